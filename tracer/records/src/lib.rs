@@ -1,0 +1,1 @@
+//! The records that back ends produce and the collector reads.
