@@ -1,0 +1,116 @@
+//! What a stream has defined so far: the process, its names, GPUs and kernels.
+
+use std::sync::Arc;
+
+use rocprof_records::{Gpu, Kernel, Process, Record, TextId, Traced, Vendor};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Debug, Default)]
+pub struct ProcessInfo {
+    pub pid: u32,
+    pub rank: Option<u32>,
+    pub host: String,
+    pub command: Vec<String>,
+    /// The simulated GPU's model, if the run was simulated.
+    pub simulated: Option<String>,
+    pub traced: Traced,
+    /// 0, or how many collectors this process had before this one, whose files must be kept.
+    pub part: u32,
+    pub started: u64,
+    /// Nanoseconds since 1970 at `started`.
+    pub started_wall: u64,
+    pub runtimes: Vec<(Vendor, Arc<str>)>,
+    pub gpus: Vec<GpuInfo>,
+    /// The counter columns, in output order. They are settled before the first dispatch.
+    pub counter_columns: Vec<String>,
+    texts: FxHashMap<TextId, Arc<str>>,
+    kernels: FxHashMap<u32, KernelInfo>,
+    unknown_kernel: KernelInfo,
+}
+
+#[derive(Clone, Debug)]
+pub struct GpuInfo {
+    pub record: Gpu,
+    pub architecture: Arc<str>,
+    pub product: Arc<str>,
+    pub identity: Arc<str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct KernelInfo {
+    pub record: Kernel,
+    pub symbol: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Default for KernelInfo {
+    fn default() -> Self {
+        let name = Arc::<str>::from(rocprof_records::UNKNOWN_KERNEL);
+        Self { record: Kernel::default(), symbol: name.clone(), name }
+    }
+}
+
+impl ProcessInfo {
+    /// Takes in what `record` defines, if anything.
+    pub fn learn(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::Process(process, tail) => self.introduce(process, tail),
+            Record::Text(text, bytes) => {
+                self.texts.insert(text.id, String::from_utf8_lossy(bytes).into());
+            }
+            Record::Runtime(runtime) => {
+                let runtime = (runtime.vendor, self.shared_text(runtime.description));
+                if !self.runtimes.contains(&runtime) {
+                    self.runtimes.push(runtime);
+                }
+            }
+            Record::Gpu(record) if self.gpu(record.id).is_none() => self.gpus.push(GpuInfo {
+                record,
+                architecture: self.shared_text(record.architecture),
+                product: self.shared_text(record.product),
+                identity: self.shared_text(record.identity),
+            }),
+            Record::Kernel(record) => {
+                let (symbol, name) = (self.shared_text(record.symbol), self.shared_text(record.name));
+                self.kernels.insert(record.id, KernelInfo { record, symbol, name });
+            }
+            _ => {}
+        }
+    }
+
+    /// The name with this id; empty if there is none.
+    pub fn text(&self, id: TextId) -> &str {
+        self.texts.get(&id).map_or("", |text| text)
+    }
+
+    pub fn kernel(&self, id: u32) -> &KernelInfo {
+        self.kernels.get(&id).unwrap_or(&self.unknown_kernel)
+    }
+
+    /// Every kernel dispatched so far, filtered out or not, in no particular order.
+    pub fn kernels(&self) -> impl Iterator<Item = &KernelInfo> {
+        self.kernels.values()
+    }
+
+    pub fn gpu(&self, id: u32) -> Option<&GpuInfo> {
+        self.gpus.iter().find(|gpu| gpu.record.id == id)
+    }
+
+    fn shared_text(&self, id: TextId) -> Arc<str> {
+        self.texts.get(&id).cloned().unwrap_or_default()
+    }
+
+    fn introduce(&mut self, process: Process, tail: &[u8]) {
+        let tail = String::from_utf8_lossy(tail);
+        let mut words = tail.split('\0').map(str::to_owned);
+        self.host = words.next().unwrap_or_default();
+        self.simulated = words.next().filter(|model| !model.is_empty());
+        self.command = words.collect();
+        self.pid = process.pid;
+        self.rank = process.rank_plus_one.checked_sub(1);
+        self.traced = process.traced;
+        self.part = process.part;
+        self.started = process.started;
+        self.started_wall = process.started_wall;
+    }
+}

@@ -1,0 +1,115 @@
+//! Records that describe a process, its devices and how complete its trace is.
+
+open_enum! {
+    /// A name defined by an earlier [`Text`] record. Ids count up from 1.
+    TextId {
+        NONE = 0,
+    }
+}
+
+flags! {
+    /// What the user asked to trace, so that outputs exist even when they stay empty.
+    Traced {
+        KERNELS = 1,
+        HIP_API = 1 << 1,
+        HIP_ACTIVITY = 1 << 2,
+        HSA_API = 1 << 3,
+        HSA_ACTIVITY = 1 << 4,
+        MARKERS = 1 << 5,
+        CUDA_API = 1 << 6,
+        MEMORY = 1 << 7,
+        GRAPHS = 1 << 8,
+        COUNTERS = 1 << 9,
+        /// One row per XCC and dispatch.
+        INDIVIDUAL_XCC = 1 << 10,
+    }
+}
+
+open_enum! {
+    Vendor {
+        AMD = 1,
+        NVIDIA = 2,
+    }
+}
+
+open_enum! {
+    /// How a stream ended.
+    Ending {
+        /// The stream itself stops early, as a capture does whose collector was killed.
+        TRUNCATED = 0,
+        EXITED = 1,
+        /// The process was killed, crashed, called `_exit` or replaced itself.
+        CUT_SHORT = 2,
+        /// The process outlived the collector and went on with one of its own.
+        HANDED_OVER = 3,
+    }
+}
+
+fixed! {
+    /// The first record. Its tail is the host name, the simulated GPU model (empty on real hardware) and
+    /// each word of the command, separated by NUL bytes.
+    pub struct Process {
+        pub pid: u32,
+        /// The MPI rank plus one, or 0 outside an MPI job.
+        pub rank_plus_one: u32,
+        pub traced: Traced,
+        /// 0, or how many collectors this process had before this one.
+        pub part: u32,
+        pub started: u64,
+        /// Nanoseconds since 1970 at `started`, which align the clocks of several hosts.
+        pub started_wall: u64,
+    }
+
+    /// The last record, written by the collector.
+    pub struct End {
+        /// Dispatches seen, whatever became of them.
+        pub submitted: u64,
+        /// Dispatches that a filter or a pause left alone.
+        pub filtered: u64,
+        /// Other records that found no room.
+        pub lost_events: u64,
+        /// Packets that reached a traced queue without passing through us, or that we could not decode.
+        pub untraced_packets: u64,
+        pub ending: Ending,
+        pub reserved: u32,
+    }
+
+    /// Defines a name, which is its tail.
+    pub struct Text {
+        pub id: TextId,
+        pub reserved: u32,
+    }
+
+    /// Something that limits this trace. Its tail is the message, which the process has already printed.
+    pub struct Warning {
+        pub time: u64,
+    }
+
+    /// A GPU runtime that the process loaded.
+    pub struct Runtime {
+        pub vendor: Vendor,
+        /// The library's path and version.
+        pub description: TextId,
+    }
+
+    pub struct Gpu {
+        /// The `GPU_ID` column: on AMD, the KFD node.
+        pub id: u32,
+        /// What `gpu:` selects by: its place among the GPUs that the process sees, from 0.
+        pub ordinal: u32,
+        /// Such as `gfx90a` or `sm_90`.
+        pub architecture: TextId,
+        pub product: TextId,
+        /// A UUID or bus address, which stays the same when GPUs are hidden or reordered.
+        pub identity: TextId,
+        pub compute_units: u32,
+        pub xccs: u32,
+        pub reserved: u32,
+    }
+
+    /// The process created a queue or stream, so it uses the GPU.
+    pub struct Queue {
+        pub gpu: u32,
+        pub id: u32,
+    }
+}
