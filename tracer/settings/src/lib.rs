@@ -1,0 +1,57 @@
+//! What to trace and where to write it.
+//!
+//! The command line builds one [`Settings`] per pass, from its flags and an [`InputFile`], and hands it to the
+//! program in one environment variable. The preloaded library reads it back and compiles its [`Filter`].
+//!
+//! ```
+//! use rocprof_settings::{Filter, InputFile};
+//!
+//! let input = InputFile::parse("pmc: SQ_WAVES\nkernel: saxpy, reduce<float>\n")?;
+//! let filter = Filter::new(&input.filter)?;
+//! assert!(filter.selects_name("_Z6reduceIfEvPT_.kd", "void reduce<float>(float*) (.kd)"));
+//! assert!(!filter.selects_name("_Z6reduceIiEvPT_.kd", "void reduce<int>(int*) (.kd)"));
+//! # Ok::<(), rocprof_settings::Error>(())
+//! ```
+
+mod environment;
+mod filter;
+mod input_file;
+mod job;
+mod lists;
+mod settings;
+mod suggest;
+mod terms;
+
+pub use environment::SETTINGS_VARIABLE;
+pub use filter::{Filter, FilterSpec};
+pub use input_file::{InputFile, PmcLine};
+pub use job::{JOB_VARIABLE, current_job};
+pub use lists::{parse_counters, parse_dispatch_ranges, parse_iteration_ranges};
+pub use settings::{Domains, Output, PluginChoice, Settings, TracePeriod};
+pub use suggest::nearest;
+pub use terms::parse_kernel_terms;
+
+/// The file name of the library that is preloaded into the program.
+pub const LIBRARY_NAME: &str = "librocprof_rs.so";
+
+/// Something that the user wrote cannot be used. The text says where and why.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    /// Names the line, file or variable that the error is about.
+    fn at(self, place: impl std::fmt::Display) -> Self {
+        Self(format!("{place}: {}", self.0))
+    }
+}
+
+/// The start of a user's text, quoted and safe for a terminal.
+fn quoted(text: &str) -> String {
+    const SHOWN_CHARACTERS: usize = 160;
+    let mut shown = String::from("'");
+    for character in text.chars().take(SHOWN_CHARACTERS) {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown + if text.chars().nth(SHOWN_CHARACTERS).is_some() { "...'" } else { "'" }
+}

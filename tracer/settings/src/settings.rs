@@ -1,0 +1,165 @@
+//! One pass's settings.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, FilterSpec, quoted};
+
+/// Everything that the library and the collector need to know about one run of the program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub trace: Domains,
+    pub filter: FilterSpec,
+    /// This pass's counters and metrics, as typed.
+    pub counters: Vec<String>,
+    /// Definitions that replace the built-in ones.
+    pub metrics_path: Option<PathBuf>,
+    /// While counters are collected, selected kernels run one at a time.
+    pub serialize: bool,
+    /// One row per XCC, instead of their sum.
+    pub individual_xcc: bool,
+    /// Kernels take the enclosing ROCTx range as their label.
+    pub kernel_rename: bool,
+    pub trace_period: Option<TracePeriod>,
+    /// Nothing is recorded until the program calls `roctxProfilerResume`.
+    pub start_paused: bool,
+    /// Queues to leave alone, numbered from 0 in creation order.
+    pub untraced_queues: Vec<u64>,
+    /// The simulated GPU's model. Only a label for the outputs.
+    pub simulated: Option<String>,
+    /// The same for all processes of one job, and different between runs.
+    pub job: String,
+    /// Print nothing but warnings.
+    pub quiet: bool,
+    pub fail_on_leak: bool,
+    pub output: Output,
+}
+
+impl Settings {
+    /// Fills in what follows from the rest, as rocprofv2 does: what is traced, and the default plugin.
+    pub fn apply_defaults(&mut self) {
+        let trace = &mut self.trace;
+        trace.hip_api |= trace.hip_activity;
+        trace.hsa_api |= trace.hsa_activity;
+        let traces_calls = trace.hip_api || trace.hsa_api || trace.cuda_api || trace.markers;
+        trace.kernels |= !traces_calls || trace.memory || trace.graphs || !self.counters.is_empty();
+
+        let output = &mut self.output;
+        if output.plugins.is_empty() {
+            let names_a_file = output.directory.is_some() || output.stem.is_some();
+            output.plugins.push(if names_a_file { PluginChoice::FILE } else { PluginChoice::Cli });
+        }
+    }
+}
+
+/// The kinds of event that are recorded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Domains {
+    pub kernels: bool,
+    pub hip_api: bool,
+    pub hip_activity: bool,
+    pub hsa_api: bool,
+    pub hsa_activity: bool,
+    pub markers: bool,
+    pub cuda_api: bool,
+    pub memory: bool,
+    pub graphs: bool,
+}
+
+/// Wait `delay_ms`, record for `length_ms` (0: from then on), and repeat every `interval_ms`, start to start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TracePeriod {
+    pub delay_ms: u64,
+    pub length_ms: u64,
+    pub interval_ms: Option<u64>,
+}
+
+impl FromStr for TracePeriod {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        // 32 bits are 49 days, and leave room to count in nanoseconds.
+        let numbers: Result<Vec<u64>, _> = text.split(':').map(|n| n.trim().parse::<u32>().map(u64::from)).collect();
+        match numbers.as_deref() {
+            Ok(&[delay_ms, length_ms] | &[delay_ms, length_ms, 0]) => {
+                Ok(Self { delay_ms, length_ms, interval_ms: None })
+            }
+            Ok(&[delay_ms, length_ms, interval]) if interval >= length_ms => {
+                Ok(Self { delay_ms, length_ms, interval_ms: Some(interval) })
+            }
+            Ok([_, _, _]) => {
+                Err(Error("the interval runs from start to start, so it cannot be below the length".into()))
+            }
+            _ => Err(Error(format!("{} is not DELAY:LENGTH[:INTERVAL] in whole milliseconds", quoted(text)))),
+        }
+    }
+}
+
+/// Where records go.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    /// Absolute, with placeholders such as `%rank` unexpanded.
+    pub directory: Option<PathBuf>,
+    /// The `N` of `results_<N>.csv`, with placeholders unexpanded.
+    pub stem: Option<String>,
+    pub plugins: Vec<PluginChoice>,
+    /// Show kernel names without scope, template arguments and parameters.
+    pub basenames: bool,
+    /// Also write per-name statistics.
+    pub stats: bool,
+    pub flush_interval_ms: Option<u64>,
+    /// The JSON trace draws no arrows from calls to the work that they caused.
+    pub disable_json_flows: bool,
+}
+
+/// One output format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PluginChoice {
+    /// CSV, with the columns of rocprofv2's file plugin of this version (1 or 2).
+    File {
+        version: u8,
+    },
+    Cli,
+    Perfetto,
+    Json,
+    Sqlite,
+    Capture,
+    /// A user's shared library, by absolute path.
+    External(PathBuf),
+}
+
+impl PluginChoice {
+    /// CSV in its default version.
+    pub const FILE: Self = Self::File { version: 2 };
+}
+
+impl FromStr for PluginChoice {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let name = name.trim();
+        match name.to_ascii_lowercase().as_str() {
+            "file" | "csv" => Ok(Self::FILE),
+            "cli" => Ok(Self::Cli),
+            "perfetto" => Ok(Self::Perfetto),
+            "json" => Ok(Self::Json),
+            "sqlite" => Ok(Self::Sqlite),
+            "capture" => Ok(Self::Capture),
+            "att" => Err(Error("rocprofv2's att plugin (thread trace) is not supported".into())),
+            "ctf" => Err(Error("rocprofv2's ctf plugin is not supported; perfetto and json give a timeline".into())),
+            _ if name.contains('/') || name.contains(".so") => {
+                std::path::absolute(name).map(Self::External).map_err(|error| Error(error.to_string()).at(quoted(name)))
+            }
+            _ => Err(Error(format!(
+                "unknown plugin {}; choose file, cli, perfetto, json, sqlite, capture or the path of a library",
+                quoted(name)
+            ))),
+        }
+    }
+}
