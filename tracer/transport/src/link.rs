@@ -1,0 +1,141 @@
+//! The socket over which a process hands its segment to a collector.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer};
+
+/// The variable through which programs learn [`Listener::address`].
+pub const ADDRESS_VARIABLE: &str = "ROCPROF_RS_COLLECTOR";
+
+/// A collector's address. It is in the abstract namespace, so it leaves no file and other hosts lack it.
+pub struct Listener {
+    socket: UnixListener,
+    address: String,
+}
+
+/// One process's connection. Only its closing carries news after the segment has been sent.
+pub struct Link(UnixStream);
+
+impl Listener {
+    pub fn bind() -> io::Result<Self> {
+        let address = format!("rocprof-rs-{:016x}", RandomState::new().hash_one(std::process::id()));
+        Ok(Self { socket: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?, address })
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Waits for the next process of this user; `None` once closed and every earlier caller is answered.
+    pub fn accept(&self) -> io::Result<Option<Link>> {
+        loop {
+            match self.socket.accept() {
+                Ok((socket, _)) if is_same_user(&socket) => return Ok(Some(Link(socket))),
+                Ok(_) => {}
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Refuses later callers, who then start collectors of their own.
+    pub fn close(&self) -> io::Result<()> {
+        Ok(net::shutdown(&self.socket, net::Shutdown::Read)?)
+    }
+}
+
+impl Link {
+    /// Sends `segment` to the collector at `address`, without waiting for it.
+    pub fn offer(address: &str, segment: BorrowedFd<'_>) -> io::Result<Self> {
+        let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
+        if !is_same_user(&socket) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let (descriptors, mut control) = ([segment], SendAncillaryBuffer::new(&mut space));
+        control.push(net::SendAncillaryMessage::ScmRights(&descriptors));
+        net::sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, net::SendFlags::NOSIGNAL)?;
+        Ok(Self(socket))
+    }
+
+    /// The segment that the process offers, or `None` if it died first.
+    pub fn receive(&self) -> io::Result<Option<OwnedFd>> {
+        self.0.set_read_timeout(Some(Duration::from_secs(10)))?;
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let received = rustix::io::retry_on_intr(|| {
+            net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+        })?;
+        match control.drain().next() {
+            Some(RecvAncillaryMessage::ScmRights(mut descriptors)) => Ok(descriptors.next()),
+            _ if received.bytes == 0 => Ok(None),
+            _ => Err(io::Error::other("it sent no shared memory")),
+        }
+    }
+
+    /// Whether the other side is gone, waiting up to `patience` for that.
+    pub fn is_closed_within(&self, patience: Duration) -> bool {
+        let mut socket = [PollFd::new(&self.0, PollFlags::RDHUP)];
+        rustix::event::poll(&mut socket, Timespec::try_from(patience).ok().as_ref()).is_ok_and(|ready| ready > 0)
+    }
+
+    /// Sleeps until the other side is gone. The pending call keeps the connection open even if the program
+    /// closes every descriptor, and peeking takes nothing from a socket that later has the same number.
+    pub fn wait_until_closed(&self) {
+        while net::recv(&self.0, &mut [0], RecvFlags::PEEK) == Err(Errno::INTR) {}
+    }
+}
+
+impl AsFd for Link {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn is_same_user(socket: &UnixStream) -> bool {
+    net::sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
+}
+
+#[cfg(test)]
+mod tests {
+    use rocprof_records::CounterValues;
+
+    use super::*;
+    use crate::Segment;
+
+    #[test]
+    fn a_process_that_came_and_went_before_closing_is_still_collected() {
+        let listener = Listener::bind().unwrap();
+        let (segment, file) = Segment::create().unwrap();
+        segment.ring().write(&CounterValues { id: 4 }, &[]);
+        drop((Link::offer(listener.address(), file.as_fd()).unwrap(), segment));
+        listener.close().unwrap();
+        assert!(Link::offer(listener.address(), file.as_fd()).is_err());
+
+        let link = listener.accept().unwrap().unwrap();
+        let mut words = Vec::new();
+        Segment::open(link.receive().unwrap().unwrap()).unwrap().ring().read(&mut words, 9).unwrap();
+        assert_eq!(words, [0x1_000e, 4]);
+        assert!(link.is_closed_within(Duration::ZERO));
+        assert!(listener.accept().unwrap().is_none());
+    }
+
+    #[test]
+    fn memory_is_private_and_memory_that_could_shrink_is_refused() {
+        let (_, sealed) = Segment::create().unwrap();
+        let stat = rustix::fs::fstat(sealed).unwrap();
+        assert_eq!(stat.st_mode & 0o777, 0o600);
+        let unsealed = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::ALLOW_SEALING).unwrap();
+        rustix::fs::ftruncate(&unsealed, stat.st_size as u64).unwrap();
+        rustix::io::write(&unsealed, b"rprsRNG1").unwrap();
+        assert!(Segment::open(unsealed).is_err());
+    }
+}

@@ -1,0 +1,92 @@
+//! The memory that a process shares with its collector.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crossbeam_utils::CachePadded;
+use memmap2::{MmapOptions, MmapRaw};
+use rustix::fs::{MemfdFlags, SealFlags};
+
+use crate::{Cursors, Ring};
+
+/// Changes with the layout, so that a library and a collector of different releases refuse each other.
+const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG1");
+/// 8 MiB: 65,000 dispatches, or 30 ms of the fastest graph launches, and several of the largest record.
+const RING_WORDS: usize = 1 << 20;
+
+/// What the process counts instead of recording, and what earlier collectors have accounted for.
+#[repr(C)]
+pub struct Counts {
+    pub filtered: AtomicU64,
+    pub lost: AtomicU64,
+    pub lost_events: AtomicU64,
+    pub untraced_packets: AtomicU64,
+    /// Set when the process begins a normal exit.
+    pub exited: AtomicU32,
+    /// Dispatches whose records a collector has read. Only collectors write it.
+    pub collected: CachePadded<AtomicU64>,
+}
+
+#[repr(C)]
+struct Layout {
+    magic: AtomicU64,
+    counts: Counts,
+    cursors: Cursors,
+    words: CachePadded<[AtomicU64; RING_WORDS]>,
+}
+
+pub struct Segment(MmapRaw);
+
+impl Segment {
+    /// A new segment, and the descriptor by which a collector can map it too.
+    pub fn create() -> io::Result<(Self, OwnedFd)> {
+        let file = rustix::fs::memfd_create("rocprof-rs", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        rustix::fs::fchmod(&file, rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR)?;
+        // Past the file size limit the kernel would send the program SIGXFSZ.
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+        if limit.is_some_and(|limit| limit < size_of::<Layout>() as u64) {
+            return Err(io::Error::other("the file size limit (ulimit -f) is below 8 MiB"));
+        }
+        // Allocating now turns a lack of memory into this error, instead of SIGBUS at some later dispatch.
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, size_of::<Layout>() as u64)?;
+        rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+        let segment = Self::map(&file)?;
+        segment.layout().magic.store(MAGIC, Relaxed);
+        Ok((segment, file))
+    }
+
+    /// Maps a segment that a process sent.
+    pub fn open(file: impl AsFd) -> io::Result<Self> {
+        // An unsealed file could shrink under us, and reading it would then raise SIGBUS.
+        let sealed = rustix::fs::fcntl_get_seals(&file)?.contains(SealFlags::SHRINK);
+        let whole = rustix::fs::fstat(&file)?.st_size == size_of::<Layout>() as i64;
+        let segment = (sealed && whole).then(|| Self::map(&file)).transpose()?;
+        segment
+            .filter(|segment| segment.layout().magic.load(Relaxed) == MAGIC)
+            .ok_or_else(|| io::Error::other("its library is from another release of rocprof-rs"))
+    }
+
+    #[inline]
+    pub fn ring(&self) -> Ring<'_> {
+        Ring::new(&self.layout().cursors, &*self.layout().words)
+    }
+
+    #[inline]
+    pub fn counts(&self) -> &Counts {
+        &self.layout().counts
+    }
+
+    fn map(file: impl AsFd) -> io::Result<Self> {
+        MmapOptions::new().len(size_of::<Layout>()).populate().map_raw(file.as_fd().as_raw_fd()).map(Self)
+    }
+
+    #[inline]
+    fn layout(&self) -> &Layout {
+        // SAFETY: the mapping is page-aligned, as long as `Layout` and cannot shrink. `Layout` is all atomics,
+        // so any bytes are valid and the other process may write them at any time.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
