@@ -60,7 +60,7 @@ fixed! {
         pub label: TextId,
         /// The graph launch that it belongs to, from 1, or 0.
         pub graph_launch: u32,
-        /// Its node in that launch's graph.
+        /// Its node in that launch's graph; see [`Submitted::node`].
         pub graph_node: u32,
     }
 

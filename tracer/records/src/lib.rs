@@ -53,11 +53,13 @@ macro_rules! fixed {
 
 mod dispatch;
 mod frame;
+mod graph;
 mod process;
 mod timeline;
 
 pub use dispatch::*;
 pub use frame::{Body, Frame, Header, MAX_TAIL_BYTES, frames};
+pub use graph::*;
 pub use process::*;
 pub use timeline::*;
 
@@ -99,6 +101,10 @@ records! {
         12 => Completed,
         20 => ApiCall,
         21 => Activity,
+        40 => Graph,
+        42 => GraphLaunch,
+        43 => GraphLaunchEnd,
+        44 => GraphNodeTime,
     }
     tailed {
         1 => Process,
@@ -107,5 +113,6 @@ records! {
         13 => CounterLayout,
         14 => CounterValues,
         22 => Marker,
+        41 => GraphNode,
     }
 }
