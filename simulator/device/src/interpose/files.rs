@@ -1,0 +1,126 @@
+//! The driver's device nodes and its folders in sysfs. They exist only in memory, so nothing is left behind.
+
+use super::fail;
+use crate::driver::{Driver, topology};
+use libc::{DIR, FILE, c_char, c_int, c_uint, dirent64};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::Errno;
+use std::ffi::CStr;
+use std::os::fd::{IntoRawFd, OwnedFd};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The path, if it is the driver's.
+///
+/// # Safety
+/// `path` is null or a C string.
+unsafe fn simulated<'a>(path: *const c_char) -> Option<&'a str> {
+    // SAFETY: the caller's promise.
+    let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?;
+    path.to_str().ok().filter(|path| topology::owns(path))
+}
+
+pub fn open_simulated(path: &str) -> Result<OwnedFd, Errno> {
+    let contents = topology::file(path).ok_or(Errno::NOENT)?;
+    if path == topology::KFD_DEVICE {
+        Driver::open().ok_or(Errno::NODEV)?;
+    }
+    let descriptor = memfd_create(c"rocprof-sim", MemfdFlags::CLOEXEC)?;
+    rustix::io::pwrite(&descriptor, contents.as_bytes(), 0)?;
+    Ok(descriptor)
+}
+
+/// Defines a function under each of its names; inside, `$next` is the definition that it hides.
+macro_rules! interpose {
+    ([$($name:ident),+] $arguments:tt -> $result:ty, $next:ident: $signature:ty, $body:block) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name $arguments -> $result {
+            // SAFETY: the arguments are the caller's own, valid as libc demands, and the signature is libc's.
+            unsafe {
+                let $next = next!($name: $signature);
+                $body
+            }
+        }
+    )+};
+}
+
+interpose!([open, open64](path: *const c_char, flags: c_int, mode: c_uint) -> c_int,
+    next: unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int, {
+    match simulated(path) {
+        Some(path) => open_simulated(path).map_or_else(|error| fail(error, -1), OwnedFd::into_raw_fd),
+        None => next(path, flags, mode),
+    }
+});
+
+interpose!([fopen, fopen64](path: *const c_char, mode: *const c_char) -> *mut FILE,
+    next: unsafe extern "C" fn(*const c_char, *const c_char) -> *mut FILE, {
+    match simulated(path).map(open_simulated) {
+        Some(Ok(descriptor)) => libc::fdopen(descriptor.into_raw_fd(), mode),
+        Some(Err(error)) => fail(error, null_mut()),
+        None => next(path, mode),
+    }
+});
+
+interpose!([access](path: *const c_char, mode: c_int) -> c_int,
+    next: unsafe extern "C" fn(*const c_char, c_int) -> c_int, {
+    match simulated(path) {
+        Some(path) if topology::file(path).is_some() || topology::folder(path).is_some() => 0,
+        Some(_) => fail(Errno::NOENT, -1),
+        None => next(path, mode),
+    }
+});
+
+/// A simulated folder being read. Its stream is a real one, so that calls we do not hide are harmless.
+struct Listing {
+    stream: usize,
+    entries: Vec<dirent64>,
+    position: usize,
+}
+
+/// Spares the lock, which a forked child could find taken, while no simulated folder is open.
+static OPEN_LISTINGS: AtomicUsize = AtomicUsize::new(0);
+static LISTINGS: Mutex<Vec<Listing>> = Mutex::new(Vec::new());
+
+fn listings() -> Option<MutexGuard<'static, Vec<Listing>>> {
+    (OPEN_LISTINGS.load(Relaxed) != 0).then(|| LISTINGS.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn entry((name, is_folder): (&str, bool)) -> dirent64 {
+    let d_type = if is_folder { libc::DT_DIR } else { libc::DT_REG };
+    let d_name = std::array::from_fn(|index| name.as_bytes().get(index).map_or(0, |&byte| byte as c_char));
+    dirent64 { d_ino: 1, d_off: 0, d_reclen: size_of::<dirent64>() as u16, d_type, d_name }
+}
+
+interpose!([opendir](path: *const c_char) -> *mut DIR, next: unsafe extern "C" fn(*const c_char) -> *mut DIR, {
+    let Some(path) = simulated(path) else { return next(path) };
+    let Some(names) = topology::folder(path) else { return fail(Errno::NOENT, null_mut()) };
+    let stream = next(c"/".as_ptr());
+    if !stream.is_null() {
+        OPEN_LISTINGS.fetch_add(1, Relaxed);
+        let listing = Listing { stream: stream as usize, entries: names.into_iter().map(entry).collect(), position: 0 };
+        LISTINGS.lock().unwrap_or_else(PoisonError::into_inner).push(listing);
+    }
+    stream
+});
+
+interpose!([readdir, readdir64](stream: *mut DIR) -> *mut dirent64,
+    next: unsafe extern "C" fn(*mut DIR) -> *mut dirent64, {
+    if let Some(mut listings) = listings()
+        && let Some(listing) = listings.iter_mut().find(|listing| listing.stream == stream as usize)
+    {
+        listing.position += 1;
+        return listing.entries.get_mut(listing.position - 1).map_or(null_mut(), std::ptr::from_mut);
+    }
+    next(stream)
+});
+
+interpose!([closedir](stream: *mut DIR) -> c_int, next: unsafe extern "C" fn(*mut DIR) -> c_int, {
+    if let Some(mut listings) = listings()
+        && let Some(index) = listings.iter().position(|listing| listing.stream == stream as usize)
+    {
+        listings.swap_remove(index);
+        OPEN_LISTINGS.fetch_sub(1, Relaxed);
+    }
+    next(stream)
+});

@@ -1,0 +1,171 @@
+//! Everything that the command processor works on: memory, doorbells and queues.
+
+use super::aql::ComputeQueue;
+use super::kernels::Kernels;
+use super::sdma::CopyQueue;
+use super::{Stop, Turn};
+use crate::driver::Driver;
+use crate::log::Log;
+use crate::memory::{Memory, View};
+use crate::model::Gpu;
+use crate::settings::Settings;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const DOORBELLS_PER_GPU: u64 = 1024;
+const DOORBELL_BYTES: u64 = 8;
+
+pub enum Engine {
+    Compute,
+    Copy,
+}
+
+/// A queue's memory, in GPU addresses.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub base: u64,
+    pub bytes: u64,
+    pub read_pointer: u64,
+    pub write_pointer: u64,
+}
+
+/// What a queue works with during its turn.
+pub(super) struct Context<'a> {
+    pub driver: &'a Driver,
+    pub gpu: Gpu,
+    pub queue_id: u32,
+    pub memory: View<'a>,
+    pub kernels: &'a mut Kernels,
+    pub log: &'a mut Option<Log>,
+    doorbell: &'a AtomicU64,
+}
+
+impl Context<'_> {
+    /// What a doorbell holds until it is rung. Any index may be rung, even twice.
+    const SILENT: u64 = u64::MAX - 1;
+
+    /// Whether the doorbell has been rung since the last call.
+    pub fn answer_doorbell(&self) -> bool {
+        self.doorbell.load(Ordering::Relaxed) != Self::SILENT
+            && self.doorbell.swap(Self::SILENT, Ordering::AcqRel) != Self::SILENT
+    }
+}
+
+enum Consumer {
+    Compute(ComputeQueue),
+    Copy(CopyQueue),
+}
+
+struct Queue {
+    id: u32,
+    gpu: Gpu,
+    doorbell: u64,
+    active: bool,
+    /// It has met an error, and is never run again.
+    stopped: bool,
+    consumer: Consumer,
+}
+
+#[derive(Default)]
+struct GpuState {
+    /// The runtime maps the page after it has made its first queue.
+    doorbell_page: Option<u64>,
+    kernels: Kernels,
+}
+
+pub struct Device {
+    pub memory: Memory,
+    gpus: Vec<GpuState>,
+    queues: Vec<Queue>,
+    /// Ids are never reused, so that the log tells queues apart.
+    next_queue_id: u32,
+    log: Option<Log>,
+}
+
+impl Device {
+    pub fn new(settings: &'static Settings) -> Self {
+        Self {
+            memory: Memory::default(),
+            gpus: (0..settings.gpus).map(|_| GpuState::default()).collect(),
+            queues: Vec::new(),
+            next_queue_id: 0,
+            log: settings.log_directory.as_deref().map(Log::new),
+        }
+    }
+
+    pub fn attach_doorbells(&mut self, gpu: Gpu, page: u64) {
+        if let Some(state) = self.gpus.get_mut(gpu.0) {
+            state.doorbell_page = Some(page);
+        }
+    }
+
+    pub fn free(&mut self, address: u64) -> Option<()> {
+        let allocation = self.memory.remove(address)?;
+        for state in &mut self.gpus {
+            state.doorbell_page.take_if(|page| *page == address);
+            state.kernels.forget(address..address + allocation.bytes);
+        }
+        Some(())
+    }
+
+    /// Returns the queue's id and its doorbell's offset in the page, unless the doorbells have run out.
+    pub fn create_queue(&mut self, gpu: Gpu, engine: Engine, ring: Ring) -> Option<(u32, u64)> {
+        let is_free = |offset: &u64| !self.queues.iter().any(|queue| queue.gpu == gpu && queue.doorbell == *offset);
+        let doorbell = (0..DOORBELLS_PER_GPU).map(|index| index * DOORBELL_BYTES).find(is_free)?;
+        let consumer = match engine {
+            Engine::Compute => Consumer::Compute(ComputeQueue::new(ring)),
+            Engine::Copy => Consumer::Copy(CopyQueue::new(ring)),
+        };
+        let id = self.next_queue_id;
+        self.next_queue_id += 1;
+        self.queues.push(Queue { id, gpu, doorbell, active: true, stopped: false, consumer });
+        Some((id, doorbell))
+    }
+
+    pub fn destroy_queue(&mut self, id: u32) -> Option<()> {
+        let index = self.queues.iter().position(|queue| queue.id == id)?;
+        self.queues.remove(index);
+        Some(())
+    }
+
+    pub fn set_active(&mut self, id: u32, active: bool) -> Option<()> {
+        self.queues.iter_mut().find(|queue| queue.id == id).map(|queue| queue.active = active)
+    }
+
+    pub(super) fn take_turns(&mut self, driver: &Driver) -> Turn {
+        let mut most_urgent = Turn::Idle;
+        for queue in self.queues.iter_mut().filter(|queue| queue.active && !queue.stopped) {
+            let (gpu, memory) = (queue.gpu, self.memory.seen_by(queue.gpu));
+            let GpuState { doorbell_page: Some(page), kernels } = &mut self.gpus[gpu.0] else { continue };
+            let Ok(doorbell) = memory.shared(*page + queue.doorbell) else { continue };
+            let context =
+                &mut Context { driver, gpu, queue_id: queue.id, memory, kernels, log: &mut self.log, doorbell };
+            let outcome = match &mut queue.consumer {
+                Consumer::Compute(compute) => compute.take_turn(context),
+                Consumer::Copy(copy) => copy.take_turn(context),
+            };
+            match outcome {
+                Ok(turn) => most_urgent = most_urgent.min(turn),
+                Err(stop) => queue.stop(stop, context),
+            }
+        }
+        most_urgent
+    }
+}
+
+impl Queue {
+    fn stop(&mut self, stop: Stop, context: &Context) {
+        self.stopped = true;
+        let fault = match (stop, &self.consumer) {
+            (Stop::Fault(fault), _) => Some(fault),
+            (Stop::QueueError(code), Consumer::Compute(compute)) => compute.tell_runtime(code, context).err(),
+            (Stop::QueueError(_), Consumer::Copy(_)) => None,
+            (Stop::Unsupported(what), _) => {
+                warn!("{what}; stopping the program");
+                std::process::abort();
+            }
+        };
+        if let Some(fault) = fault {
+            context.driver.events.report_fault(self.gpu, fault);
+        }
+    }
+}
