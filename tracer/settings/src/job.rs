@@ -30,6 +30,22 @@ pub fn current_job() -> String {
         .unwrap_or_else(first_profiled_process)
 }
 
+/// This process's rank, from whichever launcher started it. `mpirun` under Slurm sets both, and is the one to trust.
+pub fn current_rank() -> Option<u32> {
+    [
+        "MPI_RANK",
+        "OMPI_COMM_WORLD_RANK",
+        "MV2_COMM_WORLD_RANK",
+        "PMI_RANK",
+        "PMIX_RANK",
+        "PALS_RANKID",
+        "FLUX_TASK_RANK",
+        "SLURM_PROCID",
+    ]
+    .iter()
+    .find_map(|name| value(name)?.parse().ok())
+}
+
 fn value(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }

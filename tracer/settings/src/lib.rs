@@ -25,7 +25,7 @@ mod terms;
 pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};
 pub use input_file::{InputFile, PmcLine};
-pub use job::{JOB_VARIABLE, current_job};
+pub use job::{JOB_VARIABLE, current_job, current_rank};
 pub use lists::{parse_counters, parse_dispatch_ranges, parse_iteration_ranges};
 pub use settings::{Domains, Output, PluginChoice, Settings, TracePeriod};
 pub use suggest::nearest;

@@ -26,7 +26,7 @@ pub struct Link(UnixStream);
 
 impl Listener {
     pub fn bind() -> io::Result<Self> {
-        let address = format!("rocprof-rs-{:016x}", RandomState::new().hash_one(std::process::id()));
+        let address = format!("{}{:016x}", address_prefix(std::process::id()), RandomState::new().hash_one(0));
         Ok(Self { socket: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?, address })
     }
 
@@ -53,6 +53,14 @@ impl Listener {
 }
 
 impl Link {
+    /// Tells the collector at `address`, if it started this process, that the library was loaded.
+    pub fn greet(address: &str) -> io::Result<()> {
+        if address.starts_with(&address_prefix(std::os::unix::process::parent_id())) {
+            UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
+        }
+        Ok(())
+    }
+
     /// Sends `segment` to the collector at `address`, without waiting for it.
     pub fn offer(address: &str, segment: BorrowedFd<'_>) -> io::Result<Self> {
         let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
@@ -66,7 +74,7 @@ impl Link {
         Ok(Self(socket))
     }
 
-    /// The segment that the process offers, or `None` if it died first.
+    /// The segment that the process offers, or `None` if it only greeted us.
     pub fn receive(&self) -> io::Result<Option<OwnedFd>> {
         self.0.set_read_timeout(Some(Duration::from_secs(10)))?;
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -98,6 +106,10 @@ impl AsFd for Link {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+fn address_prefix(collector_pid: u32) -> String {
+    format!("rocprof-rs-{collector_pid}-")
 }
 
 fn is_same_user(socket: &UnixStream) -> bool {

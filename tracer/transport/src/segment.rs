@@ -14,8 +14,6 @@ use crate::{Cursors, Ring};
 
 /// Changes with the layout, so that a library and a collector of different releases refuse each other.
 const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG1");
-/// 8 MiB: 65,000 dispatches, or 30 ms of the fastest graph launches, and several of the largest record.
-const RING_WORDS: usize = 1 << 20;
 
 /// What the process counts instead of recording, and what earlier collectors have accounted for.
 #[repr(C)]
@@ -26,8 +24,8 @@ pub struct Counts {
     pub untraced_packets: AtomicU64,
     /// Set when the process begins a normal exit.
     pub exited: AtomicU32,
-    /// Dispatches whose records a collector has read. Only collectors write it.
-    pub collected: CachePadded<AtomicU64>,
+    /// Dispatches that are in some collector's files or counts. Only collectors write it.
+    pub accounted: CachePadded<AtomicU64>,
 }
 
 #[repr(C)]
@@ -35,12 +33,15 @@ struct Layout {
     magic: AtomicU64,
     counts: Counts,
     cursors: Cursors,
-    words: CachePadded<[AtomicU64; RING_WORDS]>,
+    words: CachePadded<[AtomicU64; Segment::RING_WORDS]>,
 }
 
 pub struct Segment(MmapRaw);
 
 impl Segment {
+    /// 8 MiB: 65,000 dispatches, or 30 ms of the fastest graph launches, and several of the largest record.
+    pub const RING_WORDS: usize = 1 << 20;
+
     /// A new segment, and the descriptor by which a collector can map it too.
     pub fn create() -> io::Result<(Self, OwnedFd)> {
         let file = rustix::fs::memfd_create("rocprof-rs", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
