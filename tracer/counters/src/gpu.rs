@@ -1,0 +1,54 @@
+//! What the runtime and aqlprofile say about a GPU.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The blocks that aqlprofile knows on some GPU.
+pub const BLOCK_NAMES: &[&str] = &[
+    "ATC", "ATCL2", "CHA", "CHC", "CPC", "CPF", "CPG", "GCEA", "GCEA_SE", "GCR", "GC_UTCL1", "GC_UTCL2", "GC_VML2",
+    "GDS", "GL1A", "GL1C", "GL2A", "GL2C", "GRBM", "GRBMH", "GRBM_SE", "GUS", "MCVML2", "RLC", "RPB", "SDMA", "SPI",
+    "SQ", "SQG", "SQ_CS", "SX", "TA", "TCA", "TCC", "TCP", "TD", "UMC",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    /// Such as `gfx90a`.
+    pub architecture: String,
+    /// The number by which `gpu:` selects it.
+    pub ordinal: u32,
+    pub shape: Shape,
+    pub blocks: BTreeMap<String, Block>,
+}
+
+/// The sizes that formulas use as constants, over all XCCs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    pub xccs: u32,
+    pub shader_engines: u32,
+    pub compute_units: u32,
+    pub simds: u32,
+    pub wave_size: u32,
+}
+
+/// A kind of hardware unit with counter registers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    /// aqlprofile's number for it.
+    pub id: u32,
+    pub instances: u32,
+    /// How many events each instance counts at once.
+    pub registers: u32,
+}
+
+impl Gpu {
+    /// Radeon cards gate the clocks of most counters unless they are in a profiling power state.
+    pub fn is_radeon(&self) -> bool {
+        family(&self.architecture).len() == "gfx10".len()
+    }
+}
+
+/// `gfx1100` gives `gfx11`, and `gfx90a` gives `gfx9`.
+pub(crate) fn family(architecture: &str) -> &str {
+    architecture.get(..architecture.len().saturating_sub(2)).unwrap_or(architecture)
+}

@@ -1,0 +1,68 @@
+//! The built-in definitions. They are plain text in the binary, so a run without counters never touches them.
+
+use std::collections::HashMap;
+
+use crate::catalog::{Definition, Meaning};
+use crate::gpu::family;
+
+const HARDWARE: &str = include_str!("../table/hardware.txt");
+const DERIVED: &str = include_str!("../table/derived.txt");
+const DESCRIPTIONS: &str = include_str!("../table/descriptions.txt");
+
+/// The event columns of `hardware.txt`, in order.
+const FAMILIES: [&str; 7] = ["908", "90a", "942", "950", "10", "11", "12"];
+
+/// One architecture of each family.
+pub(crate) const ARCHITECTURES: [&str; 7] = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1200"];
+
+pub(crate) fn definitions(architecture: &str) -> Vec<(&'static str, Definition)> {
+    let Some(column) = column(architecture) else { return Vec::new() };
+    let descriptions: HashMap<&str, &str> = rows(DESCRIPTIONS).collect();
+    let hardware = rows(HARDWARE).filter_map(|(name, rest)| {
+        let mut fields = rest.split_whitespace();
+        let block = fields.next()?.to_owned();
+        Some((name, Meaning::Hardware { block, event: fields.nth(column)?.parse().ok()? }))
+    });
+    let derived = rows(DERIVED).filter_map(|(name, rest)| {
+        let (families, formula) = rest.split_once(' ')?;
+        families.split(',').find(|family| *family == FAMILIES[column])?;
+        Some(match formula.trim_start() {
+            "accumulate" => (name, Meaning::NeedsAccumulate),
+            formula => (name, Meaning::Derived { formula: formula.to_owned() }),
+        })
+    });
+    hardware
+        .chain(derived)
+        .map(|(name, meaning)| {
+            let description = describe(name, &descriptions);
+            (name, Definition { meaning, description, place: "the built-in table".into() })
+        })
+        .collect()
+}
+
+fn column(architecture: &str) -> Option<usize> {
+    let architecture = if matches!(architecture, "gfx940" | "gfx941") { "gfx942" } else { architecture };
+    let position = |name: &str| FAMILIES.iter().position(|family| Some(*family) == name.strip_prefix("gfx"));
+    position(architecture).or_else(|| position(family(architecture)))
+}
+
+/// Each row's first word and the rest.
+fn rows(table: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let rows = table.lines().filter(|line| !line.starts_with('#'));
+    rows.filter_map(|line| line.split_once(' ')).map(|(name, rest)| (name, rest.trim_start()))
+}
+
+fn describe(name: &str, descriptions: &HashMap<&str, &str>) -> Option<String> {
+    if let Some(text) = descriptions.get(name) {
+        return Some((*text).to_owned());
+    }
+    let (counter, suffix) = name.rsplit_once('_')?;
+    let reduction = match suffix {
+        "sum" => "sum",
+        "avr" => "mean",
+        "min" => "minimum",
+        "max" => "maximum",
+        _ => return None,
+    };
+    Some(format!("{} ({reduction} over instances)", descriptions.get(counter)?))
+}
