@@ -1,0 +1,49 @@
+//! Remembers what was formatted for a kernel's launch, since the same launches come again and again.
+
+use std::collections::hash_map::Entry;
+
+use rocprof_records::{Submitted, TextId};
+use rustc_hash::FxHashMap;
+
+/// The cache starts afresh when it holds this much, so that ever-changing launches cannot fill memory.
+const MAX_BYTES: usize = 4 << 20;
+const ENTRY_OVERHEAD_BYTES: usize = 96;
+
+/// Everything about a dispatch that repeats.
+#[derive(PartialEq, Eq, Hash)]
+struct Launch([u64; 5]);
+
+impl Launch {
+    #[inline]
+    fn of(submitted: &Submitted) -> Self {
+        let &Submitted { grid, kernel, workgroup, lds_bytes, scratch_bytes, gpu, queue, thread, .. } = submitted;
+        let TextId(label) = submitted.label;
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        Self([grid, pair(kernel, label), pair(workgroup, thread), pair(lds_bytes, scratch_bytes), pair(gpu, queue)])
+    }
+}
+
+#[derive(Default)]
+pub struct LaunchCache {
+    entries: FxHashMap<Launch, Vec<u8>>,
+    bytes: usize,
+}
+
+impl LaunchCache {
+    /// What `format` wrote for this kernel, label, size, memory, GPU, queue and thread.
+    #[inline]
+    pub fn get(&mut self, submitted: &Submitted, format: impl FnOnce(&mut Vec<u8>)) -> &[u8] {
+        if self.bytes > MAX_BYTES {
+            *self = Self::default();
+        }
+        match self.entries.entry(Launch::of(submitted)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let mut formatted = Vec::with_capacity(256);
+                format(&mut formatted);
+                self.bytes += formatted.capacity() + ENTRY_OVERHEAD_BYTES;
+                entry.insert(formatted)
+            }
+        }
+    }
+}
