@@ -1,0 +1,65 @@
+//! The command line.
+
+mod dialects;
+mod profile;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use profile::ProfileArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs -d out ./app                        every kernel, in out/results_<pid>.csv
+  rocprof-rs -i input.txt -d out ./app           counters and filters from a file
+  rocprof-rs --sys-trace --plugin perfetto ./app a timeline for Perfetto's viewer
+
+Exit status: the program's, if not 0. Otherwise 74 if the output is incomplete through the profiler's fault,
+3 for a failed check, else 0. A set-up error is 2.";
+
+/// Traces and profiles the GPU kernels of a HIP, HSA or CUDA program.
+#[derive(Debug, Parser)]
+#[command(
+    name = "rocprof-rs",
+    version,
+    after_help = EXAMPLES,
+    override_usage = "rocprof-rs [OPTIONS] [--] PROGRAM [ARGUMENT]...\n       rocprof-rs COMMAND ...",
+    args_conflicts_with_subcommands = true,
+    args_override_self = true,
+    disable_help_subcommand = true
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub tool: Option<Tool>,
+    #[command(flatten)]
+    pub profile: ProfileArgs,
+}
+
+/// Only the first word can name one; `rocprof-rs -- diff` profiles a program called `diff`.
+#[derive(Debug, Subcommand)]
+pub enum Tool {
+    /// Make a link named rocprofv2 to this program, for Omniperf, and print its path
+    LinkRocprofv2 {
+        /// Where to put the link [default: beside this program]
+        directory: Option<PathBuf>,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
+}
+
+impl Arguments {
+    /// Exits on `--help`, `--version` and usage errors.
+    pub fn read(words: Vec<OsString>) -> Result<Self> {
+        let mut command = Self::command();
+        if words.len() <= 1 {
+            eprint!("{}", command.render_help());
+            crate::status::Status::SETUP_ERROR.exit();
+        }
+        Ok(Self::parse_from(dialects::translate(words, &command)?))
+    }
+}

@@ -1,0 +1,66 @@
+//! Starts the program as if the user's shell had: same arguments, signals and streams, plus our libraries.
+
+mod program;
+mod signals;
+mod witness;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use rocprof_settings::{SETTINGS_VARIABLE, Settings};
+
+pub use program::Program;
+pub use signals::{Supervisor, die_of};
+pub use witness::{WITNESS_NAME, serve_as_witness};
+
+use crate::install::Library;
+
+/// Linux refuses a variable of 128 KiB.
+const MAX_SETTINGS_BYTES: usize = 120 << 10;
+
+/// What is added to the environment of a process that uses the GPU.
+pub struct Preloads {
+    /// The simulator's library and model.
+    simulator: Option<(PathBuf, String)>,
+}
+
+impl Preloads {
+    pub fn locate(simulated_model: Option<&str>) -> Result<Self> {
+        let simulator = simulated_model.map(|model| anyhow::Ok((Library::SIMULATOR.locate()?, model.to_owned())));
+        Ok(Self { simulator: simulator.transpose()? })
+    }
+
+    /// A command that sees the same GPUs as the program will, and is not profiled.
+    pub fn unprofiled(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        if let Some((library, model)) = &self.simulator {
+            command.env("ROCPROF_SIM_MODEL", model);
+            preload(&mut command, library.as_ref());
+        }
+        command
+    }
+
+    pub fn profiled(&self, program: &Program, settings: &Settings) -> Result<Command> {
+        let encoded = settings.encode()?;
+        ensure!(encoded.len() <= MAX_SETTINGS_BYTES, "filters and counters exceed {} KiB", MAX_SETTINGS_BYTES >> 10);
+        let mut command = self.unprofiled(program.name());
+        command.args(&program.words()[1..]).env(SETTINGS_VARIABLE, encoded);
+        preload(&mut command, Library::PROFILER.locate()?.as_ref());
+        Ok(command)
+    }
+}
+
+/// Ours go last, since sanitizers and allocators insist on coming first.
+fn preload(command: &mut Command, library: &OsStr) {
+    let ours =
+        command.get_envs().find(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, list)| list.map(OsString::from));
+    let mut list = ours.or_else(|| env::var_os("LD_PRELOAD")).unwrap_or_default();
+    if !list.is_empty() {
+        list.push(":");
+    }
+    list.push(library);
+    command.env("LD_PRELOAD", list);
+}

@@ -1,0 +1,34 @@
+//! `rocprof-rs`: runs a program under the profiler, once per pass, and works on what was recorded.
+
+mod args;
+mod install;
+mod launch;
+mod profile;
+mod status;
+
+use std::env;
+
+use anyhow::Result;
+
+use crate::args::{Arguments, Tool};
+use crate::status::Status;
+
+fn main() {
+    if env::args_os().next().is_some_and(|name| name == launch::WITNESS_NAME) {
+        return launch::serve_as_witness();
+    }
+    let status = Arguments::read(env::args_os().collect()).and_then(run).unwrap_or_else(|error| {
+        status::say(format_args!("error: {error:#}"));
+        Status::SETUP_ERROR
+    });
+    status.exit()
+}
+
+fn run(arguments: Arguments) -> Result<Status> {
+    match arguments.tool {
+        None => profile::run(&arguments.profile),
+        Some(Tool::Completions { shell }) => install::print_completions(shell),
+        Some(Tool::Man) => install::print_man_page(),
+        Some(Tool::LinkRocprofv2 { directory }) => install::link_as_rocprofv2(directory),
+    }
+}
