@@ -7,6 +7,7 @@
 //!
 //! The CLI runs a [`Server`]. A process that has no CLI runs a [`Session`] for itself.
 
+mod metrics;
 mod order;
 mod pipeline;
 mod plugin_set;

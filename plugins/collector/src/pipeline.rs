@@ -6,6 +6,7 @@ use rocprof_plugin_api::{Completeness, Dispatch, ProcessInfo, Report};
 use rocprof_records::{Caveats, End, Frame, Record};
 
 use crate::Opened;
+use crate::metrics::Metrics;
 use crate::order::{Order, Row};
 use crate::plugin_set::PluginSet;
 use crate::tally::Tally;
@@ -26,6 +27,7 @@ struct Sink {
     process: ProcessInfo,
     plugins: PluginSet,
     tally: Tally,
+    metrics: Metrics,
 }
 
 /// What came of one process.
@@ -80,7 +82,7 @@ impl<'a> Pipeline<'a> {
     /// Ends the stream. Without an `End` record it counts as truncated.
     pub fn finish(mut self) -> Outcome {
         let spill_error = self.order.drain(|row| self.sink.deliver(&row)).err().or(self.spill_error);
-        let Sink { process, plugins, tally } = self.sink;
+        let Sink { process, plugins, tally, metrics } = self.sink;
         let End { filtered, lost_events, untraced_packets, ending, .. } = self.end;
         let (recorded, unfinished) = (tally.recorded, tally.unfinished);
         let submitted = self.end.submitted.max(tally.submitted.saturating_add(filtered));
@@ -88,6 +90,7 @@ impl<'a> Pipeline<'a> {
         let completeness =
             Completeness { submitted, recorded, filtered, unfinished, lost, lost_events, untraced_packets, ending };
         let (mut report, errors) = plugins.finish(&process, &completeness);
+        report.warnings.extend(metrics.warnings(&process));
         report.warnings.extend(spill_error.map(|error| {
             format!("some rows are out of dispatch order: they could not wait in a temporary file ({error})")
         }));
@@ -106,6 +109,7 @@ impl<'a> Pipeline<'a> {
                 self.order.amend(completed.id, record, frame)?;
                 return self.order.release(|row| self.sink.deliver(&row));
             }
+            Record::CounterLayout(layout, json) => self.sink.metrics.learn(layout.gpu, json, &mut self.sink.process),
             Record::Queue(_) => self.sink.tally.queues += 1,
             Record::End(end) => self.end = end,
             _ => {}
@@ -118,13 +122,13 @@ impl<'a> Pipeline<'a> {
 impl Sink {
     #[inline]
     fn deliver(&mut self, row: &Row) {
-        let Self { process, plugins, tally } = self;
+        let Self { process, plugins, tally, metrics } = self;
         let submitted = &row.submitted;
         let Some(completed) = row.completed.filter(|completed| !completed.caveats.has(Caveats::ABANDONED)) else {
             tally.count_unfinished(submitted);
             return plugins.each(|plugin| plugin.unfinished(process, submitted));
         };
-        let dispatch = Dispatch {
+        let mut dispatch = Dispatch {
             submitted,
             kernel: process.kernel(submitted.kernel),
             start: completed.start,
@@ -133,6 +137,7 @@ impl Sink {
             rows: 1,
             counters: &[],
         };
+        metrics.fill(&mut dispatch, &row.values, process);
         tally.count_recorded(&dispatch);
         plugins.each(|plugin| plugin.dispatch(process, &dispatch));
     }

@@ -41,11 +41,9 @@ pub struct Block {
     pub registers: u32,
 }
 
-impl Gpu {
-    /// Radeon cards gate the clocks of most counters unless they are in a profiling power state.
-    pub fn is_radeon(&self) -> bool {
-        family(&self.architecture).len() == "gfx10".len()
-    }
+/// Radeon cards gate the clocks of most counters unless they are in a profiling power state.
+pub fn is_radeon(architecture: &str) -> bool {
+    matches!(family(architecture), "gfx10" | "gfx11" | "gfx12")
 }
 
 /// `gfx1100` gives `gfx11`, and `gfx90a` gives `gfx9`.

@@ -6,8 +6,13 @@ use crate::error::Error;
 use crate::expression::{Operator, Reduction};
 use crate::gpu::Shape;
 
+/// A raw value that was not measured. No counter runs long enough to reach it.
+pub const MISSING: u64 = u64::MAX;
+
 /// The LDS of every AMD GPU so far has this many banks.
 const LDS_BANKS: f64 = 32.0;
+/// As many as one record holds.
+const MAX_RAW_VALUES: usize = 1 << 17;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
@@ -77,7 +82,7 @@ impl Layout {
             Node::Reduce(_, operands) => operands.iter().all(|operand| *operand < index),
         });
         let columns_hold = layout.columns.iter().filter_map(|column| column.node).all(|node| node < layout.nodes.len());
-        if nodes_hold && columns_hold && layout.shape.xccs > 0 {
+        if nodes_hold && columns_hold && layout.shape.xccs > 0 && layout.raw_len() <= MAX_RAW_VALUES {
             Ok(layout)
         } else {
             Err(Error::DamagedLayout("a reference is out of range".into()))
@@ -98,8 +103,8 @@ impl Layout {
         self.inputs.saturating_mul(self.xccs())
     }
 
-    /// The columns for one XCC, or for the sum of all. A column that this GPU does not collect is NaN, and so is
-    /// every column unless `raw` has [`Self::raw_len`] values.
+    /// The columns for one XCC, or for the sum of all. A column is NaN if this GPU does not collect it or it needs a
+    /// [`MISSING`] value, and every column is unless `raw` has [`Self::raw_len`] values.
     pub fn evaluate(&self, raw: &[u64], xcc: Option<usize>, duration_ns: u64) -> Vec<f64> {
         let covered = xcc.map_or(0..self.xccs(), |xcc| xcc..xcc + 1);
         if raw.len() != self.raw_len() || covered.end > self.xccs() {
@@ -107,25 +112,70 @@ impl Layout {
         }
         // Sizes shrink with the part of the GPU that the values cover, so that percentages stay percentages.
         let covered_part = |total: u32| f64::from(total) * covered.len() as f64 / f64::from(self.shape.xccs);
-        let mut values: Vec<f64> = Vec::with_capacity(self.nodes.len());
+        let mut values: Vec<Option<f64>> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             values.push(match *node {
-                Node::Number(number) => number,
-                Node::Constant(Constant::WaveSize) => self.shape.wave_size.into(),
-                Node::Constant(Constant::ComputeUnits) => covered_part(self.shape.compute_units),
-                Node::Constant(Constant::Simds) => covered_part(self.shape.simds),
-                Node::Constant(Constant::ShaderEngines) => covered_part(self.shape.shader_engines),
-                Node::Constant(Constant::Xccs) => covered.len() as f64,
-                Node::Constant(Constant::LdsBanks) => LDS_BANKS,
-                Node::Constant(Constant::KernelDuration) => duration_ns as f64,
-                Node::Input(input) => covered.clone().map(|xcc| raw[xcc * self.inputs + input] as f64).sum(),
-                Node::Apply(operator, left, right) => apply(operator, values[left], values[right]),
+                Node::Number(number) => Some(number),
+                Node::Constant(constant) => Some(match constant {
+                    Constant::WaveSize => self.shape.wave_size.into(),
+                    Constant::ComputeUnits => covered_part(self.shape.compute_units),
+                    Constant::Simds => covered_part(self.shape.simds),
+                    Constant::ShaderEngines => covered_part(self.shape.shader_engines),
+                    Constant::Xccs => covered.len() as f64,
+                    Constant::LdsBanks => LDS_BANKS,
+                    Constant::KernelDuration => duration_ns as f64,
+                }),
+                Node::Input(input) => {
+                    let parts = covered.clone().map(|xcc| raw[xcc * self.inputs + input]);
+                    parts.map(|part| (part != MISSING).then_some(part as f64)).sum()
+                }
+                Node::Apply(operator, left, right) => {
+                    values[left].zip(values[right]).map(|(left, right)| apply(operator, left, right))
+                }
                 Node::Reduce(how, ref operands) => reduce(how, operands.iter().map(|operand| values[*operand])),
             });
         }
         // As in rocprofv2, a division by zero anywhere makes the whole metric 0. This also turns -0 into 0.
         let finished = |value: f64| if value.is_finite() { value + 0.0 } else { 0.0 };
-        self.columns.iter().map(|column| column.node.map_or(f64::NAN, |node| finished(values[node]))).collect()
+        self.columns.iter().map(|column| column.node.and_then(|node| values[node]).map_or(f64::NAN, finished)).collect()
+    }
+
+    /// One layout for several runs on one GPU. Each of `columns` is a name, the part that has it and its name there.
+    pub fn join(parts: &[&Self], columns: &[(String, usize, String)]) -> Option<Self> {
+        let mut joined = Self { shape: parts.first()?.shape, inputs: 0, nodes: Vec::new(), columns: Vec::new() };
+        let mut first_nodes = Vec::new();
+        for part in parts {
+            let (first_node, first_input) = (joined.nodes.len(), joined.inputs);
+            first_nodes.push(first_node);
+            joined.inputs += part.inputs;
+            joined.nodes.extend(part.nodes.iter().map(|node| match *node {
+                Node::Number(_) | Node::Constant(_) => node.clone(),
+                Node::Input(input) => Node::Input(first_input + input),
+                Node::Apply(operator, left, right) => Node::Apply(operator, first_node + left, first_node + right),
+                Node::Reduce(how, ref operands) => Node::Reduce(how, operands.iter().map(|n| first_node + n).collect()),
+            }));
+        }
+        for (name, part, name_in_part) in columns {
+            let column =
+                parts.get(*part).and_then(|part| part.columns.iter().find(|column| column.name == *name_in_part));
+            let node = column.and_then(|column| column.node).map(|node| first_nodes[*part] + node);
+            joined.columns.push(Column { name: name.clone(), node });
+        }
+        Some(joined)
+    }
+
+    /// The raw values for [`Self::join`]'s layout. A part whose values are absent gives [`MISSING`] ones.
+    pub fn join_values(parts: &[(&Self, &[u64])]) -> Vec<u64> {
+        let mut joined = Vec::new();
+        for xcc in 0..parts.first().map_or(0, |(first, _)| first.xccs()) {
+            for (part, raw) in parts {
+                match raw.get(xcc * part.inputs..(xcc + 1) * part.inputs) {
+                    Some(values) => joined.extend(values),
+                    None => joined.extend(std::iter::repeat_n(MISSING, part.inputs)),
+                }
+            }
+        }
+        joined
     }
 }
 
@@ -139,12 +189,12 @@ fn apply(operator: Operator, left: f64, right: f64) -> f64 {
     }
 }
 
-fn reduce(how: Reduction, values: impl ExactSizeIterator<Item = f64>) -> f64 {
+fn reduce(how: Reduction, mut values: impl ExactSizeIterator<Item = Option<f64>>) -> Option<f64> {
     let count = values.len() as f64;
     match how {
         Reduction::Sum => values.sum(),
-        Reduction::Mean => values.sum::<f64>() / count,
-        Reduction::Min => values.fold(f64::INFINITY, f64::min),
-        Reduction::Max => values.fold(f64::NEG_INFINITY, f64::max),
+        Reduction::Mean => values.sum::<Option<f64>>().map(|sum| sum / count),
+        Reduction::Min => values.try_fold(f64::INFINITY, |least, value| Some(least.min(value?))),
+        Reduction::Max => values.try_fold(f64::NEG_INFINITY, |most, value| Some(most.max(value?))),
     }
 }

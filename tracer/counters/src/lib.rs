@@ -21,8 +21,8 @@ mod xml;
 
 pub use catalog::{Catalog, Definition, Definitions, Meaning};
 pub use error::Error;
-pub use gpu::{BLOCK_NAMES, Block, Gpu, Shape};
-pub use layout::Layout;
+pub use gpu::{BLOCK_NAMES, Block, Gpu, Shape, is_radeon};
+pub use layout::{Layout, MISSING};
 pub use pass::{Event, Pass};
 pub use split::{Split, split};
 

@@ -73,7 +73,8 @@ fixed! {
         pub reserved: u32,
     }
 
-    /// Says what the [`CounterValues`] of one GPU hold and which columns come of them; its tail does so.
+    /// Says what the [`CounterValues`] of one GPU hold and which columns come of them. Its tail is
+    /// `rocprof_counters::Layout` as JSON.
     pub struct CounterLayout {
         pub gpu: u32,
         pub reserved: u32,

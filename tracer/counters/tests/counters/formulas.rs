@@ -85,6 +85,21 @@ fn xccs_are_summed_or_kept_apart() {
 }
 
 #[test]
+fn joined_runs_leave_blank_what_one_of_them_missed() {
+    let parts = ["VALUInsts", "GRBM_COUNT"].map(|line| pass(line, "gfx942").unwrap().layout);
+    let columns = [("Clocks", 1, "GRBM_COUNT"), ("VALUInsts", 0, "VALUInsts")];
+    let columns = columns.map(|(name, part, source)| (name.to_owned(), part, source.to_owned()));
+    let joined = Layout::join(&[&parts[0], &parts[1]], &columns).unwrap();
+    let evaluate = |clocks: &[u64], xcc| {
+        let raw = Layout::join_values(&[(&parts[0], &[6, 2].repeat(8)), (&parts[1], clocks)]);
+        format!("{:?}", joined.evaluate(&raw, xcc, 0))
+    };
+    assert_eq!(evaluate(&[1, 2, 3, 4, 5, 6, 7, 8], None), "[36.0, 3.0]");
+    assert_eq!(evaluate(&[1, 2, 3, 4, 5, 6, 7, 8], Some(4)), "[5.0, 3.0]");
+    assert_eq!(evaluate(&[], None), "[NaN, 3.0]");
+}
+
+#[test]
 fn a_damaged_layout_is_refused() {
     let json = pass("VALUInsts", "gfx90a").unwrap().layout.to_json();
     assert_error(Layout::from_json(json.replace("\"inputs\":2", "\"inputs\":1").as_bytes()), "out of range");
