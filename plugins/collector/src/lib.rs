@@ -20,7 +20,7 @@ pub use pipeline::{Outcome, Pipeline};
 use rocprof_plugin_api::{Plugin, ProcessInfo};
 use rocprof_settings::Settings;
 pub use server::Server;
-pub use session::{Session, Status, introduction};
+pub use session::{Session, Status, empty_stream, introduction, replay};
 pub use summary::{Summary, print_message};
 
 /// The plugins that could be opened, and why the others could not.

@@ -8,12 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rocprof_records::{Body, End, Ending, frames};
 use rocprof_settings::Settings;
 use rocprof_transport::{ADDRESS_VARIABLE, Link, Listener, Segment};
 
-use crate::session::Collected;
-use crate::{OpenPlugins, Outcome, Pipeline, Session, Status, Summary, introduction};
+use crate::session::{Collected, empty_stream, replay};
+use crate::{OpenPlugins, Session, Status, Summary};
 
 pub struct Server {
     shared: Arc<Shared>,
@@ -110,17 +109,4 @@ impl Shared {
 
 fn joined<T>(thread: JoinHandle<T>) -> io::Result<T> {
     thread.join().map_err(|_| io::Error::other("internal error"))
-}
-
-fn empty_stream(settings: &Settings, pid: u32, command: &[OsString]) -> Vec<u64> {
-    let (mut words, (process, tail)) = (Vec::new(), introduction(settings, pid, command));
-    process.encode(&tail, &mut words);
-    End { ending: Ending::EXITED, ..End::default() }.encode(&[], &mut words);
-    words
-}
-
-fn replay(records: &[u64], settings: &Settings, open: OpenPlugins) -> Outcome {
-    let mut pipeline = Pipeline::new(|process| open(settings, process));
-    frames(records).for_each(|frame| pipeline.feed(frame));
-    pipeline.finish()
 }

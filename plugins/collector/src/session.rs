@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
 use std::time::{Duration, Instant, SystemTime};
 
 use rocprof_records::{Body, End, Ending, Frame, Process, Record, Traced, frames};
@@ -24,8 +25,10 @@ const MAX_HELD_WORDS: usize = 1 << 17;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Running,
-    /// It will write nothing more.
+    /// It is dead, perhaps in the middle of a record.
     Gone,
+    /// It is the collector's own process and is ending; other threads of it may still run.
+    Exiting,
     /// It runs on, but this collector must finish.
     Leaving,
 }
@@ -87,6 +90,10 @@ impl<'a> Session<'a> {
                 status => break status,
             }
         };
+        if status == Status::Leaving {
+            self.segment.counts().collector_left.store(1, SeqCst);
+            fence(SeqCst);
+        }
         // A process that runs on could keep us reading for ever; this many batches empty a full ring.
         let batches = Segment::RING_WORDS / BATCH_WORDS + 1;
         (0..batches).find(|_| self.read_batch(status == Status::Gone) == 0);
@@ -185,4 +192,19 @@ pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Pro
     let mut words = vec![system.nodename().to_bytes(), settings.simulated.as_deref().unwrap_or_default().as_bytes()];
     words.extend(command.iter().map(|word| word.as_bytes()));
     (process, words.join(&0))
+}
+
+/// The records of a process that never started a GPU runtime.
+pub fn empty_stream(settings: &Settings, pid: u32, command: &[OsString]) -> Vec<u64> {
+    let (mut words, (process, tail)) = (Vec::new(), introduction(settings, pid, command));
+    process.encode(&tail, &mut words);
+    End { ending: Ending::EXITED, ..End::default() }.encode(&[], &mut words);
+    words
+}
+
+/// Writes the outputs of a process that never used the GPU.
+pub fn replay(records: &[u64], settings: &Settings, open: OpenPlugins) -> Outcome {
+    let mut pipeline = Pipeline::new(|process| open(settings, process));
+    frames(records).for_each(|frame| pipeline.feed(frame));
+    pipeline.finish()
 }

@@ -24,6 +24,8 @@ pub struct Counts {
     pub untraced_packets: AtomicU64,
     /// Set when the process begins a normal exit.
     pub exited: AtomicU32,
+    /// Set by a collector before its last read, if the process runs on and so must read the rest itself.
+    pub collector_left: AtomicU32,
     /// Dispatches that are in some collector's files or counts. Only collectors write it.
     pub accounted: CachePadded<AtomicU64>,
 }

@@ -1,0 +1,110 @@
+//! Sees to it that someone reads this process's ring: the CLI's collector while there is one, else our own.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use rocprof_collector::{OpenPlugins, Session, Status, Summary, introduction, replay};
+use rocprof_records::{Body, Frame, Process};
+use rocprof_transport::{ADDRESS_VARIABLE, Link};
+
+use crate::Recorder;
+use crate::guest::{self, lock};
+
+/// How long an exit waits for our own collector to complete its files.
+const EXIT_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Collection {
+    pub link: Option<Link>,
+    collecting_here: AtomicBool,
+    stage: Mutex<Stage>,
+    stage_changed: Condvar,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Running,
+    Exiting,
+    Done,
+}
+
+impl Collection {
+    /// Offers `segment` to the CLI, if this host has one.
+    pub fn connect(segment: OwnedFd) -> Self {
+        let link = std::env::var(ADDRESS_VARIABLE).ok().and_then(|address| Link::offer(&address, segment.as_fd()).ok());
+        let collecting_here = AtomicBool::new(link.is_none());
+        Self { link, collecting_here, stage: Mutex::new(Stage::Running), stage_changed: Condvar::new() }
+    }
+
+    fn enter(&self, stage: Stage) {
+        let mut current = lock(&self.stage);
+        if *current != Stage::Done {
+            *current = stage;
+        }
+        self.stage_changed.notify_all();
+    }
+
+    /// Whether the stage is another than `stage`, waiting up to `patience` for that.
+    fn is_past(&self, stage: Stage, patience: Duration) -> bool {
+        let waited = self.stage_changed.wait_timeout_while(lock(&self.stage), patience, |current| *current == stage);
+        *waited.unwrap_or_else(PoisonError::into_inner).0 != stage
+    }
+}
+
+impl Recorder {
+    pub(crate) fn introduce(&self) {
+        let (process, tail) =
+            introduction(&self.settings, std::process::id(), &std::env::args_os().collect::<Vec<_>>());
+        self.define(&process, &tail);
+    }
+
+    /// The body of the thread that stands by to collect.
+    pub(crate) fn keep_collected(&self, open: OpenPlugins) {
+        guest::guard(|| self.collect_when_alone(open));
+        self.collection.enter(Stage::Done);
+    }
+
+    /// Completes the files, if they are ours to write.
+    pub(crate) fn finish_collection(&self) {
+        let counts = self.publisher.segment.counts();
+        counts.exited.store(1, Relaxed);
+        // Pairs with the fence of a collector that leaves: it reads all we wrote, or we see that it left.
+        fence(SeqCst);
+        self.collection.enter(Stage::Exiting);
+        let is_ours = self.collection.collecting_here.load(SeqCst) || counts.collector_left.load(SeqCst) != 0;
+        if is_ours && !self.collection.is_past(Stage::Exiting, EXIT_PATIENCE) {
+            guest::warn("the outputs are incomplete: writing them did not finish within 30 s of the exit");
+        }
+    }
+
+    fn collect_when_alone(&self, open: OpenPlugins) {
+        let collection = &self.collection;
+        let mut session = Session::new(&self.publisher.segment, &self.settings, open);
+        if let Some(link) = &collection.link {
+            link.wait_until_closed();
+            collection.collecting_here.store(true, SeqCst);
+            session.take_over(&as_second_part(&self.publisher.definitions()));
+        }
+        let wait =
+            |patience| if collection.is_past(Stage::Running, patience) { Status::Exiting } else { Status::Running };
+        let outcome = match session.run(wait) {
+            Ok(outcome) => outcome,
+            Err(_) if collection.link.is_some() => return,
+            // It may be a helper process, so it leaves no files; but nobody else will say why.
+            Err(unused) => replay(&unused, &self.settings, |_, _| Default::default()),
+        };
+        Summary { outcomes: vec![outcome], ..Summary::new(self.settings.clone()) }.print();
+    }
+}
+
+/// `definitions`, with their first record saying that an earlier collector's files must be kept.
+fn as_second_part(definitions: &[u64]) -> Vec<u64> {
+    let mut words = Vec::new();
+    if let Some(rocprof_records::Record::Process(process, tail)) = Frame::first(definitions).and_then(Frame::decode) {
+        Process { part: 1, ..process }.encode(tail, &mut words);
+    }
+    words.extend(&definitions[words.len()..]);
+    words
+}

@@ -1,0 +1,67 @@
+//! Kernel symbols as people read them.
+#![allow(unsafe_code)]
+
+use std::ffi::c_char;
+
+use crate::library::Library;
+
+/// The spelling of rocprofv2, which asks comgr: `f(int) (.kd)`. A symbol that is not mangled stays as it is.
+pub fn demangle(symbol: &str) -> String {
+    if !symbol.starts_with("_Z") {
+        return symbol.to_owned();
+    }
+    let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    match with_comgr(mangled).or_else(|| with_cpp_demangle(mangled)) {
+        Some(name) if suffix.is_empty() => name,
+        Some(name) => format!("{name} ({suffix})"),
+        None => symbol.to_owned(),
+    }
+}
+
+fn with_cpp_demangle(mangled: &str) -> Option<String> {
+    // Kokkos and rocPRIM nest templates deeper than the default limits allow.
+    const DEPTH: u32 = 400;
+    let parse = cpp_demangle::ParseOptions::default().recursion_limit(DEPTH);
+    let print = cpp_demangle::DemangleOptions::default().recursion_limit(DEPTH);
+    cpp_demangle::Symbol::new_with_options(mangled, &parse).ok()?.demangle_with_options(&print).ok()
+}
+
+/// Uses comgr only if the program has loaded it: a second copy of ROCm in one process can crash it.
+fn with_comgr(mangled: &str) -> Option<String> {
+    const DATA_KIND_BYTES: u32 = 9;
+    let comgr = Library::find_loaded("libamd_comgr")?;
+    // SAFETY: the signatures are those of `amd_comgr.h`, where a data object is a 64-bit handle and 0 is
+    // success. Each buffer is as long as the size passed with it, and each object is released once.
+    unsafe {
+        let create: unsafe extern "C" fn(u32, &mut u64) -> u32 = comgr.function(c"amd_comgr_create_data")?;
+        let set: unsafe extern "C" fn(u64, usize, *const c_char) -> u32 = comgr.function(c"amd_comgr_set_data")?;
+        let get: unsafe extern "C" fn(u64, &mut usize, *mut u8) -> u32 = comgr.function(c"amd_comgr_get_data")?;
+        let release: unsafe extern "C" fn(u64) -> u32 = comgr.function(c"amd_comgr_release_data")?;
+        let run: unsafe extern "C" fn(u64, &mut u64) -> u32 = comgr.function(c"amd_comgr_demangle_symbol_name")?;
+        let (mut input, mut output, mut length) = (0, 0, 0);
+        let measured = create(DATA_KIND_BYTES, &mut input) == 0
+            && set(input, mangled.len(), mangled.as_ptr().cast()) == 0
+            && run(input, &mut output) == 0
+            && get(output, &mut length, std::ptr::null_mut()) == 0;
+        let mut name = vec![0; length];
+        let read = measured && get(output, &mut length, name.as_mut_ptr()) == 0;
+        [input, output].into_iter().filter(|&data| data != 0).for_each(|data| _ = release(data));
+        // comgr returns a name that it cannot demangle unchanged.
+        (read && name != mangled.as_bytes()).then(|| String::from_utf8_lossy(&name).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_are_spelled_as_rocprofv2_spells_them() {
+        assert_eq!(demangle("_Z5scalePfi.kd"), "scale(float*, int) (.kd)");
+        assert_eq!(demangle("_ZN4demo7stencilIfLi128EEEvPT_i.kd"), "void demo::stencil<float, 128>(float*, int) (.kd)");
+        assert_eq!(demangle("_Z5scalePfi"), "scale(float*, int)");
+        for plain in ["__amd_rocclr_copyBuffer.kd", "f", "_Znonsense.kd"] {
+            assert_eq!(demangle(plain), plain);
+        }
+    }
+}

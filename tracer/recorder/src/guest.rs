@@ -1,0 +1,68 @@
+//! Manners for code that runs in someone else's process.
+#![allow(unsafe_code)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::thread::{self, JoinHandle};
+use std::{io, mem, ptr};
+
+/// Runs a hook's own work. A panic stops here and gives `None`, and the program's `errno` is kept.
+#[inline]
+pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
+    // SAFETY: this thread's `errno` is always there to read and write.
+    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let outcome = catch_unwind(AssertUnwindSafe(work)).ok();
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+    outcome
+}
+
+/// Starts a thread that takes none of the program's signals, and raises none when a write fails.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    with_signals_blocked(|| thread::Builder::new().name(name.to_owned()).spawn(work))
+}
+
+/// Prints a warning. Standard error may be a closed pipe, whose SIGPIPE must not end the program.
+pub fn warn(message: &str) {
+    let message = format!("warning: {message}");
+    let _ = spawn("rocprof-warn", move || rocprof_collector::print_message(&message)).map(JoinHandle::join);
+}
+
+/// Our library has its own copy of the standard library, so this does not touch a Rust program's hook.
+pub(crate) fn report_first_panic_only() {
+    static REPORTED: Once = Once::new();
+    std::panic::set_hook(Box::new(|panic| {
+        REPORTED.call_once(|| {
+            warn(&format!("internal error; the program goes on, but its trace may be incomplete: {panic}"));
+            crate::get().inspect(|recorder| recorder.count_lost_events(1));
+        });
+    }));
+}
+
+/// Locks even after a panic, which must not stop the program's queues.
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+pub fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {
+    lock.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+pub fn write<T>(lock: &RwLock<T>) -> RwLockWriteGuard<'_, T> {
+    lock.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are plain data, filled before they are read.
+    unsafe {
+        let (mut all, mut before) = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let outcome = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        outcome
+    }
+}

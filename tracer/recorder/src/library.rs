@@ -1,0 +1,98 @@
+//! Libraries that the program has loaded. We link no GPU library, and use whichever copy the program chose.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+
+/// A library that stays loaded for good.
+#[derive(Clone, Debug)]
+pub struct Library {
+    handle: NonNull<c_void>,
+    pub path: PathBuf,
+}
+
+// SAFETY: a `dlopen` handle is valid on every thread, and this one is never closed.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
+impl Library {
+    /// The first loaded library whose file name starts with `prefix`. Python packages add hashes to the rest.
+    pub fn find_loaded(prefix: &str) -> Option<Self> {
+        let is_wanted =
+            |path: &PathBuf| path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()));
+        Self::open_with(&loaded_paths().into_iter().find(is_wanted)?, libc::RTLD_NOLOAD)
+    }
+
+    /// Loads a library by path or, given a bare name, from where the dynamic loader looks.
+    pub fn open(path: &Path) -> Option<Self> {
+        Self::open_with(path, libc::RTLD_LOCAL)
+    }
+
+    /// The path of the loaded file that holds `address`.
+    pub fn path_containing(address: *const c_void) -> Option<PathBuf> {
+        // SAFETY: `Dl_info` is plain data, and on success its name is a C string that the loader owns.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then(|| to_path(info.dli_fname))
+        }
+    }
+
+    /// # Safety
+    /// `F` must be the function pointer type of the symbol.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the handle is open, and the caller vouches for the type.
+        unsafe { lookup(self.handle.as_ptr(), name) }
+    }
+
+    fn open_with(path: &Path, flags: c_int) -> Option<Self> {
+        let name = CString::new(path.as_os_str().as_bytes()).ok()?;
+        // SAFETY: the name is a C string.
+        let handle = NonNull::new(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags) });
+        forget_loader_error();
+        Some(Self { handle: handle?, path: path.to_owned() })
+    }
+}
+
+/// The definition of `name` that the program would have used without our library, if it is in the global scope.
+///
+/// # Safety
+/// `F` must be the function pointer type of the symbol.
+pub unsafe fn next_function<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { lookup(libc::RTLD_NEXT, name) }
+}
+
+unsafe fn lookup<F: Copy>(handle: *mut c_void, name: &CStr) -> Option<F> {
+    const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+    // SAFETY: the callers pass a valid handle, and vouch for the type.
+    let function =
+        unsafe { NonNull::new(libc::dlsym(handle, name.as_ptr())).map(|found| std::mem::transmute_copy(&found)) };
+    forget_loader_error();
+    function
+}
+
+/// The program must not find our failure in its own next `dlerror`.
+fn forget_loader_error() {
+    // SAFETY: `dlerror` has no preconditions.
+    unsafe { libc::dlerror() };
+}
+
+fn loaded_paths() -> Vec<PathBuf> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid entry, and `paths` is the vector below.
+        unsafe { (*paths.cast::<Vec<PathBuf>>()).push(to_path((*info).dlpi_name)) };
+        0
+    }
+    let mut paths = Vec::<PathBuf>::new();
+    // SAFETY: the callback runs before this returns.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
+    paths
+}
+
+unsafe fn to_path(name: *const libc::c_char) -> PathBuf {
+    // SAFETY: the callers pass a C string.
+    OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()).into()
+}

@@ -1,0 +1,59 @@
+//! When recording is on: `roctxProfilerPause` and `--trace-period`.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rocprof_settings::{Settings, TracePeriod};
+
+use crate::{Recorder, now};
+
+pub struct Pause {
+    paused: AtomicBool,
+    period: Option<TracePeriod>,
+    origin: u64,
+}
+
+impl Pause {
+    pub fn new(settings: &Settings) -> Self {
+        Self { paused: AtomicBool::new(settings.start_paused), period: settings.trace_period, origin: now() }
+    }
+}
+
+impl Recorder {
+    /// Whether events should be recorded now. Dispatches outside such times count as filtered out.
+    #[inline]
+    pub fn is_collecting(&self) -> bool {
+        !self.pause.paused.load(Relaxed) && (self.pause.period.is_none() || self.is_in_period(now()))
+    }
+
+    /// Whether `--trace-period` covers `time`.
+    pub fn is_in_period(&self, time: u64) -> bool {
+        self.pause.period.is_none_or(|period| covers(period, time.saturating_sub(self.pause.origin) / 1_000_000))
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        self.pause.paused.store(paused, Relaxed);
+    }
+}
+
+fn covers(period: TracePeriod, elapsed_ms: u64) -> bool {
+    let Some(since_start) = elapsed_ms.checked_sub(period.delay_ms) else { return false };
+    let in_cycle = period.interval_ms.and_then(|interval| since_start.checked_rem(interval)).unwrap_or(since_start);
+    period.length_ms == 0 || in_cycle < period.length_ms
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn covered(period: &str) -> Vec<u64> {
+        (0..12).filter(|&elapsed| covers(period.parse().unwrap(), elapsed)).collect()
+    }
+
+    #[test]
+    fn periods_run_from_start_to_start() {
+        assert_eq!(covered("3:2"), [3, 4]);
+        assert_eq!(covered("3:2:4"), [3, 4, 7, 8, 11]);
+        assert_eq!(covered("9:0"), [9, 10, 11]);
+    }
+}
