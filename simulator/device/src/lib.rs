@@ -11,7 +11,9 @@ macro_rules! warn {
     }};
 }
 
+mod aqlprofile;
 mod clock;
+mod counters;
 mod driver;
 mod interpose;
 mod log;

@@ -1,10 +1,13 @@
 //! `ROCPROF_SIM_LOG`: every dispatch as the device saw it, for tests to compare a trace with.
 
+use rocprof_sim_isa::{Class, Counts};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-const HEADER: &str = "node\tqueue\tpacket\tkernel\tgrid\tworkgroup\tstart_ns\tend_ns\tinternal\tkernarg\n";
+const HEADER: &str = "node\tqueue\tpacket\tkernel\tgrid\tworkgroup\tstart_ns\tend_ns\tinternal\tkernarg\t\
+                      waves\tinstructions\tvalu\tsalu\tsmem\tvmem\tlds\tbranch\n";
+pub const NAMELESS: &str = "(runtime)";
 pub const KERNARG_BYTES: usize = 64;
 
 pub struct Entry<'a> {
@@ -18,6 +21,7 @@ pub struct Entry<'a> {
     pub start_ns: u64,
     pub end_ns: u64,
     pub kernarg: &'a [u8],
+    pub counts: Counts,
 }
 
 pub struct Log {
@@ -34,13 +38,17 @@ impl Log {
 
     /// Writes the line at once, so that it outlives a killed process.
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        let Entry { node, queue, packet, kernel, grid, workgroup, start_ns, end_ns, kernarg } = entry;
-        let (name, internal) = (kernel.unwrap_or("(runtime)"), u8::from(kernel.is_none()));
+        let Entry { node, queue, packet, kernel, grid, workgroup, start_ns, end_ns, kernarg, counts } = entry;
+        let (name, internal) = (kernel.unwrap_or(NAMELESS), u8::from(kernel.is_none()));
         let line = &mut self.line;
         line.clear();
         write!(line, "{node}\t{queue}\t{packet}\t{name}\t{grid}\t{workgroup}\t{start_ns}\t{end_ns}\t{internal}\t")?;
         line.extend(kernarg.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|n| b"0123456789abcdef"[n as usize]));
-        line.push(b'\n');
+        let (waves, all, valu) = (counts.waves, counts.instructions(), counts.valu());
+        let [salu, smem, lds, branch] =
+            [Class::Salu, Class::Smem, Class::Lds, Class::Branch].map(|class| counts[class]);
+        let vmem = counts.vmem_reads() + counts.vmem_writes();
+        writeln!(line, "\t{waves}\t{all}\t{valu}\t{salu}\t{smem}\t{vmem}\t{lds}\t{branch}")?;
         let file = match &mut self.file {
             Some(file) => file,
             None => self.file.insert(open(self.directory)?),

@@ -9,15 +9,26 @@ const MAX_GPUS: u64 = 16;
 const MAX_LAG_NS: u64 = 3_600_000_000_000;
 const MAX_DRIFT_PPM: u64 = 100_000;
 
+/// Whose aqlprofile library a program gets.
+pub enum Aqlprofile {
+    /// AMD's if it is installed, and ours otherwise.
+    Auto,
+    Builtin,
+    Installed,
+}
+
 pub struct Settings {
     pub model: &'static Model,
     pub gpus: usize,
+    /// Whether kernel code runs.
+    pub execute: bool,
     /// The least time that a dispatch takes.
     pub lag_ns: u64,
     /// How long a queue's read index stays behind its finished packets.
     pub read_lag_ns: u64,
     /// How far the GPU clock's rate wanders.
     pub drift_ppm: u64,
+    pub aqlprofile: Aqlprofile,
     pub log_directory: Option<PathBuf>,
 }
 
@@ -36,9 +47,17 @@ impl Settings {
                 .find(|model| model.name.eq_ignore_ascii_case(&name))
                 .ok_or_else(|| format!("ROCPROF_SIM_MODEL is {name:?}, but must be mi210 or mi300x"))?,
         };
+        let aqlprofile = match text("ROCPROF_SIM_AQLPROFILE").map(|name| name.to_lowercase()).as_deref() {
+            None | Some("auto") => Aqlprofile::Auto,
+            Some("builtin") => Aqlprofile::Builtin,
+            Some("installed") => Aqlprofile::Installed,
+            Some(name) => Err(format!("ROCPROF_SIM_AQLPROFILE is {name:?}, but must be auto, builtin or installed"))?,
+        };
         Ok(Self {
+            aqlprofile,
             model,
             gpus: number("ROCPROF_SIM_GPUS", 1, 1..=MAX_GPUS)? as usize,
+            execute: number("ROCPROF_SIM_EXECUTE", 1, 0..=1)? == 1,
             lag_ns: number("ROCPROF_SIM_LAG_NS", 0, 0..=MAX_LAG_NS)?,
             read_lag_ns: number("ROCPROF_SIM_READ_LAG_NS", 0, 0..=MAX_LAG_NS)?,
             drift_ppm: number("ROCPROF_SIM_DRIFT_PPM", 0, 0..=MAX_DRIFT_PPM)?,

@@ -84,6 +84,11 @@ impl Events {
         let _ = self.set(id);
     }
 
+    /// A kernel's interrupt may hold only the low byte of the id. Waking too many waiters is harmless.
+    pub fn interrupt_from_kernel(&self, data: u32) {
+        (data & 0xff..SLOTS).step_by(0x100).for_each(|id| self.interrupt(id));
+    }
+
     pub fn report_fault(&self, gpu: Gpu, fault: Fault) {
         for event in self.table().events.values_mut().filter(|event| event.kind == abi::EVENT_MEMORY) {
             event.exception = Some(MemoryException {

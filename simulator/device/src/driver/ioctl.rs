@@ -3,9 +3,10 @@
 use super::{Driver, Mapping, abi};
 use crate::clock;
 use crate::memory::{Allocation, PAGE_BYTES};
-use crate::model::{APERTURE_BYTES, Gpu, LDS_APERTURE, SCRATCH_APERTURE};
+use crate::model::{APERTURE_BYTES, Gpu};
 use crate::processor::{Engine, Ring};
 use bytemuck::Pod;
+use rocprof_sim_isa::{LDS_APERTURE, SCRATCH_APERTURE};
 use rustix::io::{Errno, Result};
 use rustix::mm::{MprotectFlags, MsyncFlags, mprotect, msync};
 use std::time::Duration;

@@ -52,6 +52,7 @@ impl Tree {
         let mut tree = Self::default();
         tree.files.insert(KFD_DEVICE.into(), String::new());
         tree.files.insert(format!("{MODULE}/initstate"), "live\n".into());
+        tree.files.insert(format!("{MODULE}/holders/."), String::new());
         tree.files.insert(MODULE_LIST.into(), "amdgpu 4096 0 - Live 0x0000000000000000\n".into());
         tree.add("generation_id", "1");
         tree.add("system_properties", "platform_oem 0\nplatform_id 0\nplatform_rev 0");
@@ -130,7 +131,7 @@ impl Tree {
             ("gds_size_in_kb", 0),
             ("num_gws", 64),
             ("wave_front_size", 64),
-            ("array_count", (model.xccs * model.engines_per_xcc).into()),
+            ("array_count", model.engines().into()),
             ("simd_arrays_per_engine", 1),
             ("cu_per_simd_array", model.compute_units_per_engine.into()),
             ("simd_per_cu", 4),

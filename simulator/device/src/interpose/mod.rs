@@ -17,6 +17,7 @@ macro_rules! next {
 mod device;
 mod drm;
 mod files;
+mod loader;
 
 use rustix::io::Errno;
 

@@ -1,38 +1,43 @@
 //! A compute queue. Packets start in order, and overlap unless the barrier bit or a barrier packet holds them back.
 
+use super::descriptor::Descriptor;
 use super::device::{Context, Ring};
+use super::dispatch::Dispatch;
 use super::packet::{self, BarrierValuePacket, DispatchPacket, PACKET_BYTES, Packet};
 use super::signal::Signal;
 use super::{Stop, Turn, pm4};
+use crate::clock;
 use crate::memory::Fault;
-use crate::{clock, log};
+use rocprof_sim_isa::Progress;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-// Offsets in `amd_queue_t`.
-const READ_INDEX: u64 = 128;
-const PROPERTIES: u64 = 180;
-const INACTIVE_SIGNAL: u64 = 192;
-const PROFILING_ENABLED: u32 = 1 << 3;
-
-// Firmware's error codes.
-const BAD_PACKET: u64 = 32;
+// What firmware tells the runtime.
+const NEED_SCRATCH: u64 = 1;
+pub const BAD_PACKET: u64 = 32;
 pub const BAD_VENDOR_PACKET: u64 = 256;
+const TAKE_SCRATCH_BACK: u64 = 512;
+pub const TRAPPED: u64 = 1 << 31;
 
+/// How long a kernel that only waits is left alone.
+const NAP_NS: u64 = 30_000;
 const PACKETS_PER_TURN: usize = 64;
 const MOST_OVERLAPPING: usize = 16;
 
 /// A packet that has started.
 #[derive(Clone, Copy)]
-struct Started {
-    index: u64,
-    packet: Packet,
-    start_ns: u64,
+pub struct Started {
+    pub index: u64,
+    pub packet: Packet,
+    pub start_ns: u64,
 }
 
-struct Dispatch {
-    started: Started,
-    /// For the log, and read at the start: the runtime reuses argument memory.
-    kernarg: Vec<u8>,
+/// The interpreter has its own scratch memory, but the runtime is asked for it as on hardware: it then reads the ring.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scratch {
+    Settled,
+    Requested,
+    Lent,
+    Returned,
 }
 
 struct Barrier {
@@ -43,6 +48,8 @@ struct Barrier {
 
 pub struct ComputeQueue {
     ring: Ring,
+    descriptor: Descriptor,
+    scratch: Scratch,
     /// The next packet to start.
     next: u64,
     /// The write index when the doorbell was last rung.
@@ -56,7 +63,17 @@ pub struct ComputeQueue {
 
 impl ComputeQueue {
     pub fn new(ring: Ring) -> Self {
-        Self { ring, next: 0, rung: 0, published: 0, publish_at: None, dispatches: Vec::new(), barrier: None }
+        Self {
+            ring,
+            descriptor: Descriptor::of(&ring),
+            scratch: Scratch::Settled,
+            next: 0,
+            rung: 0,
+            published: 0,
+            publish_at: None,
+            dispatches: Vec::new(),
+            barrier: None,
+        }
     }
 
     pub fn take_turn(&mut self, context: &mut Context) -> Result<Turn, Stop> {
@@ -71,22 +88,47 @@ impl ComputeQueue {
             }
             step = step.min(self.advance_dispatches(context)?).min(self.advance_barrier(context)?);
             turn = turn.min(step);
-            if step != Turn::Worked {
+            if step != Turn::Worked || !self.dispatches.is_empty() {
                 break;
             }
         }
         Ok(turn.min(self.publish_read_index(context)?))
     }
 
-    /// Reports an error, or asks for scratch memory.
     pub fn tell_runtime(&self, code: u64, context: &Context) -> Result<(), Fault> {
-        let handle = context.memory.read(self.descriptor() + INACTIVE_SIGNAL)?;
-        Signal::at(handle, context).map(|signal| signal.store(code))
+        self.descriptor.inactive_signal(context).map(|signal| signal.store(code))
     }
 
-    /// The address of the queue's `amd_queue_t`.
-    fn descriptor(&self) -> u64 {
-        self.ring.read_pointer - READ_INDEX
+    /// Carries on an exchange with the runtime about scratch memory, and returns whether it is over.
+    fn settle_scratch(&mut self, context: &Context) -> Result<bool, Fault> {
+        let answered = || self.descriptor.inactive_signal(context).map(|signal| signal.value() == 0);
+        self.scratch = match self.scratch {
+            Scratch::Requested if answered()? => Scratch::Settled,
+            Scratch::Lent if self.dispatches.is_empty() => {
+                self.tell_runtime(TAKE_SCRATCH_BACK, context)?;
+                Scratch::Returned
+            }
+            Scratch::Returned if answered()? && !self.descriptor.scratch_is_lent(context)? => Scratch::Settled,
+            unchanged => unchanged,
+        };
+        Ok(self.scratch == Scratch::Settled)
+    }
+
+    /// Returns whether the queue has the scratch memory for the next packet, and asks for it otherwise.
+    fn claim_scratch(&mut self, packet: DispatchPacket, context: &Context) -> Result<bool, Fault> {
+        if packet.private_bytes == 0 {
+            return Ok(true);
+        }
+        let enough = self.descriptor.scratch_bytes_per_lane(context)? >= packet.private_bytes;
+        if enough && self.descriptor.scratch_is_lent(context)? {
+            self.scratch = Scratch::Lent;
+        }
+        // The runtime looks for the packet at the read index.
+        if !enough && self.published == self.next {
+            self.scratch = Scratch::Requested;
+            self.tell_runtime(NEED_SCRATCH, context)?;
+        }
+        Ok(enough)
     }
 
     fn slot(&self, index: u64) -> u64 {
@@ -105,7 +147,8 @@ impl ComputeQueue {
         if self.next >= self.rung && context.answer_doorbell() {
             self.rung = memory.shared::<AtomicU64>(self.ring.write_pointer)?.load(Ordering::Acquire);
         }
-        if self.next >= self.rung
+        if !self.settle_scratch(context)?
+            || self.next >= self.rung
             || self.barrier.is_some()
             || self.dispatches.len() == MOST_OVERLAPPING
             || self.next - self.oldest_unfinished() == self.ring.bytes / PACKET_BYTES
@@ -117,22 +160,17 @@ impl ComputeQueue {
             return Ok(false);
         }
         let packet: Packet = bytemuck::cast(slot.each_ref().map(|word| word.load(Ordering::Relaxed)));
-        if packet.has_barrier_bit() && !self.dispatches.is_empty() {
+        // PM4 for counters and caches begins by waiting for the queue's kernels.
+        let is_pm4 = (packet.kind, packet.vendor_format) == (packet::VENDOR, packet::VENDOR_PM4);
+        if (packet.has_barrier_bit() || is_pm4) && !self.dispatches.is_empty()
+            || packet.kind == packet::DISPATCH && !self.claim_scratch(bytemuck::cast(packet), context)?
+        {
             return Ok(false);
         }
         let started = Started { index: self.next, packet, start_ns: clock::now() };
         match (packet.kind, packet.vendor_format) {
             (packet::DISPATCH, _) => {
-                let kernarg = if context.log.is_some() { leading_arguments(&packet, context) } else { Vec::new() };
-                let dispatch: DispatchPacket = bytemuck::cast(packet);
-                if context.kernels.name(dispatch.kernel_object, memory).is_none() {
-                    // ROCr loads code with a copy kernel of its own.
-                    let [from, to, .., from_end, to_end]: [u64; 10] = memory.read(dispatch.kernarg)?;
-                    if from_end > from && from_end - from == to_end.wrapping_sub(to) {
-                        memory.copy(to, from, (from_end - from) as usize)?;
-                    }
-                }
-                self.dispatches.push(Dispatch { started, kernarg });
+                self.dispatches.push(Dispatch::start(started, self.slot(self.next), self.descriptor.address, context));
             }
             (packet::BARRIER_AND | packet::BARRIER_OR, _) | (packet::VENDOR, packet::VENDOR_BARRIER_VALUE) => {
                 self.barrier = Some(Barrier { started, satisfied: 0 });
@@ -151,17 +189,22 @@ impl ComputeQueue {
 
     fn advance_dispatches(&mut self, context: &mut Context) -> Result<Turn, Stop> {
         let (mut turn, mut position) = (Turn::Idle, 0);
-        while let Some(dispatch) = self.dispatches.get(position) {
+        while let Some(dispatch) = self.dispatches.get_mut(position) {
+            let progress = dispatch.advance(context)?;
             let (now, due) = (clock::now(), dispatch.started.start_ns + context.driver.settings.lag_ns);
-            if now < due {
-                turn = turn.min(Turn::DueAt(due));
-                position += 1;
-                continue;
-            }
-            let dispatch = self.dispatches.remove(position);
-            write_to_log(&dispatch, now, context);
-            self.complete(&dispatch.started, now, context)?;
-            turn = Turn::Worked;
+            turn = turn.min(match progress {
+                Progress::Running => Turn::Worked,
+                Progress::Waiting => Turn::DueAt(now + NAP_NS),
+                Progress::Finished if now < due => Turn::DueAt(due),
+                Progress::Finished => {
+                    let dispatch = self.dispatches.remove(position);
+                    dispatch.record_end(now, context);
+                    self.complete(&dispatch.started, now, context)?;
+                    turn = Turn::Worked;
+                    continue;
+                }
+            });
+            position += 1;
         }
         Ok(turn)
     }
@@ -178,12 +221,11 @@ impl ComputeQueue {
     }
 
     fn complete(&self, started: &Started, end_ns: u64, context: &Context) -> Result<(), Fault> {
-        let memory = context.memory;
-        let header: &AtomicU32 = memory.shared(self.slot(started.index))?;
+        let header: &AtomicU32 = context.memory.shared(self.slot(started.index))?;
         header.store(packet::INVALID.into(), Ordering::Release);
         if started.packet.completion_signal != 0 {
             let signal = Signal::at(started.packet.completion_signal, context)?;
-            if memory.read::<u32>(self.descriptor() + PROPERTIES)? & PROFILING_ENABLED != 0 {
+            if self.descriptor.wants_timestamps(context)? {
                 signal.stamp(started.start_ns, end_ns);
             }
             signal.decrement();
@@ -226,33 +268,5 @@ impl Barrier {
             }
         }
         Ok(self.satisfied == named || packet.kind == packet::BARRIER_OR && self.satisfied != 0)
-    }
-}
-
-/// The first bytes of a dispatch's arguments, with zeros for any that the GPU cannot read.
-fn leading_arguments(packet: &Packet, context: &Context) -> Vec<u8> {
-    let mut bytes = vec![0; log::KERNARG_BYTES];
-    let _ = context.memory.read_bytes(bytemuck::cast::<_, DispatchPacket>(*packet).kernarg, &mut bytes);
-    bytes
-}
-
-fn write_to_log(dispatch: &Dispatch, end_ns: u64, context: &mut Context) {
-    let Some(log) = context.log else { return };
-    let packet: DispatchPacket = bytemuck::cast(dispatch.started.packet);
-    let kernel = context.kernels.name(packet.kernel_object, context.memory);
-    let entry = log::Entry {
-        node: context.gpu.node(),
-        queue: context.queue_id,
-        packet: dispatch.started.index,
-        kernel: kernel.as_deref(),
-        grid: packet.grid_size(),
-        workgroup: packet.workgroup_size(),
-        start_ns: dispatch.started.start_ns,
-        end_ns,
-        kernarg: &dispatch.kernarg,
-    };
-    if let Err(error) = log.append(&entry) {
-        warn!("cannot write to ROCPROF_SIM_LOG, which ends here: {error}");
-        *context.log = None;
     }
 }

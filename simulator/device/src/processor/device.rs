@@ -4,11 +4,13 @@ use super::aql::ComputeQueue;
 use super::kernels::Kernels;
 use super::sdma::CopyQueue;
 use super::{Stop, Turn};
+use crate::counters::Counters;
 use crate::driver::Driver;
 use crate::log::Log;
 use crate::memory::{Memory, View};
 use crate::model::Gpu;
 use crate::settings::Settings;
+use rocprof_sim_isa::Interpreter;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 const DOORBELLS_PER_GPU: u64 = 1024;
@@ -35,6 +37,8 @@ pub(super) struct Context<'a> {
     pub queue_id: u32,
     pub memory: View<'a>,
     pub kernels: &'a mut Kernels,
+    pub counters: &'a mut Counters,
+    pub interpreter: &'a mut Interpreter,
     pub log: &'a mut Option<Log>,
     doorbell: &'a AtomicU64,
 }
@@ -65,11 +69,11 @@ struct Queue {
     consumer: Consumer,
 }
 
-#[derive(Default)]
 struct GpuState {
     /// The runtime maps the page after it has made its first queue.
     doorbell_page: Option<u64>,
     kernels: Kernels,
+    counters: Counters,
 }
 
 pub struct Device {
@@ -78,14 +82,18 @@ pub struct Device {
     queues: Vec<Queue>,
     /// Ids are never reused, so that the log tells queues apart.
     next_queue_id: u32,
+    interpreter: Interpreter,
     log: Option<Log>,
 }
 
 impl Device {
     pub fn new(settings: &'static Settings) -> Self {
+        let model = settings.model;
+        let gpu = |_| GpuState { doorbell_page: None, kernels: Kernels::default(), counters: Counters::new(model) };
         Self {
+            interpreter: Interpreter::new(model.chip()),
             memory: Memory::default(),
-            gpus: (0..settings.gpus).map(|_| GpuState::default()).collect(),
+            gpus: (0..settings.gpus).map(gpu).collect(),
             queues: Vec::new(),
             next_queue_id: 0,
             log: settings.log_directory.as_deref().map(Log::new),
@@ -135,10 +143,10 @@ impl Device {
         let mut most_urgent = Turn::Idle;
         for queue in self.queues.iter_mut().filter(|queue| queue.active && !queue.stopped) {
             let (gpu, memory) = (queue.gpu, self.memory.seen_by(queue.gpu));
-            let GpuState { doorbell_page: Some(page), kernels } = &mut self.gpus[gpu.0] else { continue };
+            let GpuState { doorbell_page: Some(page), kernels, counters } = &mut self.gpus[gpu.0] else { continue };
             let Ok(doorbell) = memory.shared(*page + queue.doorbell) else { continue };
-            let context =
-                &mut Context { driver, gpu, queue_id: queue.id, memory, kernels, log: &mut self.log, doorbell };
+            let (queue_id, interpreter, log) = (queue.id, &mut self.interpreter, &mut self.log);
+            let context = &mut Context { driver, gpu, queue_id, memory, kernels, counters, interpreter, log, doorbell };
             let outcome = match &mut queue.consumer {
                 Consumer::Compute(compute) => compute.take_turn(context),
                 Consumer::Copy(copy) => copy.take_turn(context),

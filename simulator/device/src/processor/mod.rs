@@ -4,10 +4,12 @@
 //! sleeps for a share of the time that it has been idle.
 
 mod aql;
+mod descriptor;
 mod device;
+mod dispatch;
 mod kernels;
-mod packet;
-mod pm4;
+pub mod packet;
+pub mod pm4;
 mod sdma;
 mod signal;
 

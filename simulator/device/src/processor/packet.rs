@@ -61,6 +61,15 @@ impl DispatchPacket {
         self.grid.iter().fold(1, |size, &side| size.saturating_mul(side.into()))
     }
 
+    /// The work-items of each workgroup, x fastest. Those at the grid's far edges may be cut short.
+    pub fn workgroup_sizes(self) -> impl Iterator<Item = u64> {
+        let sides = move |axis: usize| {
+            let (grid, side) = (u64::from(self.grid[axis]), u64::from(self.workgroup[axis].max(1)));
+            (0..grid.div_ceil(side)).map(move |index| side.min(grid - index * side))
+        };
+        sides(2).flat_map(move |z| sides(1).flat_map(move |y| sides(0).map(move |x| x * y * z)))
+    }
+
     pub fn workgroup_size(&self) -> u64 {
         self.workgroup.iter().map(|&side| u64::from(side)).product()
     }

@@ -1,0 +1,145 @@
+//! A kernel dispatch, from its start to its line in the log.
+#![allow(unsafe_code)]
+
+use super::Stop;
+use super::aql::{BAD_PACKET, Started, TRAPPED};
+use super::device::Context;
+use super::packet::DispatchPacket;
+use crate::counters::Counters;
+use crate::driver::Driver;
+use crate::memory::{Fault, View};
+use crate::{clock, log};
+use rocprof_sim_isa::{self as isa, Launch, Mapping, MemoryRequest, Progress};
+
+/// Wave instructions in one turn: about 0.2 ms, for which the driver's calls and other queues wait.
+const BUDGET: u64 = 4000;
+
+pub struct Dispatch {
+    pub started: Started,
+    /// Absent if kernel code is skipped.
+    execution: Option<Box<isa::Dispatch>>,
+    finished: bool,
+    /// For the log, and read at the start: the runtime reuses argument memory.
+    kernarg: [u8; log::KERNARG_BYTES],
+}
+
+impl Dispatch {
+    pub fn start(started: Started, packet_address: u64, queue_address: u64, context: &mut Context) -> Self {
+        let packet: DispatchPacket = bytemuck::cast(started.packet);
+        // The runtime's nameless kernels always run, because it loads code objects with them.
+        let runs =
+            context.driver.settings.execute || context.kernels.name(packet.kernel_object, context.memory).is_none();
+        let launch =
+            Launch { packet: bytemuck::cast(packet), packet_address, queue_address, dispatch_id: started.index };
+        let mut kernarg = [0; log::KERNARG_BYTES];
+        if context.log.is_some() {
+            // What the GPU cannot read stays zero.
+            let _ = context.memory.read_bytes(packet.kernarg, &mut kernarg);
+        }
+        Self { started, execution: runs.then(|| Box::new(isa::Dispatch::new(launch))), finished: !runs, kernarg }
+    }
+
+    fn packet(&self) -> DispatchPacket {
+        bytemuck::cast(self.started.packet)
+    }
+
+    /// Runs the kernel for one turn.
+    pub fn advance(&mut self, context: &mut Context) -> Result<Progress, Stop> {
+        let Some(execution) = self.execution.as_mut().filter(|_| !self.finished) else { return Ok(Progress::Finished) };
+        let mut gpu = Surroundings { driver: context.driver, memory: context.memory, counters: context.counters };
+        if context
+            .interpreter
+            .run(execution, &mut gpu, 0)
+            .is_err_and(|error| error.to_string().contains("table is empty"))
+        {
+            // Without an instruction table, only the runtime's copy kernel has its effect.
+            let packet = self.packet();
+            if context.kernels.name(packet.kernel_object, context.memory).is_none() {
+                let [from, to, .., from_end, to_end]: [u64; 10] = context.memory.read(packet.kernarg)?;
+                if from_end > from && from_end - from == to_end.wrapping_sub(to) {
+                    context.memory.copy(to, from, (from_end - from) as usize)?;
+                }
+            }
+            self.finished = true;
+            return Ok(Progress::Finished);
+        }
+        let progress =
+            context.interpreter.run(execution, &mut gpu, BUDGET).map_err(|error| self.explain(error, context))?;
+        self.finished = progress == Progress::Finished;
+        Ok(progress)
+    }
+
+    fn explain(&self, error: isa::Error, context: &mut Context) -> Stop {
+        let kernel = context.kernels.name(self.packet().kernel_object, context.memory);
+        let text = format!("{error} in kernel {}", kernel.as_deref().unwrap_or(log::NAMELESS));
+        let stop = match error.fault {
+            isa::Fault::UnknownInstruction(_) => return Stop::Unsupported(text),
+            isa::Fault::Memory { address, .. } => Stop::Fault(Fault {
+                address,
+                read_only: context.memory.allocation_at(address).is_ok_and(|at| !at.writable),
+            }),
+            isa::Fault::Trap(_) => Stop::QueueError(TRAPPED),
+            isa::Fault::InvalidDispatch(_) => Stop::QueueError(BAD_PACKET),
+        };
+        warn!("{text}");
+        stop
+    }
+
+    /// Tells the counters and the log, before the signal tells the program.
+    pub fn record_end(&self, end_ns: u64, context: &mut Context) {
+        let (packet, start_ns) = (self.packet(), self.started.start_ns);
+        let by_engine = self.execution.as_ref().map_or(&[][..], |execution| execution.counts_by_engine());
+        if context.counters.is_counting() {
+            context.counters.count_dispatch(start_ns..end_ns, packet.workgroup_sizes(), by_engine);
+        }
+        let Some(log) = context.log else { return };
+        let kernel = context.kernels.name(packet.kernel_object, context.memory);
+        let entry = log::Entry {
+            node: context.gpu.node(),
+            queue: context.queue_id,
+            packet: self.started.index,
+            kernel: kernel.as_deref(),
+            grid: packet.grid_size(),
+            workgroup: packet.workgroup_size(),
+            start_ns,
+            end_ns,
+            kernarg: &self.kernarg,
+            counts: self.execution.as_ref().map(|execution| execution.counts()).unwrap_or_default(),
+        };
+        if let Err(error) = log.append(&entry) {
+            warn!("cannot write to ROCPROF_SIM_LOG, which ends here: {error}");
+            *context.log = None;
+        }
+    }
+}
+
+/// The GPU as a running kernel sees it.
+struct Surroundings<'a> {
+    driver: &'a Driver,
+    memory: View<'a>,
+    counters: &'a mut Counters,
+}
+
+// SAFETY: the view borrows the address space for the whole turn, so nothing is freed or unmapped during it.
+unsafe impl isa::Gpu for Surroundings<'_> {
+    fn mapping(&mut self, address: u64) -> Option<Mapping> {
+        let found = self.memory.allocation_at(address).ok()?;
+        Some(Mapping { start: found.address, len: found.bytes, host: found.host as *mut u8, writable: found.writable })
+    }
+
+    fn clock(&mut self) -> u64 {
+        self.driver.clock.ticks_at(clock::now())
+    }
+
+    fn interrupt(&mut self, data: u32) {
+        self.driver.events.interrupt_from_kernel(data);
+    }
+
+    fn watches_memory(&self) -> bool {
+        self.counters.is_counting()
+    }
+
+    fn request(&mut self, request: &MemoryRequest) {
+        self.counters.count_request(request);
+    }
+}
