@@ -173,6 +173,9 @@ impl Queue {
             }
         };
         if let Some(fault) = fault {
+            // Linux would say so in its log. Some runtimes say nothing, and the queue just stands still.
+            let why = if fault.read_only { "is read-only" } else { "has not been opened to it" };
+            warn!("memory fault on GPU node {}: address {:#x} {why}", self.gpu.node(), fault.address);
             context.driver.events.report_fault(self.gpu, fault);
         }
     }
