@@ -2,12 +2,26 @@
 //!
 //! The device makes a [`Dispatch`] of each kernel packet, and gives it turns with [`Interpreter::run`].
 //! LDS and scratch memory belong to the interpreter; all other memory is reached through [`Gpu`].
+//!
+//! `table` lists the instructions and their meanings, `decode` resolves their operands once, and `execute` runs them
+//! on a `wave`. `dispatch` and `workgroup` decide which wave runs.
 
+mod address_space;
 mod counts;
+mod decode;
+mod dispatch;
 mod error;
+mod execute;
 mod gpu;
+mod kernel;
+mod simd;
+mod table;
+mod wave;
+mod workgroup;
 
 pub use counts::{Class, Counts};
+pub use decode::identify;
+pub use dispatch::{Dispatch, Interpreter};
 pub use error::{Error, Fault};
 pub use gpu::{Access, Gpu, LDS_APERTURE, Mapping, MemoryRequest, SCRATCH_APERTURE};
 
@@ -26,6 +40,12 @@ pub struct Chip {
     pub shader_engines: u32,
     /// In the whole GPU. Bounds the workgroups that are resident together.
     pub compute_units: u32,
+}
+
+impl Chip {
+    fn engine_of(self, workgroup: u64) -> usize {
+        (workgroup % u64::from(self.shader_engines)) as usize
+    }
 }
 
 /// A kernel dispatch packet and where it came from.
@@ -48,46 +68,4 @@ pub enum Progress {
     Running,
     /// Every resident wave slept or read the clock during its turn, so the device may yield the CPU.
     Waiting,
-}
-
-/// A kernel's run, which can be resumed.
-pub struct Dispatch {
-    launch: Launch,
-    counts: Vec<Counts>,
-}
-
-impl Dispatch {
-    /// The kernel descriptor is read, through the GPU's address space, in the first turn.
-    pub fn new(launch: Launch) -> Self {
-        Self { launch, counts: Vec::new() }
-    }
-
-    /// What has run so far on each shader engine. Engines past the last workgroup are left out.
-    pub fn counts_by_engine(&self) -> &[Counts] {
-        &self.counts
-    }
-
-    /// What has run so far on the whole GPU.
-    pub fn counts(&self) -> Counts {
-        let mut total = Counts::default();
-        self.counts.iter().for_each(|engine| total += engine);
-        total
-    }
-}
-
-/// Runs dispatches. It holds the decoded code, so keep one for each thread; it never needs invalidating.
-pub struct Interpreter {
-    chip: Chip,
-}
-
-impl Interpreter {
-    pub fn new(chip: Chip) -> Self {
-        Self { chip }
-    }
-
-    /// Runs `dispatch` for about `budget` wave instructions; 20,000 take about a millisecond.
-    pub fn run(&mut self, dispatch: &mut Dispatch, _gpu: &mut dyn Gpu, _budget: u64) -> Result<Progress, Error> {
-        let pc = bytemuck::pod_read_unaligned(&dispatch.launch.packet[32..40]);
-        Err(Error { pc, fault: Fault::UnknownInstruction(format!("(the {:?} table is empty)", self.chip.arch)) })
-    }
 }
