@@ -4,19 +4,33 @@
 //! what files are called.
 
 pub mod capture;
+mod external;
 mod files;
+mod json;
 mod launch_cache;
 pub mod names;
+pub mod perfetto;
+mod stats;
 mod tables;
 mod text;
+pub mod timeline;
 
 use std::io;
 
+use external::External;
+pub use external::check_plugin_library;
 pub use files::{Destination, Sink};
-use rocprof_plugin_api::{Plugin, ProcessInfo};
+use json::Json;
+use perfetto::Perfetto;
+use rocprof_plugin_api::{Plugin, ProcessInfo, terminal};
 use rocprof_settings::{PluginChoice, Settings};
+use stats::Stats;
 pub use tables::write_csv_text;
 use tables::{Csv, Listing, Tables};
+
+/// SQLite is large, and the program may have a copy of its own, so the preloaded library goes without.
+const NO_SQLITE: &str = "the sqlite plugin runs only in the rocprof-rs command, so this process wrote a capture; \
+    `rocprof-rs convert --plugin sqlite` turns it into a database";
 
 /// Opens the plugins that `settings` ask for. Also returns a message for each that could not be opened.
 pub fn open(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>, Vec<String>) {
@@ -27,15 +41,26 @@ pub fn open(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>
         Ok(plugin) => plugins.push(plugin),
         Err(error) => errors.push(format!("the {name} plugin cannot start: {error}")),
     };
+    let warning = settings.output.plugins.contains(&PluginChoice::Sqlite).then_some(NO_SQLITE);
+    let open_capture = || capture::Writer::open(&destination, warning).map(boxed);
     for choice in &settings.output.plugins {
         match choice {
             PluginChoice::File { version } => {
                 add("file", Tables::open(Csv::new(*version, basenames), &destination, process).map(boxed));
             }
             PluginChoice::Cli => add("cli", Tables::open(Listing::new(basenames), &destination, process).map(boxed)),
-            PluginChoice::Capture => add("capture", capture::Writer::open(&destination).map(boxed)),
-            other => add(&format!("{other:?}"), Err(io::ErrorKind::Unsupported.into())),
+            PluginChoice::Capture => add("capture", open_capture()),
+            PluginChoice::Perfetto => add("perfetto", Perfetto::open(&destination, process, basenames).map(boxed)),
+            PluginChoice::Json => add("json", Json::open(&destination, process, &settings.output).map(boxed)),
+            PluginChoice::Sqlite if settings.output.plugins.contains(&PluginChoice::Capture) => {}
+            PluginChoice::Sqlite => add("capture", open_capture()),
+            PluginChoice::External(path) => {
+                add(&terminal::escape(&path.to_string_lossy()), External::open(path, &destination, process).map(boxed));
+            }
         }
+    }
+    if settings.output.stats {
+        add("statistics", Stats::open(&destination, process, basenames).map(boxed));
     }
     (plugins, errors)
 }

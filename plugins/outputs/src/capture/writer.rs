@@ -17,18 +17,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn open(destination: &Destination) -> io::Result<Self> {
+    /// `warning` is for the closing summary.
+    pub fn open(destination: &Destination, warning: Option<&str>) -> io::Result<Self> {
         let mut sink = destination.trace("output", EXTENSION)?;
         sink.record(|out| out.extend([MAGIC, VERSION.to_le_bytes()].as_flattened()))?;
         sink.flush()?;
-        Ok(Self { sink, block: Vec::new(), warnings: Vec::new() })
-    }
-
-    /// Adds a warning to the closing summary.
-    #[must_use]
-    pub fn warning(mut self, warning: &str) -> Self {
-        self.warnings.push(warning.to_owned());
-        self
+        Ok(Self { sink, block: Vec::new(), warnings: warning.into_iter().map(str::to_owned).collect() })
     }
 }
 

@@ -61,13 +61,19 @@ impl Destination {
         self.create(&format!("{prefix}{}_{kind}", self.pid), extension)
     }
 
-    fn stem(&self) -> Option<&str> {
+    /// Creates the folder, whose path is empty if it is the current one.
+    pub(crate) fn create_directory(&self) -> io::Result<PathBuf> {
+        let directory = self.directory.clone().unwrap_or_default();
+        fs::create_dir_all(&directory).map_err(|error| error_at(&directory, error))?;
+        Ok(directory)
+    }
+
+    pub(crate) fn stem(&self) -> Option<&str> {
         self.stem.as_deref().filter(|stem| !stem.is_empty())
     }
 
     fn create(&self, name: &str, extension: &str) -> io::Result<(File, PathBuf)> {
-        let directory = self.directory.clone().unwrap_or_default();
-        fs::create_dir_all(&directory).map_err(|error| error_at(&directory, error))?;
+        let directory = self.create_directory()?;
         let mut attempt = u32::from(self.is_latecomer.load(Relaxed));
         loop {
             let suffix = match attempt {

@@ -27,9 +27,9 @@ pub struct Sink {
 }
 
 impl Sink {
-    /// Takes over an empty file.
+    /// Writes after whatever `file` holds.
     pub fn new(file: File, path: PathBuf) -> Self {
-        let length = file.metadata().is_ok_and(|metadata| metadata.is_file()).then_some(0);
+        let length = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
         Self { file, path: Some(path), buffer: Vec::new(), batch_bytes: FILE_BATCH_BYTES, length, trailer: b"" }
     }
 

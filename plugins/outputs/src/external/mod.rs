@@ -1,0 +1,185 @@
+//! A user's own plugin, through the C interface in `include/rocprof_rs_plugin.h`.
+
+#![allow(unsafe_code)]
+
+mod abi;
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{io, ptr};
+
+use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report, terminal};
+use rocprof_records::{MarkerKind, Record, TextId};
+use rustc_hash::FxHashMap;
+
+use crate::timeline::{Range, Ranges};
+use crate::{Destination, names};
+
+/// Says why the library at `path` cannot be used as a plugin, so that a run can be refused before it starts.
+pub fn check_plugin_library(path: &Path) -> io::Result<()> {
+    abi::Table::load(path).map(drop)
+}
+
+pub struct External {
+    name: String,
+    table: abi::Table,
+    state: *mut c_void,
+    texts: FxHashMap<TextId, CString>,
+    counter_names: Vec<CString>,
+    counter_pointers: Vec<*const c_char>,
+    ranges: Ranges,
+    latest: u64,
+}
+
+// SAFETY: the header promises only that calls for one process never overlap, not that they share a thread.
+unsafe impl Send for External {}
+
+impl External {
+    pub fn open(path: &Path, destination: &Destination, process: &ProcessInfo) -> io::Result<Self> {
+        let table = abi::Table::load(path)?;
+        let [host, simulated, directory, stem] = [
+            process.host.as_bytes(),
+            process.simulated.as_deref().unwrap_or_default().as_bytes(),
+            Path::new(".").join(destination.create_directory()?).as_os_str().as_bytes(),
+            destination.stem().unwrap_or_default().as_bytes(),
+        ]
+        .map(c_string);
+        let description = abi::Process {
+            host: host.as_ptr(),
+            simulated: simulated.as_ptr(),
+            directory: directory.as_ptr(),
+            stem: stem.as_ptr(),
+            pid: process.pid,
+            rank: process.rank.map_or(-1, u32::cast_signed),
+        };
+        let mut state = ptr::null_mut();
+        // SAFETY: both pointers, and the strings, outlive the call.
+        result(table.open.map(|open| unsafe { open(&description, &mut state) }))?;
+        let name = terminal::escape(&path.file_name().unwrap_or_default().to_string_lossy());
+        let (texts, counter_names, counter_pointers, ranges) = Default::default();
+        Ok(Self { name, table, state, texts, counter_names, counter_pointers, ranges, latest: 0 })
+    }
+
+    /// Valid for as long as the plugin is.
+    fn text(&mut self, id: TextId, text: &str) -> *const c_char {
+        self.texts.entry(id).or_insert_with(|| c_string(text.as_bytes())).as_ptr()
+    }
+
+    /// `argument` must point only at what outlives the call.
+    fn call<Argument>(&self, callback: abi::Callback<Argument>, argument: Option<&Argument>) -> io::Result<()> {
+        // SAFETY: the state is the one that `open` made, and `close` is taken out of the table when it is called.
+        result(callback.map(|callback| unsafe { callback(self.state, argument.map_or(ptr::null(), ptr::from_ref)) }))
+    }
+
+    fn send_event(&mut self, domain: &str, name: &str, event: abi::Event) -> io::Result<()> {
+        let (domain, name) = (c_string(domain.as_bytes()), c_string(name.as_bytes()));
+        self.latest = self.latest.max(event.end);
+        self.call(self.table.event, Some(&abi::Event { domain: domain.as_ptr(), name: name.as_ptr(), ..event }))
+    }
+
+    fn send_range(&mut self, range: &Range) -> io::Result<()> {
+        let kind = if range.opening.kind == MarkerKind::MARK { abi::MARK } else { abi::RANGE };
+        self.send_event("ROCTX", &range.message, event(kind, range.opening.thread, range.opening.time, range.end, 0))
+    }
+}
+
+impl Plugin for External {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+        match record {
+            _ if self.table.event.is_none() => Ok(()),
+            Record::ApiCall(call) => {
+                let event = event(abi::API_CALL, call.thread, call.start, call.end, call.correlation);
+                self.send_event(names::api(call.api), process.text(call.function), event)
+            }
+            Record::Activity(work) => {
+                let name = if work.kernel_name == TextId::NONE { work.operation } else { work.kernel_name };
+                let event = event(abi::ACTIVITY, work.thread, work.start, work.end, work.correlation);
+                self.send_event(names::api(work.api), process.text(name), abi::Event { bytes: work.bytes, ..event })
+            }
+            Record::Marker(marker, message) => {
+                self.ranges.take(marker, message).map_or(Ok(()), |range| self.send_range(&range))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
+        if self.counter_names.len() != process.counter_columns.len() {
+            self.counter_names = process.counter_columns.iter().map(|name| c_string(name.as_bytes())).collect();
+            self.counter_pointers = self.counter_names.iter().map(|name| name.as_ptr()).collect();
+        }
+        let (submitted, kernel) = (dispatch.submitted, dispatch.kernel);
+        self.latest = self.latest.max(dispatch.end);
+        let description = abi::Dispatch {
+            name: match kernel.record.name {
+                TextId::NONE => c"Unknown Kernel!".as_ptr(),
+                id => self.text(id, &kernel.name),
+            },
+            symbol: self.text(kernel.record.symbol, process.text(kernel.record.symbol)),
+            label: self.text(submitted.label, process.text(submitted.label)),
+            counter_names: self.counter_pointers.as_ptr(),
+            counters: dispatch.counters.as_ptr(),
+            id: submitted.id,
+            start: dispatch.start,
+            end: dispatch.end,
+            correlation: submitted.correlation,
+            grid: submitted.grid,
+            gpu: submitted.gpu,
+            queue: submitted.queue,
+            thread: submitted.thread,
+            workgroup: submitted.workgroup,
+            lds_bytes: submitted.lds_bytes,
+            scratch_bytes: submitted.scratch_bytes,
+            arch_vgprs: kernel.record.arch_vgprs,
+            accum_vgprs: kernel.record.accum_vgprs,
+            sgprs: kernel.record.sgprs,
+            wave_size: kernel.record.wave_size,
+            caveats: dispatch.caveats.0,
+            counter_count: dispatch.counter_row(0).len().min(self.counter_pointers.len()) as u32,
+            counter_rows: dispatch.rows as u32,
+        };
+        self.call(self.table.dispatch, Some(&description))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        // SAFETY: the state is the one that `open` made.
+        result(self.table.flush.map(|flush| unsafe { flush(self.state) }))
+    }
+
+    fn finish(&mut self, _: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+        self.ranges.abandon(self.latest).try_for_each(|range| self.send_range(&range))?;
+        let &Completeness { submitted, recorded, filtered, unfinished, lost, .. } = completeness;
+        let is_complete = completeness.is_complete().into();
+        let close = self.table.close.take();
+        self.call(close, Some(&abi::Counts { submitted, recorded, filtered, unfinished, lost, is_complete }))?;
+        Ok(Report::default())
+    }
+}
+
+impl Drop for External {
+    fn drop(&mut self) {
+        // It has failed already, and that is what the user is told.
+        let _ = self.call(self.table.close, None);
+    }
+}
+
+fn event(kind: u32, thread: u32, start: u64, end: u64, correlation: u64) -> abi::Event {
+    abi::Event { domain: ptr::null(), name: ptr::null(), start, end, correlation, bytes: 0, kind, thread }
+}
+
+/// Names come from C strings, so only a forged capture has a NUL in one.
+fn c_string(bytes: &[u8]) -> CString {
+    CString::new(bytes).unwrap_or_default()
+}
+
+fn result(status: Option<c_int>) -> io::Result<()> {
+    match status {
+        None | Some(0) => Ok(()),
+        Some(errno) => Err(io::Error::from_raw_os_error(errno)),
+    }
+}

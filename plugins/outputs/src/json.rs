@@ -1,0 +1,262 @@
+//! The `json` plugin: a Chrome trace, laid out as rocprofv2's is. The file is valid after every write.
+
+use std::io;
+
+use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
+use rocprof_records::{Activity, ActivityKind, Api, ApiCall, Caveats, Direction, Frame, MarkerKind, Record, Submitted};
+use rocprof_settings::Output;
+use rustc_hash::FxHashMap;
+
+use crate::launch_cache::LaunchCache;
+use crate::text::Append;
+use crate::timeline::{self, Flows, Lanes, Range, Ranges, Span};
+use crate::{Destination, Sink, names};
+
+/// rocprofv2's made-up processes, whose pids count from 1.
+const PROCESS_NAMES: [&str; 4] = ["CPU", "GPU", "COPY", "HIPBLITKERNELS"];
+const CPU: u32 = 1;
+const GPU: u32 = 2;
+const COPY: u32 = 3;
+const BLIT: u32 = 4;
+/// Work that overlaps what its own row shows goes to rows numbered from here.
+const FIRST_EXTRA_ROW: u64 = 1000;
+
+/// A row of the timeline.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Row {
+    pid: u32,
+    tid: u64,
+}
+
+pub struct Json {
+    sink: Sink,
+    /// The event being described: its name, category and the inside of its `args`.
+    event: Vec<u8>,
+    lanes: FxHashMap<Row, Lanes<Row>>,
+    extra_rows: u64,
+    latest: u64,
+    launches: LaunchCache,
+    flows: Option<Flows>,
+    ranges: Ranges,
+    basenames: bool,
+}
+
+impl Json {
+    pub fn open(destination: &Destination, process: &ProcessInfo, output: &Output) -> io::Result<Self> {
+        let mut sink = destination.trace("output", "json")?;
+        sink.set_trailer(b"\n]}\n");
+        sink.record(|out| {
+            out.text(r#"{"displayTimeUnit":"ns","otherData":{"#);
+            write_facts(out, &timeline::opening_facts(process)).text(r#"},"traceEvents":["#);
+            for (index, name) in PROCESS_NAMES.iter().enumerate() {
+                out.text(if index == 0 { "\n" } else { ",\n" }).text(r#"{"ph":"M","name":"process_name","pid":"#);
+                out.number(index + 1).text(r#","sort_index":"#).number(index).text(r#","args":{"name":"#);
+                write_string(out, name).text("}}");
+            }
+        })?;
+        sink.flush()?;
+        Ok(Self {
+            sink,
+            event: Vec::new(),
+            lanes: FxHashMap::default(),
+            extra_rows: 0,
+            latest: process.started,
+            launches: LaunchCache::default(),
+            flows: (!output.disable_json_flows).then(|| Flows::new(process)),
+            ranges: Ranges::default(),
+            basenames: output.basenames,
+        })
+    }
+
+    fn describe(&mut self, name: &str, category: &str) -> &mut Vec<u8> {
+        self.event.clear();
+        write_identity(&mut self.event, name, category)
+    }
+
+    /// Draws the described event as a slice, on `row` or beside it, at the end of `flow`.
+    #[inline]
+    fn draw_work(&mut self, row: Row, span: Option<Span>, raw: [u64; 2], flow: Option<u64>) -> io::Result<()> {
+        if span.is_none() {
+            self.event.text(r#","raw_start":"#).number(raw[0]).text(r#","raw_end":"#).number(raw[1]);
+        }
+        let (row, span) = self.lanes.entry(row).or_default().place(span, self.latest, |is_first| {
+            self.extra_rows += u64::from(!is_first);
+            if is_first { row } else { Row { tid: FIRST_EXTRA_ROW + self.extra_rows, ..row } }
+        });
+        self.draw(row, span, "t", flow)
+    }
+
+    #[inline]
+    fn draw(&mut self, row: Row, span: Span, phase: &str, flows: impl IntoIterator<Item = u64>) -> io::Result<()> {
+        self.latest = self.latest.max(span.end);
+        self.sink.record(|out| {
+            write_microseconds(start_event(out, "X", row, span.start).text(r#","dur":"#), span.end - span.start);
+            out.bytes(&self.event).text("}}");
+            for id in flows {
+                start_event(out, phase, row, span.start).text(r#","name":"dep","cat":"DataFlow","id":"#);
+                out.number(id).text("}");
+            }
+        })
+    }
+
+    /// Writes the described event with a phase other than a slice's. `id` pairs the ends of a range.
+    fn draw_point(&mut self, phase: &str, row: Row, time: u64, id: Option<u64>) -> io::Result<()> {
+        self.latest = self.latest.max(time);
+        self.sink.record(|out| {
+            start_event(out, phase, row, time);
+            if let Some(id) = id {
+                out.text(r#","id2":{"local":""#).number(id).text(r#""}"#);
+            }
+            out.bytes(&self.event).text("}}");
+        })
+    }
+
+    fn note(&mut self, title: &str, time: u64, facts: &[(&str, String)]) -> io::Result<()> {
+        write_facts(self.describe(title, "RUN"), facts);
+        self.draw_point("i", Row { pid: CPU, tid: 0 }, time, None)
+    }
+
+    fn draw_call(&mut self, process: &ProcessInfo, call: &ApiCall) -> io::Result<()> {
+        self.describe(process.text(call.function), "CPU").text(r#""cid":"#).number(call.correlation);
+        let span = Span::new(call.start, call.end).unwrap_or(Span::instant(self.latest));
+        let flows = self.flows.as_mut().map(|flows| flows.of_call(call.correlation));
+        self.draw(Row { pid: CPU, tid: call.thread.into() }, span, "s", flows.into_iter().flatten())
+    }
+
+    fn draw_activity(&mut self, process: &ProcessInfo, activity: &Activity) -> io::Result<()> {
+        let &Activity { start, end, correlation, .. } = activity;
+        let gpu = u64::from(activity.gpu);
+        let (category, row) = match (activity.api, activity.kind) {
+            (Api::HSA, _) => ("COPY", Row { pid: COPY, tid: 0 }),
+            (_, ActivityKind::COPY) => ("COPY", Row { pid: COPY, tid: 1 }),
+            (_, ActivityKind::KERNEL) => ("GPU", Row { pid: GPU, tid: gpu + 1 }),
+            _ => ("HIPBLITKERNELS", Row { pid: BLIT, tid: gpu }),
+        };
+        let kernel = process.text(activity.kernel_name);
+        let name =
+            if kernel.is_empty() { process.text(activity.operation) } else { names::shown(kernel, self.basenames) };
+        let event = self.describe(name, category).text(r#""cid":"#).number(correlation);
+        if !kernel.is_empty() && name != kernel {
+            write_string(event.text(r#","kernel":"#), kernel);
+        }
+        if activity.direction != Direction::UNKNOWN {
+            write_string(event.text(r#","direction":"#), names::direction(activity.direction));
+        }
+        if activity.bytes != 0 {
+            event.text(r#","bytes":"#).number(activity.bytes);
+        }
+        let flow = self.flows.as_ref().and_then(|flows| flows.of_activity(correlation));
+        self.draw_work(row, Span::new(start, end), [start, end], flow)
+    }
+
+    fn draw_range(&mut self, range: &Range) -> io::Result<()> {
+        let (start, row) = (range.opening.time, Row { pid: CPU, tid: range.opening.thread.into() });
+        self.describe(&range.message, "CPU").text(if range.is_closed { "" } else { r#""caveats":"never closed""# });
+        match range.opening.kind {
+            MarkerKind::MARK => self.draw_point("i", row, start, None),
+            MarkerKind::PUSH => self.draw(row, Span { start, end: range.end }, "", None),
+            _ => {
+                self.draw_point("b", row, start, Some(range.opening.range))?;
+                self.draw_point("e", row, range.end, Some(range.opening.range))
+            }
+        }
+    }
+}
+
+impl Plugin for Json {
+    fn name(&self) -> &str {
+        "json"
+    }
+
+    fn frame(&mut self, frame: Frame<'_>) -> io::Result<()> {
+        if let Some(flows) = &mut self.flows {
+            flows.observe(frame);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+        match record {
+            Record::ApiCall(call) => self.draw_call(process, call),
+            Record::Activity(activity) => self.draw_activity(process, activity),
+            Record::Marker(marker, message) => {
+                self.ranges.take(marker, message).map_or(Ok(()), |range| self.draw_range(&range))
+            }
+            Record::Warning(warning, message) => {
+                self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
+        let submitted = dispatch.submitted;
+        let launch = self.launches.get(submitted, |out| write_launch(out, process, submitted, "gpu", self.basenames));
+        launch.clone_into(&mut self.event);
+        self.event.number(submitted.id).text(r#","cid":"#).number(submitted.correlation);
+        if dispatch.caveats != Caveats::NONE {
+            write_string(self.event.text(r#","caveats":"#), &names::caveats(dispatch.caveats));
+        }
+        let flow = self.flows.as_ref().and_then(|flows| flows.of_dispatch(submitted));
+        let row = Row { pid: GPU, tid: u64::from(submitted.gpu) + 1 };
+        self.draw_work(row, Span::of(dispatch), [dispatch.start, dispatch.end], flow)
+    }
+
+    fn unfinished(&mut self, process: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
+        self.event.clear();
+        write_launch(&mut self.event, process, submitted, "UNFINISHED", self.basenames);
+        self.event.number(submitted.id);
+        self.draw_point("i", Row { pid: GPU, tid: 0 }, self.latest, None)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+
+    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+        self.ranges.abandon(self.latest).try_for_each(|range| self.draw_range(&range))?;
+        self.note("End", self.latest, &timeline::closing_facts(process, completeness))?;
+        Ok(Report { files: self.sink.finish()?.into_iter().collect(), ..Report::default() })
+    }
+}
+
+#[inline]
+fn start_event<'a>(out: &'a mut Vec<u8>, phase: &str, row: Row, time: u64) -> &'a mut Vec<u8> {
+    out.text(",\n{\"ph\":\"").text(phase).text(r#"","pid":"#).number(row.pid).text(r#","tid":"#).number(row.tid);
+    write_microseconds(out.text(r#","ts":"#), time)
+}
+
+#[inline]
+fn write_microseconds(out: &mut Vec<u8>, nanoseconds: u64) -> &mut Vec<u8> {
+    let digit = |place: u64| b'0' + (nanoseconds / place % 10) as u8;
+    out.number(nanoseconds / 1000).bytes(&[b'.', digit(100), digit(10), digit(1)])
+}
+
+fn write_string<'a>(out: &'a mut Vec<u8>, text: &str) -> &'a mut Vec<u8> {
+    // Writing to memory cannot fail.
+    let _ = serde_json::to_writer(&mut *out, text);
+    out
+}
+
+/// The name and category, and the opening of `args`.
+fn write_identity<'a>(out: &'a mut Vec<u8>, name: &str, category: &str) -> &'a mut Vec<u8> {
+    write_string(out.text(r#","name":"#), name).text(r#","cat":""#).text(category).text(r#"","args":{"#)
+}
+
+/// Everything up to the dispatch id.
+fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, submitted: &Submitted, category: &str, basenames: bool) {
+    let (kernel, label) = (&*process.kernel(submitted.kernel).name, process.text(submitted.label));
+    let name = if label.is_empty() { names::shown(kernel, basenames) } else { label };
+    write_identity(out, name, category);
+    if name != kernel {
+        write_string(out.text(r#""kernel":"#), kernel).text(",");
+    }
+    out.text(r#""gpu":"#).number(submitted.gpu).text(r#","queue":"#).number(submitted.queue).text(r#","dispatch":"#);
+}
+
+fn write_facts<'a>(out: &'a mut Vec<u8>, facts: &[(&str, String)]) -> &'a mut Vec<u8> {
+    for (index, (name, value)) in facts.iter().enumerate() {
+        write_string(write_string(out.text(if index == 0 { "" } else { "," }), name).text(":"), value);
+    }
+    out
+}

@@ -1,0 +1,31 @@
+//! What the formats that draw a timeline have in common.
+
+mod flows;
+mod lanes;
+mod ranges;
+
+pub use flows::Flows;
+pub use lanes::{Lanes, Span};
+pub use ranges::{Range, Ranges};
+use rocprof_plugin_api::{Completeness, GpuInfo, ProcessInfo};
+
+/// What is known about a run when it starts, as names and values.
+pub fn opening_facts(process: &ProcessInfo) -> Vec<(&'static str, String)> {
+    let mut facts = vec![("host", process.host.clone()), ("command", process.command.join(" "))];
+    facts.extend(process.rank.map(|rank| ("rank", rank.to_string())));
+    facts.extend(process.simulated.clone().map(|model| ("simulated", model)));
+    facts
+}
+
+/// What is known about a run when it ends.
+pub fn closing_facts(process: &ProcessInfo, completeness: &Completeness) -> Vec<(&'static str, String)> {
+    let runtimes: Vec<_> = process.runtimes.iter().map(|(_, description)| &**description).collect();
+    let describe =
+        |gpu: &GpuInfo| format!("GPU_ID {}: {} ({}, {})", gpu.record.id, gpu.product, gpu.architecture, gpu.identity);
+    vec![
+        ("complete", completeness.is_complete().to_string()),
+        ("completeness", completeness.to_string()),
+        ("runtimes", runtimes.join("; ")),
+        ("gpus", process.gpus.iter().map(describe).collect::<Vec<_>>().join("; ")),
+    ]
+}
