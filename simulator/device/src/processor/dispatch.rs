@@ -47,22 +47,6 @@ impl Dispatch {
     pub fn advance(&mut self, context: &mut Context) -> Result<Progress, Stop> {
         let Some(execution) = self.execution.as_mut().filter(|_| !self.finished) else { return Ok(Progress::Finished) };
         let mut gpu = Surroundings { driver: context.driver, memory: context.memory, counters: context.counters };
-        if context
-            .interpreter
-            .run(execution, &mut gpu, 0)
-            .is_err_and(|error| error.to_string().contains("table is empty"))
-        {
-            // Without an instruction table, only the runtime's copy kernel has its effect.
-            let packet = self.packet();
-            if context.kernels.name(packet.kernel_object, context.memory).is_none() {
-                let [from, to, .., from_end, to_end]: [u64; 10] = context.memory.read(packet.kernarg)?;
-                if from_end > from && from_end - from == to_end.wrapping_sub(to) {
-                    context.memory.copy(to, from, (from_end - from) as usize)?;
-                }
-            }
-            self.finished = true;
-            return Ok(Progress::Finished);
-        }
         let progress =
             context.interpreter.run(execution, &mut gpu, BUDGET).map_err(|error| self.explain(error, context))?;
         self.finished = progress == Progress::Finished;
