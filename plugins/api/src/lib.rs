@@ -3,6 +3,7 @@
 //! The collector opens one set of plugins per process and calls them on one thread. A capture is replayed
 //! through the same calls, so a plugin cannot tell it from a live run.
 
+mod basename;
 mod completeness;
 mod process;
 pub mod terminal;
@@ -10,6 +11,7 @@ pub mod terminal;
 use std::io;
 use std::path::PathBuf;
 
+pub use basename::basename;
 pub use completeness::Completeness;
 pub use process::{GpuInfo, KernelInfo, ProcessInfo};
 use rocprof_records::{Caveats, Frame, Record, Submitted};

@@ -6,6 +6,7 @@
 pub mod capture;
 mod external;
 mod files;
+mod graph;
 mod json;
 mod launch_cache;
 pub mod names;
@@ -61,6 +62,9 @@ pub fn open(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>
     }
     if settings.output.stats {
         add("statistics", Stats::open(&destination, process, basenames).map(boxed));
+    }
+    if settings.trace.graphs {
+        add("graph", graph::open(&destination).map(boxed));
     }
     (plugins, errors)
 }

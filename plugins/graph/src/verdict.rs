@@ -1,0 +1,184 @@
+//! The answer for one graph: how long it takes, how long it could take, and what to change.
+
+use std::cmp::Reverse;
+
+use rocprof_plugin_api::ProcessInfo;
+use rocprof_plugin_api::terminal::{duration, shorten};
+use rocprof_records::NodeKind;
+
+use crate::history::{History, NodeFigures};
+use crate::timing::Timing;
+use crate::topology::{Topology, takes_time};
+
+/// How many nodes, edges or launches each list names.
+const LISTED: usize = 3;
+
+/// Times are medians over the launches.
+pub(crate) struct Verdict<'a> {
+    pub process: &'a ProcessInfo,
+    pub graph: &'a Topology,
+    pub history: &'a History,
+    pub nodes: Vec<NodeFigures>,
+    pub span: u64,
+    pub critical_path: u64,
+    /// With `gaps`, what makes the span longer than the critical path.
+    pub serialized: u64,
+    pub gaps: u64,
+    /// The nodes that could save the most, best first.
+    pub targets: Vec<u32>,
+    /// Costliest first.
+    pub needless: Vec<Needless>,
+    pub outliers: Vec<Outlier>,
+}
+
+/// Node `to` waited for node `from`, which it does not depend on.
+pub(crate) struct Needless {
+    pub from: u32,
+    pub to: u32,
+    /// Of the launches.
+    pub share: f64,
+    /// The mean, over the launches in which it happened.
+    pub cost: u64,
+}
+
+/// A slow launch, and the node that differed most from its medians.
+pub(crate) struct Outlier {
+    pub launch: u32,
+    pub span: u64,
+    pub node: u32,
+    pub excess: u64,
+    /// It started late, rather than ran long.
+    pub waited: bool,
+}
+
+impl<'a> Verdict<'a> {
+    pub fn new(process: &'a ProcessInfo, graph: &'a Topology, history: &'a History) -> Self {
+        let nodes: Vec<_> = (0..graph.nodes.len()).map(|node| history.node_figures(node)).collect();
+        let span = history.median(|totals| totals.span);
+        let critical_path = history.median(|totals| totals.critical_path);
+        let excess = span.saturating_sub(critical_path);
+        let serialized = history.median(|totals| totals.serialized).min(excess);
+
+        let mut targets: Vec<u32> = (0..).zip(&nodes).filter(|(_, node)| node.saving > 0).map(|(id, _)| id).collect();
+        targets.sort_by_key(|&id| Reverse(nodes[id as usize].saving));
+        targets.truncate(LISTED);
+
+        // An edge that costs under a thousandth of all the launches' time is not worth a line.
+        let mut needless: Vec<_> =
+            history.needless.iter().filter(|(_, sum)| sum.1 > history.total_span / 1000).collect();
+        needless.sort_by_key(|&(pair, &(_, cost))| (Reverse(cost), pair));
+        let needless = needless.into_iter().take(LISTED).map(|(&(from, to), &(launches, cost))| Needless {
+            from,
+            to,
+            share: launches as f64 / history.launches as f64,
+            cost: cost / launches,
+        });
+
+        let slow = history.slowest.iter().filter(|timing| timing.totals.span > span + span / 20);
+        let outliers = slow.filter_map(|timing| Outlier::explain(timing, &nodes)).collect();
+        let (gaps, needless) = (excess - serialized, needless.collect());
+        Self { process, graph, history, nodes, span, critical_path, serialized, gaps, targets, needless, outliers }
+    }
+
+    /// The answer in a few lines for a terminal.
+    pub fn findings(&self) -> Vec<String> {
+        let time = |nanoseconds: u64| duration(nanoseconds as f64);
+        let mut lines = vec![format!(
+            "graph {} ({}, {}): a launch takes {}, and its edges allow {}",
+            self.graph.id,
+            count(self.nodes.len() as u64, "node", "nodes"),
+            count(self.history.launches, "launch", "launches"),
+            time(self.span),
+            time(self.critical_path),
+        )];
+        if self.serialized + self.gaps > 0 {
+            let (queued, gaps) = (time(self.serialized), time(self.gaps));
+            lines.push(format!("  the rest: {queued} queued behind unrelated nodes, {gaps} in gaps between nodes"));
+        }
+        lines.extend(self.targets.iter().map(|&id| {
+            let node = &self.nodes[id as usize];
+            let (name, median, saving) = (self.describe(id), time(node.median), time(node.saving));
+            let share = node.critical_share() * 100.0;
+            format!(
+                "  speed up {name}: it takes {median}, is critical in {share:.0}% of launches, and can save {saving}"
+            )
+        }));
+        lines.extend(self.needless.iter().map(|edge| {
+            let (to, from, cost, share) =
+                (self.describe(edge.to), self.describe(edge.from), time(edge.cost), edge.share * 100.0);
+            format!("  no edge makes {to} wait for {from}, yet it does in {share:.0}% of launches, at a cost of {cost}")
+        }));
+        lines.extend(self.outliers.iter().map(|slow| {
+            let (span, name, excess) = (time(slow.span), self.describe(slow.node), time(slow.excess));
+            let verb = if slow.waited { "waited" } else { "ran" };
+            format!("  launch {} took {span}: {name} {verb} {excess} longer than usual", slow.launch)
+        }));
+        lines.extend(self.notes().into_iter().map(|note| format!("  {note}")));
+        lines
+    }
+
+    /// Why the figures may be measuring artefacts.
+    pub fn warnings(&self) -> Vec<String> {
+        let doubts = self.history.doubts;
+        let all = count(self.history.launches + doubts.unrecorded, "launch", "launches");
+        let reasons = [
+            (doubts.unrecorded, "no kernel was recorded, so they are left out"),
+            (doubts.missing, "kernels are missing (filtered out, unfinished or lost) and count as taking no time"),
+            (doubts.strays, "some dispatches match no node that was due"),
+            (
+                doubts.serialized,
+                "counters made the kernels run one at a time, so spans and waits are not the program's",
+            ),
+            (doubts.overlap_lost, "timing kept kernels of one queue from overlapping, so spans may be too long"),
+            (doubts.unsure_times, "some times may be those of another packet"),
+        ];
+        let held = reasons.into_iter().filter(|&(launches, _)| launches > 0);
+        held.map(|(launches, reason)| format!("in {launches} of {all}, {reason}")).collect()
+    }
+
+    /// What the records cannot say, though none is missing.
+    pub fn notes(&self) -> Vec<String> {
+        let unsure = self.nodes.iter().filter(|node| node.counts.unsure > 0).count() as u64;
+        let untimed = self.graph.nodes.iter().zip(&self.nodes).filter(|(node, figures)| {
+            let kind = node.record.kind;
+            kind != NodeKind::KERNEL && takes_time(kind) && figures.counts.ran == 0 && figures.counts.enabled > 0
+        });
+        let notes = [
+            (unsure, "marked unsure: nothing tells them apart, so their times may be each other's"),
+            (
+                untimed.count() as u64,
+                "without times (host, copy or wait): that time shows as gaps, not in the critical path",
+            ),
+        ];
+        let held = notes.into_iter().filter(|&(nodes, _)| nodes > 0);
+        held.map(|(nodes, note)| format!("{} {note}", count(nodes, "node", "nodes"))).collect()
+    }
+
+    fn describe(&self, id: u32) -> String {
+        let node = &self.graph.nodes[id as usize];
+        let name = shorten(&node.short_name(self.process), 40);
+        match self.process.text(node.record.label) {
+            "" => format!("node {id} ({name})"),
+            label => format!("node {id} ({}: {name})", shorten(label, 30)),
+        }
+    }
+}
+
+impl Outlier {
+    fn explain(timing: &Timing, medians: &[NodeFigures]) -> Option<Self> {
+        let differences = timing.chain.iter().flat_map(|&node| {
+            let (step, usual) = (&timing.steps[node as usize], &medians[node as usize]);
+            let (ran, waited) =
+                (step.duration().saturating_sub(usual.median), step.ready_wait().saturating_sub(usual.ready_wait));
+            [(ran, false, node), (waited, true, node)]
+        });
+        // A node that runs long makes those queued behind it wait as long, so running long wins near ties.
+        let (excess, waited, node) =
+            differences.max_by_key(|&(excess, waited, _)| if waited { excess * 4 } else { excess * 5 })?;
+        (excess > 0).then_some(Self { launch: timing.totals.launch, span: timing.totals.span, node, excess, waited })
+    }
+}
+
+fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
