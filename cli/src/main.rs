@@ -1,6 +1,7 @@
 //! `rocprof-rs`: runs a program under the profiler, once per pass, and works on what was recorded.
 
 mod args;
+mod counters;
 mod install;
 mod launch;
 mod profile;
@@ -28,6 +29,7 @@ fn run(arguments: Arguments) -> Result<Status> {
     match arguments.tool {
         None => profile::run(&arguments.profile),
         Some(Tool::Completions { shell }) => install::print_completions(shell),
+        Some(Tool::SurveyCounters) => counters::serve_survey(),
         Some(Tool::Man) => install::print_man_page(),
         Some(Tool::LinkRocprofv2 { directory }) => install::link_as_rocprofv2(directory),
     }

@@ -6,18 +6,31 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rocprof_collector::{Server, Summary};
-use rocprof_settings::{InputFile, PluginChoice, PmcLine, Settings, parse_counters};
+use rocprof_counters::Split;
+use rocprof_settings::{InputFile, Output, PluginChoice, PmcLine, Settings, parse_counters};
 use rustix::fs::{Access, access};
 
 use crate::args::ProfileArgs;
+use crate::counters::{self, Checker, Part, Rerun, Spool};
 use crate::launch::{Preloads, Program, Supervisor};
 use crate::status::{self, Status};
 
-/// One run of the program.
-pub struct Pass {
-    pub settings: Settings,
+/// One set of output files, and the runs of the program that it takes.
+struct Task {
+    settings: Settings,
     /// The `pmc:` line that it serves, if it has a `pmc_<k>` folder. `line` is 0 unless it is from the input file.
-    pub source: Option<PmcLine>,
+    source: Option<PmcLine>,
+    /// How its counters are divided, if they do not fit in one pass.
+    split: Option<Split>,
+}
+
+impl Task {
+    /// The passes of a split line write no files of their own: they are joined first.
+    fn passes(&self) -> Vec<Settings> {
+        let Some(split) = &self.split else { return vec![self.settings.clone()] };
+        let silent = Settings { output: Output::default(), ..self.settings.clone() };
+        split.passes.iter().map(|counters| Settings { counters: counters.clone(), ..silent.clone() }).collect()
+    }
 }
 
 pub fn run(args: &ProfileArgs) -> Result<Status> {
@@ -25,37 +38,126 @@ pub fn run(args: &ProfileArgs) -> Result<Status> {
     input.warnings.iter().for_each(status::warn);
     let settings = args.settings(&input)?;
     let preloads = Preloads::locate(settings.simulated.as_deref())?;
+    if args.counters.list_counters {
+        return counters::list(&settings, &preloads);
+    }
     let program = Program::new(&args.command)?;
-    let passes = plan(&settings, pmc_lines(args, input)?);
-    for pass in &passes {
-        preloads.profiled(&program, &pass.settings)?;
-        check_outputs(&pass.settings)?;
+    let mut tasks = plan(&settings, pmc_lines(args, input)?);
+    let mut checker = Checker::new(&settings, &preloads)?;
+    for task in &mut tasks {
+        preloads.profiled(&program, &task.settings)?;
+        check_outputs(&task.settings)?;
+        task.split = checker.check(&task.settings.counters, &place_of(task, args))?;
     }
 
-    let mut supervisor = Supervisor::new();
-    let mut status = Status::SUCCESS;
-    for (index, pass) in passes.iter().enumerate() {
-        if passes.len() > 1 && !settings.quiet {
-            status::say(format_args!("pass {} of {}: {}", index + 1, passes.len(), describe(pass)));
-        }
-        let (ending, summary) = run_pass(pass, &program, &preloads, &mut supervisor)?;
-        summary.print();
-        if summary.is_our_failure() {
-            status = Status::INCOMPLETE;
-        } else if summary.failed_check() && status == Status::SUCCESS {
-            status = Status::FAILED_CHECK;
-        }
-
-        let passes_left = passes.len() - index - 1;
-        let interruption = supervisor.interruption().filter(|_| passes_left > 0).map(Status::Signal);
-        if let Some(ending) = Some(ending).filter(|&ending| ending != Status::SUCCESS).or(interruption) {
-            if passes_left > 0 {
-                status::warn(format_args!("stopping after pass {} of {}", index + 1, passes.len()));
+    let total = tasks.iter().map(|task| task.passes().len()).sum();
+    let rerun = Rerun::prepare(total, &program)?;
+    let spool = (total > 1).then(|| Spool::create(settings.output.directory.as_deref().map(without_placeholders)));
+    let spool = spool.transpose().context("cannot create a folder for the passes")?;
+    let supervisor = Supervisor::new();
+    let mut runner =
+        Runner { program, preloads, supervisor, rerun, spool, total, done: Vec::new(), status: Status::SUCCESS };
+    for (task, line) in tasks.iter().zip(1..) {
+        if let Some(ending) = runner.run_task(task, line)? {
+            if runner.done.len() < total {
+                status::warn(format_args!("stopping after pass {} of {total}", runner.done.len()));
             }
             return Ok(ending);
         }
     }
-    Ok(status)
+    if tasks.len() > 1 {
+        runner.join_lines(&settings);
+    }
+    Ok(runner.status)
+}
+
+struct Runner {
+    program: Program,
+    preloads: Preloads,
+    supervisor: Supervisor,
+    rerun: Rerun,
+    /// If there are several passes.
+    spool: Option<Spool>,
+    total: usize,
+    done: Vec<Part>,
+    /// Our own status so far.
+    status: Status,
+}
+
+impl Runner {
+    /// Returns how the program ended, if that stops the run.
+    fn run_task(&mut self, task: &Task, line: usize) -> Result<Option<Status>> {
+        let first = self.done.len();
+        let (mut summaries, mut stop) = (Vec::new(), None);
+        for mut settings in task.passes() {
+            let pass = self.done.len();
+            if self.total > 1 && !settings.quiet {
+                status::say(format_args!("pass {} of {}: {}", pass + 1, self.total, describe(&settings)));
+            }
+            settings.output.spool = self.spool.as_ref().map(|spool| spool.folder_of(pass));
+            if task.split.is_some() {
+                // Some analyses write files whatever the plugins are.
+                settings.output.directory.clone_from(&settings.output.spool);
+            }
+            let (ending, summary) = self.run_pass(&settings)?;
+            summaries.push(summary);
+            self.done.push(Part { pass, line });
+            let interruption = self.supervisor.interruption().filter(|_| self.done.len() < self.total);
+            stop = Some(ending).filter(|&ending| ending != Status::SUCCESS).or(interruption.map(Status::Signal));
+            if stop.is_some() {
+                break;
+            }
+        }
+        if let (Some(split), Some(spool)) = (&task.split, &self.spool) {
+            let (mut joined, differences) =
+                spool.join(&self.done[first..], Some(&split.columns), &task.settings, rocprof_outputs::open);
+            differences.iter().for_each(status::warn);
+            joined.library_loaded = summaries[0].library_loaded;
+            summaries.retain(Summary::is_our_failure);
+            summaries.push(joined);
+        }
+        for mut summary in summaries {
+            write_pmc_notes(task, &mut summary);
+            summary.print();
+            if summary.is_our_failure() {
+                self.status = Status::INCOMPLETE;
+            } else if summary.failed_check() && self.status == Status::SUCCESS {
+                self.status = Status::FAILED_CHECK;
+            }
+        }
+        Ok(stop)
+    }
+
+    /// Returns how the program ended, once all its files are complete.
+    fn run_pass(&mut self, settings: &Settings) -> Result<(Status, Summary)> {
+        if let Some(directory) = settings.output.directory.as_ref().filter(|directory| !has_placeholder(directory)) {
+            fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
+        }
+        self.rerun.rewind_input().context("cannot rewind standard input")?;
+        let server = Server::start(settings.clone(), rocprof_outputs::open).context("cannot start the collector")?;
+        let (variable, address) = server.variable();
+        let (pid, ending) = self
+            .supervisor
+            .run(self.preloads.profiled(&self.program, settings)?.env(variable, address))
+            .with_context(|| format!("cannot run '{}'", self.program.name().display()))?;
+        Ok((ending.into(), server.finish(pid, self.program.words())))
+    }
+
+    /// Compares all passes and, if they wrote CSV files, writes `pmc_joined_<N>.csv`.
+    fn join_lines(&mut self, shared: &Settings) {
+        let Some(spool) = &self.spool else { return };
+        let mut settings = shared.clone();
+        settings.apply_defaults();
+        let (summary, differences) = spool.join(&self.done, None, &settings, rocprof_outputs::open_joined);
+        for file in summary.outcomes.iter().flat_map(|outcome| &outcome.report.files).filter(|_| !settings.quiet) {
+            status::say(format_args!("wrote {}", file.display()));
+        }
+        differences.iter().for_each(status::warn);
+        for error in summary.errors.iter().chain(summary.outcomes.iter().flat_map(|outcome| &outcome.errors)) {
+            status::say(format_args!("error: {error}"));
+            self.status = Status::INCOMPLETE;
+        }
+    }
 }
 
 /// The input file's lines, then those of `--pmc`. An input file without any still gives one pass.
@@ -71,23 +173,32 @@ fn pmc_lines(args: &ProfileArgs, input: InputFile) -> Result<Vec<PmcLine>> {
     Ok(lines)
 }
 
-fn plan(shared: &Settings, lines: Vec<PmcLine>) -> Vec<Pass> {
-    let mut passes = Vec::new();
+fn plan(shared: &Settings, lines: Vec<PmcLine>) -> Vec<Task> {
+    let mut tasks = Vec::new();
     for (index, line) in lines.into_iter().enumerate() {
         let mut settings = Settings { counters: line.counters.clone(), ..shared.clone() };
         settings.output.directory = shared.output.directory.as_ref().map(|d| d.join(format!("pmc_{}", index + 1)));
-        passes.push(Pass { settings, source: Some(line) });
+        tasks.push(Task { settings, source: Some(line), split: None });
     }
-    if passes.is_empty() {
-        passes.push(Pass { settings: shared.clone(), source: None });
+    if tasks.is_empty() {
+        tasks.push(Task { settings: shared.clone(), source: None, split: None });
     }
-    passes.iter_mut().for_each(|pass| pass.settings.apply_defaults());
-    passes
+    tasks.iter_mut().for_each(|task| task.settings.apply_defaults());
+    tasks
 }
 
-fn describe(pass: &Pass) -> String {
+/// Where the user asked for the task's counters.
+fn place_of(task: &Task, args: &ProfileArgs) -> String {
+    match (&task.source, &args.input) {
+        (None, _) => "ROCPROFILER_COUNTERS".into(),
+        (Some(source), Some(input)) if source.line > 0 => format!("{}: line {}", input.display(), source.line),
+        _ => "--pmc".into(),
+    }
+}
+
+fn describe(settings: &Settings) -> String {
     const WIDTH: usize = 100;
-    match &pass.settings.counters[..] {
+    match &settings.counters[..] {
         [] => "no counters".into(),
         counters => rocprof_plugin_api::terminal::shorten(&counters.join(" "), WIDTH),
     }
@@ -116,29 +227,13 @@ fn has_placeholder(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().contains(&b'%')
 }
 
-/// Returns how the program ended, once all its files are complete.
-fn run_pass(
-    pass: &Pass,
-    program: &Program,
-    preloads: &Preloads,
-    supervisor: &mut Supervisor,
-) -> Result<(Status, Summary)> {
-    if let Some(directory) = pass.settings.output.directory.as_ref().filter(|directory| !has_placeholder(directory)) {
-        fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
-    }
-    let server = Server::start(pass.settings.clone(), rocprof_outputs::open).context("cannot start the collector")?;
-    let (variable, address) = server.variable();
-    let (pid, ending) = supervisor
-        .run(preloads.profiled(program, &pass.settings)?.env(variable, address))
-        .with_context(|| format!("cannot run '{}'", program.name().display()))?;
-    let mut summary = server.finish(pid, program.words());
-    write_pmc_notes(pass, &mut summary);
-    Ok((ending.into(), summary))
+fn without_placeholders(path: &Path) -> &Path {
+    path.ancestors().find(|folder| !has_placeholder(folder)).unwrap_or(path)
 }
 
-/// Like rocprofv2, leaves the pass's line in `pmc.txt` beside its files.
-fn write_pmc_notes(pass: &Pass, summary: &mut Summary) {
-    let (Some(line), Some(_)) = (&pass.source, &pass.settings.output.directory) else { return };
+/// Like rocprofv2, leaves the task's line in `pmc.txt` beside its files.
+fn write_pmc_notes(task: &Task, summary: &mut Summary) {
+    let (Some(line), Some(_)) = (&task.source, &task.settings.output.directory) else { return };
     let files = summary.outcomes.iter().flat_map(|outcome| &outcome.report.files);
     for note in files.map(|file| file.with_file_name("pmc.txt")).collect::<BTreeSet<PathBuf>>() {
         if let Err(error) = fs::write(&note, format!("{}\n", line.text)) {

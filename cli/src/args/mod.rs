@@ -50,6 +50,8 @@ pub enum Tool {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
     Man,
+    #[command(name = crate::counters::SURVEY_COMMAND, hide = true)]
+    SurveyCounters,
 }
 
 impl Arguments {

@@ -113,7 +113,10 @@ pub struct CounterArgs {
     /// Counters and metrics, like one pmc: line; repeat for more passes
     #[arg(long, value_name = "NAME,...")]
     pub pmc: Vec<String>,
-    /// Counter and metric definitions in AMD's XML, instead of the built-in ones
+    /// List each GPU's counters and metrics, and exit with status 1 as rocprofv2 does
+    #[arg(long)]
+    pub list_counters: bool,
+    /// Counter and metric definitions in AMD's XML, which add to and override the built-in ones
     #[arg(short, long, value_name = "FILE")]
     metrics: Option<PathBuf>,
     /// Let kernels overlap while they are counted (also -ns)

@@ -10,6 +10,7 @@ mod graph;
 mod json;
 mod launch_cache;
 pub mod names;
+mod passes;
 pub mod perfetto;
 mod stats;
 mod tables;
@@ -22,6 +23,7 @@ use external::External;
 pub use external::check_plugin_library;
 pub use files::{Destination, Sink};
 use json::Json;
+pub use passes::open_joined;
 use perfetto::Perfetto;
 use rocprof_plugin_api::{Plugin, ProcessInfo, terminal};
 use rocprof_settings::{PluginChoice, Settings};
@@ -65,6 +67,9 @@ pub fn open(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>
     }
     if settings.trace.graphs {
         add("graph", graph::open(&destination).map(boxed));
+    }
+    if let Some(folder) = &settings.output.spool {
+        add("pass", passes::Spooled::open(folder, settings, process).map(boxed));
     }
     (plugins, errors)
 }

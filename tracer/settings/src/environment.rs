@@ -83,6 +83,7 @@ impl Settings {
             individual_xcc: variables.is_on("ROCPROFILER_INDIVIDUAL_XCC_MODE"),
             trace_period: variables.parsed("ROCPROFILER_TRACE_PERIOD", str::parse)?,
             output: Output {
+                spool: None,
                 directory: variables.parsed("OUTPUT_PATH", absolute)?,
                 stem: variables.text("OUT_FILE_NAME")?,
                 plugins: variables.parsed("ROCPROFILER_PLUGIN_LIB", plugins)?.unwrap_or_default(),

@@ -15,7 +15,7 @@ pub struct Settings {
     pub filter: FilterSpec,
     /// This pass's counters and metrics, as typed.
     pub counters: Vec<String>,
-    /// Definitions that replace the built-in ones.
+    /// Definitions that add to and override the built-in ones.
     pub metrics_path: Option<PathBuf>,
     /// While counters are collected, selected kernels run one at a time.
     pub serialize: bool,
@@ -115,6 +115,9 @@ pub struct Output {
     pub flush_interval_ms: Option<u64>,
     /// The JSON trace draws no arrows from calls to the work that they caused.
     pub disable_json_flows: bool,
+    /// A folder that gets a capture of each process, from which passes are joined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spool: Option<PathBuf>,
 }
 
 /// One output format.

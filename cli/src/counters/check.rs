@@ -1,0 +1,85 @@
+//! Checks counter names against the selected GPUs, and splits a line that does not fit in one run.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rocprof_aqlprofile::Survey;
+use rocprof_counters::{Catalog, Definitions, Gpu, Split, split};
+use rocprof_settings::{Filter, Settings};
+
+use super::survey::survey;
+use crate::launch::Preloads;
+use crate::status;
+
+pub struct Checker<'a> {
+    settings: &'a Settings,
+    preloads: &'a Preloads,
+    definitions: Definitions,
+    /// Found when the first line with counters needs it.
+    machine: Option<Machine>,
+}
+
+enum Machine {
+    Selected(Vec<(Catalog, Gpu)>),
+    /// Such as a login node, from which the program is started on other nodes.
+    WithoutGpu(Catalog),
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(settings: &'a Settings, preloads: &'a Preloads) -> Result<Self> {
+        Ok(Self {
+            settings,
+            preloads,
+            definitions: Definitions::load(settings.metrics_path.as_deref())?,
+            machine: None,
+        })
+    }
+
+    /// How to divide the counters, if they need several runs.
+    pub fn check(&mut self, counters: &[String], place: &str) -> Result<Option<Split>> {
+        if counters.is_empty() {
+            return Ok(None);
+        }
+        let machine = self.machine.take().map_or_else(|| self.look_at_machine(), Ok)?;
+        let selected = match self.machine.insert(machine) {
+            Machine::Selected(selected) => selected,
+            Machine::WithoutGpu(catalog) => {
+                counters
+                    .iter()
+                    .try_for_each(|name| catalog.check_name(name))
+                    .map_err(|error| anyhow!("{place}: {error}"))?;
+                return Ok(None);
+            }
+        };
+        let gpus: Vec<_> = selected.iter().map(|(catalog, gpu)| (catalog, gpu)).collect();
+        let is_mixed = gpus.iter().any(|(_, gpu)| gpu.architecture != gpus[0].1.architecture);
+        let advice =
+            if is_mixed { "\nThis machine has several kinds of GPU; a gpu: line selects among them." } else { "" };
+        let split = split(counters, &gpus).map_err(|error| anyhow!("{place}: {error}{advice}"))?;
+        if split.passes.len() > 1 && !self.settings.quiet {
+            let limits: Vec<_> =
+                split.overfull.iter().map(|(block, limit)| format!("block {block} holds {limit}")).collect();
+            status::say(format_args!("{place} takes {} passes: {} counters", split.passes.len(), limits.join(" and ")));
+        }
+        Ok(Some(split).filter(|split| split.passes.len() > 1))
+    }
+
+    fn look_at_machine(&self) -> Result<Machine> {
+        let gpus = match survey(self.preloads)? {
+            Survey::Gpus { gpus, .. } => gpus,
+            Survey::NoAqlprofile(why) => bail!(why),
+            Survey::NoGpu(why) => {
+                status::warn(format_args!("{why}; counters need an AMD GPU, so only their spelling is checked here"));
+                return Ok(Machine::WithoutGpu(self.definitions.catalog_of_any_gpu()));
+            }
+        };
+        let (filter, count) = (Filter::new(&self.settings.filter)?, gpus.len());
+        let mut selected = Vec::new();
+        for (gpu, _) in gpus.into_iter().zip(0..).filter(|(_, ordinal)| filter.selects_gpu(*ordinal)) {
+            let with_catalog =
+                |gpu: Gpu| Ok((self.definitions.catalog(&gpu.architecture).map_err(|e| e.to_string())?, gpu));
+            let advice = if count > 1 { "; a gpu: line can leave this GPU out" } else { "" };
+            selected.push(gpu.and_then(with_catalog).map_err(|why| anyhow!("{why}{advice}"))?);
+        }
+        ensure!(!selected.is_empty(), "gpu: selects no GPU; those here are numbered 0 to {}", count.saturating_sub(1));
+        Ok(Machine::Selected(selected))
+    }
+}

@@ -1,0 +1,14 @@
+//! Counters before and after the program's runs: checking and splitting `pmc:` lines, and joining the results.
+
+mod check;
+mod join;
+mod list;
+mod rerun;
+mod saved;
+mod survey;
+
+pub use check::Checker;
+pub use join::{Part, Spool};
+pub use list::list;
+pub use rerun::Rerun;
+pub use survey::{SURVEY_COMMAND, serve_survey};

@@ -1,0 +1,13 @@
+//! AMD's aqlprofile library, which knows each GPU's counter registers and writes the packets that program them.
+//!
+//! It is found at run time. Both the profiled process and the check that precedes it come through here.
+
+mod abi;
+mod library;
+mod profile;
+mod survey;
+
+pub use abi::{Agent, AgentInfo};
+pub use library::Aqlprofile;
+pub use profile::{Buffer, Packets, Profile};
+pub use survey::Survey;

@@ -1,0 +1,69 @@
+//! Starts the HSA runtime just to ask about its GPUs. Only a process made for that may do so.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::path::PathBuf;
+
+use rocprof_counters::Gpu;
+use serde::{Deserialize, Serialize};
+
+use crate::Aqlprofile;
+use crate::abi::{self, Agent, AgentInfo, Status};
+use crate::library::{agent_number, open};
+
+type OnAgent = unsafe extern "C" fn(Agent, *mut c_void) -> Status;
+
+/// What this machine can count. The texts are for the user.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Survey {
+    NoGpu(String),
+    NoAqlprofile(String),
+    /// By ordinal.
+    Gpus {
+        aqlprofile: PathBuf,
+        gpus: Vec<Result<Gpu, String>>,
+    },
+}
+
+impl Survey {
+    pub fn take() -> Self {
+        let (agent_info, agents) = match start_runtime() {
+            Ok((_, agents)) if agents.is_empty() => return Self::NoGpu("the HSA runtime found no GPU".into()),
+            Ok(found) => found,
+            Err(why) => return Self::NoGpu(why),
+        };
+        // SAFETY: the runtime has started, and is never shut down.
+        match unsafe { Aqlprofile::load(agent_info) } {
+            Ok(library) => {
+                let gpus = agents.into_iter().zip(0..).map(|(agent, ordinal)| library.describe(agent, ordinal));
+                Self::Gpus { gpus: gpus.collect(), aqlprofile: library.path }
+            }
+            Err(why) => Self::NoAqlprofile(why),
+        }
+    }
+}
+
+/// Also returns the GPU agents.
+fn start_runtime() -> Result<(AgentInfo, Vec<Agent>), String> {
+    unsafe extern "C" fn keep(agent: Agent, agents: *mut c_void) -> Status {
+        // SAFETY: `agents` is the vector below.
+        unsafe { (*agents.cast::<Vec<Agent>>()).push(agent) };
+        abi::SUCCESS
+    }
+    const MISSING: &str = "no HSA runtime (libhsa-runtime64.so.1) was found";
+    let runtime = open(&["libhsa-runtime64.so.1"], None).ok_or(MISSING)?;
+    let mut agents: Vec<Agent> = Vec::new();
+    // SAFETY: the types are those of `hsa.h`, and the callback runs before `hsa_iterate_agents` returns.
+    unsafe {
+        let init: unsafe extern "C" fn() -> Status = runtime.function(c"hsa_init").ok_or(MISSING)?;
+        let iterate: unsafe extern "C" fn(OnAgent, *mut c_void) -> Status =
+            runtime.function(c"hsa_iterate_agents").ok_or(MISSING)?;
+        let agent_info: AgentInfo = runtime.function(c"hsa_agent_get_info").ok_or(MISSING)?;
+        if init() != abi::SUCCESS {
+            return Err("the HSA runtime cannot start, as on a machine without an AMD GPU".into());
+        }
+        iterate(keep, (&raw mut agents).cast());
+        agents.retain(|&agent| agent_number(agent_info, agent, abi::AGENT_DEVICE) == abi::DEVICE_GPU);
+        Ok((agent_info, agents))
+    }
+}
