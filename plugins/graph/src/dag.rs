@@ -73,6 +73,10 @@ impl Dag {
         &self.ends
     }
 
+    pub(crate) fn edge_count(&self) -> u64 {
+        self.successors.items.len() as u64
+    }
+
     pub(crate) fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
         (0..self.order.len() as u32).flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
     }

@@ -37,6 +37,8 @@ pub struct Launch {
     pub(crate) strays: u32,
     /// Those of all its dispatches.
     pub(crate) caveats: Caveats,
+    /// The edges of all earlier launches together.
+    pub(crate) earlier_edges: u64,
 }
 
 impl Launch {
@@ -54,6 +56,7 @@ pub struct Launches {
     graphs: BTreeMap<u32, Topology>,
     waiting: BTreeMap<u32, Launch>,
     waiting_runs: usize,
+    launched_edges: u64,
     /// Launches of graphs whose description is missing or damaged.
     pub(crate) without_graph: u64,
     /// Runs whose launch is unknown or was given back already.
@@ -135,8 +138,17 @@ impl Launches {
             self.without_graph += 1;
             return;
         };
-        let disabled = graph.disabled.clone();
-        let launch = Launch { call, returned: None, runs: Vec::new(), disabled, strays: 0, caveats: Caveats::NONE };
+        let (disabled, earlier_edges) = (graph.disabled.clone(), self.launched_edges);
+        self.launched_edges += graph.dag.edge_count();
+        let launch = Launch {
+            call,
+            returned: None,
+            runs: Vec::new(),
+            disabled,
+            strays: 0,
+            caveats: Caveats::NONE,
+            earlier_edges,
+        };
         self.waiting.entry(call.id).or_insert(launch);
     }
 

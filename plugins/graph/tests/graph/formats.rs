@@ -71,11 +71,11 @@ fn arrows_join_kernels_across_other_nodes_and_never_across_launches() {
         launches.record(&Record::GraphLaunch(GraphLaunch { id, graph: 1, ..GraphLaunch::default() }));
     }
     let mut arrows = Arrows::default();
-    let mut at = |graph_launch, graph_node| {
-        arrows.at(&launches, &Submitted { graph_launch, graph_node, ..Submitted::default() })
+    let mut at = |graph_launch, graph_node| -> Vec<u64> {
+        arrows.at(&launches, &Submitted { graph_launch, graph_node, ..Submitted::default() }).collect()
     };
-    let [arriving, leaving] = at(1, 0);
-    assert_eq!((arriving.len(), leaving.len()), (0, 2));
-    assert_eq!([at(1, 2), at(1, 3)], [[vec![leaving[0]], vec![]], [vec![leaving[1]], vec![]]]);
-    assert!(at(2, 0)[1].iter().all(|arrow| !leaving.contains(arrow)));
+    let leaving = at(1, 0);
+    assert_eq!([at(1, 2), at(1, 3)], [[leaving[0]], [leaving[1]]]);
+    assert_ne!(leaving[0], leaving[1]);
+    assert_eq!(at(2, 0).iter().filter(|arrow| !leaving.contains(arrow)).count(), 2);
 }

@@ -31,6 +31,9 @@ impl Perfetto {
         if submitted.correlation != 0 {
             event.number("Correlation ID", submitted.correlation).flows(self.flows.of_dispatch(submitted));
         }
+        if submitted.graph_launch != 0 {
+            self.graphs.describe(&mut event, submitted);
+        }
         if dispatch.caveats != Caveats::NONE {
             event.text("Caveats", &names::caveats(dispatch.caveats));
         }

@@ -1,5 +1,6 @@
 //! The `perfetto` plugin. [`Trace`] writes the format; the other modules say what each kind of record looks like.
 
+mod graphs;
 mod host;
 mod kernels;
 mod protobuf;
@@ -27,6 +28,7 @@ pub struct Perfetto {
     flows: Flows,
     ranges: Ranges,
     kernels: kernels::State,
+    graphs: graphs::State,
     basenames: bool,
 }
 
@@ -43,6 +45,7 @@ impl Perfetto {
             flows: Flows::new(process),
             ranges: Ranges::default(),
             kernels: kernels::State::default(),
+            graphs: graphs::State::default(),
             basenames,
         };
         let title = if process.simulated.is_some() { "Start (simulated GPU)" } else { "Start" };
@@ -104,12 +107,13 @@ impl Plugin for Perfetto {
             Record::Warning(warning, message) => {
                 self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])
             }
-            _ => Ok(()),
+            _ => self.draw_graph_record(record),
         }
     }
 
     fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
-        self.draw_dispatch(process, dispatch)
+        self.draw_dispatch(process, dispatch)?;
+        self.gather_graph_dispatch(dispatch)
     }
 
     fn unfinished(&mut self, process: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
@@ -121,6 +125,7 @@ impl Plugin for Perfetto {
     }
 
     fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+        self.draw_launches(true)?;
         let end = self.trace.latest();
         self.ranges.abandon(end).try_for_each(|range| self.draw_range(&range))?;
         let title = if completeness.is_complete() { "End" } else { "End (incomplete trace)" };

@@ -6,8 +6,12 @@ const diagram = {
   y: 0,
 
   fit() {
-    const { width, height } = this.surface;
-    const size = (state.graph.size ??= layOut(state.graph, width / height));
+    const { width, canvas } = this.surface;
+    const tallest = Math.max(innerHeight - 440, 420);
+    const size = (state.graph.size ??= layOut(state.graph, width / tallest));
+    const wanted = size.height * Math.min((width - 56) / size.width, 1.25) + 40;
+    canvas.style.minHeight = `${Math.round(clamp(wanted, 300, tallest))}px`;
+    const { height } = this.surface;
     this.least = this.scale = Math.min((width - 56) / size.width, (height - 32) / size.height, 1.25);
     this.x = (width - size.width * this.scale) / 2;
     this.y = (height - size.height * this.scale) / 2;

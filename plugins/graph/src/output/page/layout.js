@@ -13,7 +13,9 @@ const MOST_BENDS = 3000;
  */
 function layOut(graph, aspect) {
   const layers = layersOf(graph);
-  arrange(layers, graph.timelines[0].critical);
+  const { critical } = graph.timelines[0];
+  const criticalLinks = graph.links.filter(({ from, to }) => critical.get(from) === to);
+  arrange(layers, new Set([...critical.keys(), ...criticalLinks.flatMap(({ points }) => points)]));
   const tallest = Math.max(14, Math.ceil(Math.sqrt((graph.vertices.length * BOX.stepX) / BOX.stepY / aspect)));
   return wrap(layers.flatMap((layer) => splitTall(layer, tallest)), aspect);
 }
@@ -48,21 +50,21 @@ function layersOf(graph) {
   return layers;
 }
 
-/** Sweeps to and fro, moving each point towards its neighbours. The critical path pulls hardest, so it runs straight. */
-function arrange(layers, critical) {
-  for (const point of layers.flat()) point.y = 0;
-  const weight = (point) => (critical.has(point) ? 6 : 1);
+/** Sweeps to and fro, moving each point towards its neighbours. The critical path stays on one line. */
+function arrange(layers, straight) {
+  for (const layer of layers) layer.forEach((point, index) => Object.assign(point, { y: 0, side: index % 2 ? index + 1 : -index - 1 }));
   for (let sweep = 0; sweep < 9; sweep++) {
     const forwards = sweep % 2 === 0;
     for (const layer of forwards ? layers : [...layers].reverse()) {
       for (const point of layer) {
         const neighbours = forwards ? point.left : point.right;
-        const pull = (other) => (critical.has(point) ? weight(other) ** 2 : 1);
-        const total = neighbours.reduce((sum, other) => sum + pull(other), 0);
-        point.wish = total ? neighbours.reduce((sum, other) => sum + other.y * pull(other), 0) / total : point.y;
+        const mean = neighbours.length ? neighbours.reduce((sum, { y }) => sum + y, 0) / neighbours.length : point.y;
+        point.wish = straight.has(point) ? 0 : mean;
       }
-      layer.sort((a, b) => a.wish - b.wish);
-      separate(layer, (point) => weight(point) ** 3);
+      // Points with the same wish take turns at going above and below the critical path.
+      const side = (point) => (straight.has(point) ? 0 : point.side);
+      layer.sort((a, b) => a.wish - b.wish || side(a) - side(b));
+      separate(layer, (point) => (straight.has(point) ? 1e6 : 1));
     }
   }
 }
