@@ -30,7 +30,9 @@ def table_order(include: Path, table: str) -> list[str]:
 
 
 def one_line(signature: str) -> str:
-    return re.sub(r",? ?([)>])", r"\1", re.sub(r"([(<]) ", r"\1", " ".join(signature.split()))).replace(")->", ") ->")
+    signature = re.sub(r"([(<]) ", r"\1", " ".join(signature.split()))
+    signature = re.sub(r", ([)>])", r"\1", signature).replace(",)", ")")
+    return re.sub(r"\b[a-z]+[A-Z]\w*:", lambda name: name[0].lower(), signature)
 
 
 def main() -> None:

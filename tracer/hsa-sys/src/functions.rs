@@ -204,8 +204,8 @@ macro_rules! for_each_function {
             fn hsa_amd_signal_wait_all(signal_count: u32, signals: *mut hsa_signal_t, conds: *mut hsa_signal_condition_t, values: *mut hsa_signal_value_t, timeout_hint: u64, wait_hint: hsa_wait_state_t, satisfying_values: *mut hsa_signal_value_t) -> u32;
             fn hsa_amd_memory_get_preferred_copy_engine(dst_agent: hsa_agent_t, src_agent: hsa_agent_t, recommended_ids_mask: *mut u32) -> hsa_status_t;
             fn hsa_amd_portable_export_dmabuf_v2(ptr: *const ::std::ffi::c_void, size: usize, dmabuf: *mut ::std::ffi::c_int, offset: *mut u64, flags: u64) -> hsa_status_t;
-            fn hsa_amd_ais_file_write(handle: hsa_amd_ais_file_handle_t, devicePtr: *mut ::std::ffi::c_void, size: u64, file_offset: i64, size_copied: *mut u64, status: *mut i32) -> hsa_status_t;
-            fn hsa_amd_ais_file_read(handle: hsa_amd_ais_file_handle_t, devicePtr: *mut ::std::ffi::c_void, size: u64, file_offset: i64, size_copied: *mut u64, status: *mut i32) -> hsa_status_t;
+            fn hsa_amd_ais_file_write(handle: hsa_amd_ais_file_handle_t, deviceptr: *mut ::std::ffi::c_void, size: u64, file_offset: i64, size_copied: *mut u64, status: *mut i32) -> hsa_status_t;
+            fn hsa_amd_ais_file_read(handle: hsa_amd_ais_file_handle_t, deviceptr: *mut ::std::ffi::c_void, size: u64, file_offset: i64, size_copied: *mut u64, status: *mut i32) -> hsa_status_t;
         }
     };
 }

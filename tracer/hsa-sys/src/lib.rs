@@ -6,7 +6,13 @@
 mod functions;
 mod newer;
 mod tables;
-#[allow(clippy::all, clippy::undocumented_unsafe_blocks, non_upper_case_globals, non_snake_case)]
+#[allow(
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    non_upper_case_globals,
+    non_snake_case,
+    unsafe_op_in_unsafe_fn
+)]
 mod types;
 
 pub use newer::*;

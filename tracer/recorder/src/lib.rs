@@ -14,8 +14,8 @@ mod pause;
 mod publisher;
 
 use std::collections::HashSet;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, RwLock};
 
 pub use kernels::{KnownKernel, Registers};
@@ -40,11 +40,17 @@ pub struct Recorder {
     correlations: AtomicU64,
     warned: Mutex<HashSet<String>>,
     exit_hooks: Mutex<Vec<fn()>>,
+    inherited: AtomicBool,
 }
 
 impl Recorder {
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Whether this is a forked child's copy of its parent's recorder, which must not be used.
+    pub fn is_inherited(&self) -> bool {
+        self.inherited.load(Relaxed)
     }
 
     /// The id of a name, which is defined on first use and kept for good. Hot paths should keep the id.

@@ -65,7 +65,7 @@ fn create() -> Result<(), Box<dyn Error>> {
     let open = *OPEN_PLUGINS.get().ok_or("the library was not initialised")?;
     let settings = Settings::from_env()?;
     let (filter, (segment, file)) = (Filter::new(&settings.filter)?, Segment::create()?);
-    let (kernels, texts, text_by_id, correlations, warned, exit_hooks) = Default::default();
+    let (kernels, texts, text_by_id, correlations, warned, exit_hooks, inherited) = Default::default();
     let recorder: &Recorder = Box::leak(Box::new(Recorder {
         filter,
         publisher: Publisher::new(segment),
@@ -78,6 +78,7 @@ fn create() -> Result<(), Box<dyn Error>> {
         correlations,
         warned,
         exit_hooks,
+        inherited,
     }));
     recorder.introduce();
     LINK_INODE.store(link_inode(recorder).unwrap_or_default(), Relaxed);
@@ -101,7 +102,7 @@ extern "C" fn run_exit_hooks() {
 extern "C" fn forget_parent() {
     guest::guard(|| {
         context::reset();
-        let parent = get();
+        let parent = get().inspect(|parent| parent.inherited.store(true, Relaxed));
         RECORDER.store(std::ptr::null_mut(), Release);
         let parent = parent.filter(|&parent| link_inode(parent) == Some(LINK_INODE.load(Relaxed)));
         // SAFETY: the descriptor is still our socket, and nothing in this process uses that recorder again.

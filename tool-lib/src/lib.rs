@@ -1,0 +1,27 @@
+//! `librocprof_rs.so`: the entry points that the dynamic loader and GPU runtimes call, and nothing else.
+#![allow(unsafe_code)]
+
+mod hsa;
+
+use rocprof_recorder::guest::guard;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        guard(|| {
+            rocprof_recorder::prepare(rocprof_outputs::open);
+            rocprof_amd::advertise();
+        });
+    }
+    on_load
+};
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = {
+    extern "C" fn on_exit() {
+        guard(rocprof_recorder::finish);
+    }
+    on_exit
+};

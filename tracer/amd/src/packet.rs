@@ -1,0 +1,149 @@
+//! AQL packets, as the HSA specification and AMD's `hsa_ext_amd.h` lay them out.
+
+use hsa_sys::*;
+
+use crate::runtime::Signal;
+
+const BARRIER_BIT: u64 = 1 << HSA_PACKET_HEADER_BARRIER;
+const VENDOR_FORMAT_PM4: u32 = 1;
+
+/// All 64 bytes, so that fields unknown to us are passed on too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Packet(pub [u64; 8]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Dispatch,
+    /// A barrier or other packet that runs no kernel.
+    Other,
+    /// It may or may not run a kernel.
+    Unknown,
+}
+
+impl Packet {
+    /// Completes `signal` once every earlier packet is done. It has no fences: the kernel's own stay in force.
+    pub fn forwarding_barrier(signal: Signal) -> Self {
+        Self([u64::from(HSA_PACKET_TYPE_BARRIER_AND) | BARRIER_BIT, 0, 0, 0, 0, 0, 0, signal.0])
+    }
+
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        match (self.packet_type(), self.bits(0, 16, 8) as u32) {
+            (HSA_PACKET_TYPE_KERNEL_DISPATCH, _)
+            | (HSA_PACKET_TYPE_VENDOR_SPECIFIC, HSA_AMD_PACKET_TYPE_EXT_KERNEL_DISPATCH) => Kind::Dispatch,
+            (HSA_PACKET_TYPE_BARRIER_AND | HSA_PACKET_TYPE_BARRIER_OR | HSA_PACKET_TYPE_AGENT_DISPATCH, _)
+            | (HSA_PACKET_TYPE_VENDOR_SPECIFIC, VENDOR_FORMAT_PM4 | HSA_AMD_PACKET_TYPE_BARRIER_VALUE) => Kind::Other,
+            _ => Kind::Unknown,
+        }
+    }
+
+    /// Whether it waits for all earlier packets of its queue.
+    #[inline]
+    pub fn has_barrier_bit(&self) -> bool {
+        self.0[0] & BARRIER_BIT != 0
+    }
+
+    #[inline]
+    pub fn completion_signal(&self) -> Option<Signal> {
+        (self.0[7] != 0).then_some(Signal(self.0[7]))
+    }
+
+    #[inline]
+    pub fn set_completion_signal(&mut self, signal: Signal) {
+        self.0[7] = signal.0;
+    }
+
+    #[inline]
+    pub fn kernel_object(&self) -> u64 {
+        self.0[4]
+    }
+
+    #[inline]
+    pub fn scratch_bytes(&self) -> u32 {
+        self.0[3] as u32
+    }
+
+    #[inline]
+    pub fn lds_bytes(&self) -> u32 {
+        (self.0[3] >> 32) as u32
+    }
+
+    /// Work-items in a workgroup.
+    #[inline]
+    pub fn workgroup(&self) -> u64 {
+        self.bits(0, 32, 16) * self.bits(0, 48, 16) * self.bits(1, 0, 16)
+    }
+
+    /// Work-items in the grid.
+    #[inline]
+    pub fn grid(&self) -> u64 {
+        if self.packet_type() == HSA_PACKET_TYPE_KERNEL_DISPATCH {
+            return (self.bits(1, 32, 32) * self.bits(2, 0, 32)).saturating_mul(self.bits(2, 32, 32));
+        }
+        let clusters = self.bits(1, 32, 32) * self.bits(2, 0, 16) * self.bits(2, 16, 16);
+        let cluster = self.bits(2, 32, 8) * self.bits(2, 40, 8) * self.bits(2, 48, 8);
+        clusters.saturating_mul(cluster).saturating_mul(self.workgroup())
+    }
+
+    #[inline]
+    fn packet_type(&self) -> u32 {
+        self.bits(0, 0, 8) as u32
+    }
+
+    #[inline]
+    fn bits(&self, word: usize, first: u32, count: u32) -> u64 {
+        self.0[word] >> first & ((1 << count) - 1)
+    }
+}
+
+#[cfg(test)]
+#[allow(unsafe_code)]
+mod tests {
+    use super::*;
+
+    fn packet<T: Copy>(fields: T) -> Packet {
+        assert_eq!(size_of::<T>(), 64);
+        // SAFETY: both are 64 bytes of plain data.
+        unsafe { std::mem::transmute_copy(&fields) }
+    }
+
+    #[test]
+    fn a_grid_above_32_bits_does_not_wrap() {
+        let mut fields = [0_u32; 16];
+        fields[..8].copy_from_slice(&[0x3_0102, 64 | 2 << 16, 4, 1 << 20, 1 << 20, 3, 16, 100]);
+        let dispatch = packet(fields);
+        assert_eq!((dispatch.kind(), dispatch.grid(), dispatch.workgroup()), (Kind::Dispatch, 3 << 40, 512));
+        assert_eq!((dispatch.scratch_bytes(), dispatch.lds_bytes(), dispatch.has_barrier_bit()), (16, 100, true));
+    }
+
+    #[test]
+    fn a_vendor_dispatch_counts_its_clusters() {
+        let dispatch = packet(hsa_amd_ext_kernel_dispatch_packet_t {
+            header: 0,
+            amd_format: 3,
+            setup: 3,
+            workgroup_size: [32, 2, 1],
+            reserved0: 0,
+            cluster_count_x: 5,
+            cluster_count_y: 7,
+            cluster_count_z: 3,
+            cluster_size: [2, 1, 4],
+            perf_hint: 0xff,
+            private_segment_size: 8,
+            group_segment_size: 9,
+            kernel_object: 0x1000,
+            kernarg_address: std::ptr::null_mut(),
+            dep_signal: hsa_signal_t { handle: 0x40 },
+            completion_signal: hsa_signal_t { handle: 0x80 },
+        });
+        assert_eq!((dispatch.kind(), dispatch.grid(), dispatch.workgroup()), (Kind::Dispatch, 105 * 8 * 64, 64));
+        assert_eq!((dispatch.kernel_object(), dispatch.completion_signal()), (0x1000, Some(Signal(0x80))));
+    }
+
+    #[test]
+    fn packets_of_later_runtimes_are_unknown() {
+        let kind = |first| Packet([first, 0, 0, 0, 0, 0, 0, 0]).kind();
+        assert_eq!([3, 2 << 16, 200 << 16, 9].map(kind), [Kind::Other, Kind::Other, Kind::Unknown, Kind::Unknown]);
+    }
+}

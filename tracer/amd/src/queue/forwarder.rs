@@ -1,0 +1,139 @@
+//! Takes packets from the program's ring, instruments them and feeds the real queue.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Release;
+
+use rocprof_recorder::KnownKernel;
+use rocprof_recorder::context::Context;
+use rocprof_records::{Caveats, Submitted};
+use rustc_hash::FxHashMap;
+
+use super::real::{MAX_BATCH, Writer};
+use super::submitters::Submitters;
+use super::{Activity, Shadow};
+use crate::packet::{Kind, Packet};
+use crate::timing::Timer;
+
+/// rocprofv2 reports LDS in the hardware's granules.
+const LDS_GRANULE: u32 = 512;
+
+pub struct Forwarder {
+    pub submitters: Submitters,
+    pub timer: Timer,
+    /// Each kernel object's kernel, and the generation of symbols in which that held.
+    pub kernels: FxHashMap<u64, (u64, &'static KnownKernel)>,
+    /// False after a fault of ours: packets then pass untouched.
+    pub tracing: bool,
+    /// The next slot of the program's ring, and the read index that it has been shown.
+    next: u64,
+    shown: u64,
+    /// Packets that the real queue has had no room for. Holding the read index back bounds it.
+    backlog: VecDeque<Packet>,
+    writer: Writer,
+    /// What holds for every dispatch of this queue.
+    caveats: Caveats,
+}
+
+impl Forwarder {
+    pub fn new(first_index: u64, timer: Timer, caveats: Caveats) -> Self {
+        let (submitters, kernels, backlog) = Default::default();
+        let writer = Writer::new(first_index);
+        Self {
+            submitters,
+            timer,
+            kernels,
+            tracing: true,
+            next: first_index,
+            shown: first_index,
+            backlog,
+            writer,
+            caveats,
+        }
+    }
+
+    /// Forwards packets up to the first that is not written yet, whatever the doorbell's value or the write
+    /// index say. It stops early, and returns its object, at a kernel that `kernels` does not hold.
+    #[inline]
+    pub fn forward(&mut self, shadow: &Shadow, ringer: Context) -> Option<u64> {
+        let (was_blocked, generation) = (!self.backlog.is_empty(), shadow.backend.symbols.generation());
+        let mut unresolved = None;
+        for taken in 1..=shadow.visible.size() {
+            let Some(packet) = shadow.visible.peek(self.next) else { break };
+            match packet.kind() {
+                Kind::Dispatch if self.tracing => match self.kernels.get(&packet.kernel_object()) {
+                    Some(&(known_in, kernel)) if known_in >= generation => {
+                        self.dispatch(shadow, packet, kernel, ringer)
+                    }
+                    _ => {
+                        unresolved = Some(packet.kernel_object());
+                        break;
+                    }
+                },
+                Kind::Other => self.pass(shadow, packet),
+                Kind::Dispatch | Kind::Unknown => {
+                    shadow.backend.recorder.count_untraced_packets(1);
+                    self.backlog.push_back(packet);
+                }
+            }
+            shadow.visible.invalidate(self.next);
+            self.next += 1;
+            if taken % MAX_BATCH == 0 {
+                self.flush(shadow);
+            }
+        }
+        self.submitters.forget_before(self.next);
+        let is_blocked = self.flush(shadow) != Activity::Idle;
+        if is_blocked && !was_blocked {
+            shadow.backend.harvester.wake();
+        } else if self.timer.has_news() {
+            shadow.backend.harvester.wake_if_idle();
+        }
+        unresolved
+    }
+
+    /// Moves what fits from the backlog to the real queue, and says what remains.
+    #[inline]
+    pub fn flush(&mut self, shadow: &Shadow) -> Activity {
+        let waiting = self.backlog.len();
+        if waiting == 0 {
+            return Activity::Idle;
+        }
+        self.writer.write(shadow.backend, &shadow.real, &mut self.backlog);
+        self.shown = self.shown.max(self.next.saturating_sub(self.backlog.len() as u64));
+        shadow.visible.read_index().store(self.shown, Release);
+        match self.backlog.len() {
+            0 => Activity::Idle,
+            left if left < waiting => Activity::Draining,
+            _ => Activity::Blocked,
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self, shadow: &Shadow, packet: Packet, kernel: &KnownKernel, ringer: Context) {
+        let submitter = self.submitters.of(self.next).unwrap_or(ringer);
+        let describe = || Submitted {
+            grid: packet.grid(),
+            queue_index: self.next,
+            signal: packet.completion_signal().map_or(0, |signal| signal.0),
+            correlation: submitter.correlation,
+            workgroup: packet.workgroup().try_into().unwrap_or(u32::MAX),
+            lds_bytes: packet.lds_bytes().checked_next_multiple_of(LDS_GRANULE).unwrap_or(u32::MAX),
+            scratch_bytes: packet.scratch_bytes(),
+            gpu: shadow.gpu.node,
+            queue: shadow.id,
+            thread: submitter.thread,
+            graph_launch: submitter.graph_launch,
+            ..Submitted::default()
+        };
+        match shadow.backend.recorder.submit(kernel, shadow.gpu.ordinal, submitter.label, describe) {
+            Some(id) => self.timer.time(shadow.backend, shadow.gpu, id, self.caveats, packet, &mut self.backlog),
+            None => self.pass(shadow, packet),
+        }
+    }
+
+    #[inline]
+    fn pass(&mut self, shadow: &Shadow, packet: Packet) {
+        self.timer.pass(shadow.backend, &packet);
+        self.backlog.push_back(packet);
+    }
+}

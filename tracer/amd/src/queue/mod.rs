@@ -1,0 +1,171 @@
+//! Shadow queues. The program writes packets to a ring of ours, and we copy them to the real queue.
+//!
+//! ```text
+//! program ─▶ VisibleQueue ─ doorbell ─▶ Forwarder (filter, add a signal) ─▶ backlog ─▶ RealQueue ─▶ GPU
+//! ```
+//!
+//! ROCr's own intercept queues are not used: on ROCm 7.2 they corrupt the heap under large graphs.
+
+mod creation;
+mod doorbell;
+mod forwarder;
+mod hooks;
+mod real;
+mod registry;
+mod submitters;
+mod visible;
+
+use std::sync::atomic::AtomicU32;
+use std::sync::{Mutex, MutexGuard};
+
+pub use hooks::hook;
+pub use registry::Registry;
+use rocprof_recorder::context::{self, Context};
+use rocprof_recorder::guest::{guard, lock};
+
+use crate::Backend;
+use crate::agents::Gpu;
+use crate::runtime::Signal;
+use crate::timing::{InFlight, Timer};
+use forwarder::Forwarder;
+use real::RealQueue;
+use visible::VisibleQueue;
+
+pub struct Shadow {
+    backend: &'static Backend,
+    gpu: Gpu,
+    /// The `Queue_ID` column.
+    id: u32,
+    visible: VisibleQueue,
+    real: RealQueue,
+    doorbell: Signal,
+    /// Every cooperative queue of a GPU is one queue, counted.
+    references: AtomicU32,
+    /// `None` once the queue is destroyed. Only index, doorbell and signal calls are made under this lock.
+    forwarder: Mutex<Option<Forwarder>>,
+    /// Dispatches that the harvester has taken from the forwarder. This lock comes before the forwarder's.
+    in_flight: Mutex<InFlight>,
+}
+
+/// What a look at a queue found, from least to most urgent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    #[default]
+    Idle,
+    /// Dispatches are in flight, and none has finished since the last look.
+    Waiting,
+    /// Packets wait for room in the real queue.
+    Blocked,
+    Finishing,
+    /// Packets are moving from the backlog, and more wait.
+    Draining,
+}
+
+impl Shadow {
+    /// Passes on every packet that the program has written.
+    #[inline]
+    fn ring(&self) {
+        if guard(|| self.forward(context::current())).is_none() {
+            // After a fault of ours the program's packets must still reach the GPU.
+            guard(|| {
+                self.with_forwarder(|forwarder| forwarder.tracing = false);
+                self.forward(Context::default());
+            });
+        }
+    }
+
+    #[inline]
+    fn forward(&self, ringer: Context) {
+        let mut forwarder = self.lock();
+        while let Some(object) = forwarder.as_mut().and_then(|forwarder| forwarder.forward(self, ringer)) {
+            drop(forwarder);
+            let generation = self.backend.symbols.generation();
+            let kernel = self.backend.kernel_at(object, self.gpu);
+            forwarder = self.lock();
+            if let Some(forwarder) = forwarder.as_mut() {
+                forwarder.kernels.insert(object, (generation, kernel));
+            }
+        }
+    }
+
+    /// Moves the write index with `reserve`, and notes that the calling thread will fill the slots it passed.
+    #[inline]
+    fn claim(&self, reserve: impl FnOnce() -> std::ops::Range<u64>) -> u64 {
+        let submitter = context::current();
+        let mut forwarder = self.lock();
+        let slots = reserve();
+        if let Some(forwarder) = forwarder.as_mut() {
+            forwarder.submitters.note(slots.clone(), submitter);
+        }
+        slots.start
+    }
+
+    /// A program that polls the read index is waiting for room, so it might as well make some.
+    #[inline]
+    fn read_index(&self) -> u64 {
+        if let Ok(mut forwarder) = self.forwarder.try_lock() {
+            forwarder.as_mut().map(|forwarder| forwarder.flush(self));
+        }
+        self.visible.read_index().load(std::sync::atomic::Ordering::Acquire)
+    }
+
+    /// The harvester's visit: drains the backlog, publishes finished dispatches and renews their signals.
+    pub fn poll(&self) -> Activity {
+        let mut in_flight = lock(&self.in_flight);
+        let Some(backlog) = self.lock().as_mut().map(|forwarder| {
+            in_flight.take_from(&mut forwarder.timer);
+            forwarder.flush(self)
+        }) else {
+            return Activity::Idle;
+        };
+        let harvest = in_flight.harvest(self.backend, self.gpu);
+        if harvest == Activity::Finishing {
+            self.with_forwarder(|forwarder| in_flight.give_back(&mut forwarder.timer));
+        }
+        harvest.max(backlog)
+    }
+
+    /// Makes signals ahead of need, so that a doorbell seldom has to.
+    pub fn stock_signals(&self) {
+        let mut in_flight = lock(&self.in_flight);
+        let shortfall = self.lock().as_ref().map_or(0, |forwarder| forwarder.timer.shortfall());
+        if shortfall > 0 {
+            in_flight.make_signals(&self.backend.runtime, shortfall);
+            self.with_forwarder(|forwarder| in_flight.give_back(&mut forwarder.timer));
+        }
+    }
+
+    /// Stops all use of the real queue, which the caller is about to destroy.
+    fn detach(&self) -> Option<Timer> {
+        self.backend.queues.remove(self);
+        let mut forwarder = self.lock();
+        let timer = forwarder.take()?.timer;
+        doorbell::retire(self);
+        Some(timer)
+    }
+
+    /// Publishes what is known of the last dispatches, and frees what the queue needed.
+    fn release(&self, mut timer: Timer, real_is_gone: bool) {
+        let mut in_flight = lock(&self.in_flight);
+        in_flight.take_from(&mut timer);
+        in_flight.close(self.backend, self.gpu, timer, real_is_gone);
+    }
+
+    /// Ends a queue that the program did not destroy before the runtime shut down.
+    pub fn close(&self) {
+        if let Some(timer) = self.detach() {
+            self.release(timer, false);
+        }
+    }
+
+    fn with_forwarder(&self, work: impl FnOnce(&mut Forwarder)) {
+        if let Some(forwarder) = self.lock().as_mut() {
+            work(forwarder);
+        }
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Option<Forwarder>> {
+        lock(&self.forwarder)
+    }
+}

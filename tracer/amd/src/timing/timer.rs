@@ -1,0 +1,97 @@
+//! The doorbell's part of timing: gives a dispatch a signal, and notes it for the harvester.
+
+use std::collections::VecDeque;
+
+use rocprof_records::{Caveats, Completed};
+
+use super::{OwnSignal, Source, Timed};
+use crate::Backend;
+use crate::agents::Gpu;
+use crate::packet::Packet;
+use crate::runtime::Runtime;
+
+/// Signals that a queue starts with, and that a doorbell makes at once if it finds none.
+const BATCH: usize = 256;
+/// The most spare signals that are made ahead of need: a few milliseconds of the fastest graph launches.
+const MAX_SPARE: usize = 4096;
+
+pub struct Timer {
+    pub(super) spare: Vec<OwnSignal>,
+    pub(super) submitted: Vec<Timed>,
+    /// How many signals should be spare. It grows with demand.
+    wanted_spare: usize,
+    /// The last packet in the backlog is a barrier of ours, which holds back whatever follows.
+    after_our_barrier: bool,
+}
+
+impl Timer {
+    pub fn new(runtime: &Runtime) -> Self {
+        let spare = OwnSignal::make(runtime, BATCH).collect();
+        Self { spare, submitted: Vec::new(), wanted_spare: BATCH / 2, after_our_barrier: false }
+    }
+
+    /// Appends `packet` to `out`, changed and followed by whatever it takes to time it.
+    #[inline]
+    pub fn time(
+        &mut self,
+        backend: &Backend,
+        gpu: Gpu,
+        id: u64,
+        caveats: Caveats,
+        mut packet: Packet,
+        out: &mut VecDeque<Packet>,
+    ) {
+        let (is_ordered, program_signal) = (packet.has_barrier_bit(), packet.completion_signal());
+        let caveats = caveats.with(Caveats::OVERLAP_LOST, self.after_our_barrier && !is_ordered);
+        let is_busy = self.pass(backend, &packet);
+        let source = match program_signal {
+            Some(signal) if !is_ordered && !is_busy && backend.runtime.load(signal) == 1 => {
+                backend.program_signals.borrow(signal, gpu, id, caveats);
+                out.push_back(packet);
+                Source::Borrowed(signal)
+            }
+            _ => {
+                let Some(ours) = self.spare.pop().or_else(|| self.restock(&backend.runtime)) else {
+                    backend
+                        .recorder
+                        .publish(&Completed { id, caveats: Caveats::BAD_TIMES, ..Completed::default() }, &[]);
+                    return out.push_back(packet);
+                };
+                packet.set_completion_signal(ours.signal);
+                out.push_back(packet);
+                program_signal.map_or(Source::Ours(ours), |signal| {
+                    backend.program_signals.swap(signal, gpu, ours.signal);
+                    out.push_back(Packet::forwarding_barrier(signal));
+                    self.after_our_barrier = true;
+                    Source::Swapped(ours, signal)
+                })
+            }
+        };
+        self.submitted.push(Timed { id, source, caveats, is_ordered });
+    }
+
+    /// Notes any packet of the program's. Returns whether an unfinished dispatch has the same signal.
+    #[inline]
+    pub fn pass(&mut self, backend: &Backend, packet: &Packet) -> bool {
+        self.after_our_barrier = false;
+        packet.completion_signal().is_some_and(|signal| backend.program_signals.reuse(backend, signal))
+    }
+
+    /// Whether there are dispatches that the harvester has not seen.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        !self.submitted.is_empty()
+    }
+
+    /// How many signals to make ahead of need.
+    pub fn shortfall(&self) -> usize {
+        self.wanted_spare.saturating_sub(self.spare.len())
+    }
+
+    #[cold]
+    fn restock(&mut self, runtime: &Runtime) -> Option<OwnSignal> {
+        self.wanted_spare = MAX_SPARE.min(2 * self.wanted_spare);
+        self.spare.extend(OwnSignal::make(runtime, BATCH));
+        self.spare.pop()
+    }
+}
