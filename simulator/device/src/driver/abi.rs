@@ -27,6 +27,7 @@ pub const SET_CU_MASK: u8 = 0x1a;
 pub const ALLOCATE_GWS: u8 = 0x1e;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
+pub const RUNTIME_ENABLE: u8 = 0x25;
 
 pub const QUEUE_SDMA: u32 = 1;
 pub const QUEUE_AQL: u32 = 2;
@@ -63,6 +64,8 @@ pub struct CreateQueue {
     pub percentage: u32,
     pub priority: u32,
     pub queue_id: u32,
+    pub end_of_pipe_buffer: [u64; 2],
+    pub save_area: u64,
 }
 
 #[repr(C)]
@@ -139,7 +142,8 @@ pub struct MemoryException {
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct EventData {
-    pub exception: MemoryException,
+    /// A memory event's [`MemoryException`], or first of all a signal event's age.
+    pub payload: [u64; 4],
     pub extension: u64,
     pub event_id: u32,
     pub padding: u32,

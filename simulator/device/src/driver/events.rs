@@ -17,13 +17,18 @@ struct Event {
     kind: u32,
     auto_reset: bool,
     signalled: bool,
-    /// How often it has been set. A waiter is woken by a change, even if the event has reset itself.
+    /// One more than how often it has been set. A waiter is woken by a change, even if the event has reset itself.
     age: u64,
     waiters: Vec<Arc<Condvar>>,
     exception: Option<MemoryException>,
 }
 
 impl Event {
+    /// The age that a waiter last saw, if it keeps track.
+    fn age_known_to(&self, waiter: &EventData) -> Option<u64> {
+        Some(waiter.payload[0]).filter(|&age| self.kind == abi::EVENT_SIGNAL && age != 0)
+    }
+
     fn set(&mut self) {
         self.signalled = !self.auto_reset || self.waiters.is_empty();
         self.age += 1;
@@ -58,7 +63,7 @@ impl Events {
             table.last_slotless_id += 1;
             table.last_slotless_id
         };
-        table.events.insert(id, Event { kind, auto_reset, ..Event::default() });
+        table.events.insert(id, Event { kind, auto_reset, age: 1, ..Event::default() });
         Ok(id)
     }
 
@@ -112,7 +117,8 @@ impl Events {
         let mut stale_ages = Vec::with_capacity(wanted.len());
         for data in wanted.iter() {
             let event = table.events.get_mut(&data.event_id).ok_or(Errno::INVAL)?;
-            stale_ages.push((data.event_id, event.age.wrapping_sub(event.signalled.into())));
+            let missed = event.age_known_to(data).is_some_and(|age| age != event.age);
+            stale_ages.push((data.event_id, event.age - u64::from(event.signalled || missed)));
             event.signalled &= !event.auto_reset;
             event.waiters.push(waiter.clone());
         }
@@ -127,7 +133,11 @@ impl Events {
             match table.events.get_mut(&data.event_id) {
                 Some(event) => {
                     event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
-                    data.exception = event.exception.unwrap_or(data.exception);
+                    if let Some(exception) = event.exception {
+                        data.payload = bytemuck::cast(exception);
+                    } else if event.age_known_to(data).is_some() && !outcome.timed_out() {
+                        data.payload[0] = event.age;
+                    }
                 }
                 None => result = Err(Errno::IO),
             }

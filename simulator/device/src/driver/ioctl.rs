@@ -11,8 +11,8 @@ use rustix::io::{Errno, Result};
 use rustix::mm::{MprotectFlags, MsyncFlags, mprotect, msync};
 use std::time::Duration;
 
-/// Before event ages and the debugger's handshake, neither of which a runtime insists on.
-const VERSION: abi::Version = abi::Version { major: 1, minor: 11 };
+/// The first with event ages, without which only one thread can sleep on a signal.
+const VERSION: abi::Version = abi::Version { major: 1, minor: 14 };
 const GPU_ADDRESSES: [u64; 2] = [16 << 20, (1 << 47) - 1];
 
 /// Runs a handler on the leading fields of a request's argument.
@@ -107,6 +107,7 @@ impl Driver {
             abi::ACQUIRE_VM
             | abi::ALLOCATE_GWS
             | abi::GET_TILE_CONFIG
+            | abi::RUNTIME_ENABLE
             | abi::SET_CU_MASK
             | abi::SET_MEMORY_POLICY
             | abi::SET_SCRATCH_BACKING
@@ -179,8 +180,8 @@ impl Driver {
             return Err(Errno::INVAL);
         }
         let gpu = self.gpu(request.gpu_id)?;
-        let abi::CreateQueue { ring: base, read_pointer, write_pointer, .. } = *request;
-        let ring = Ring { base, bytes: request.ring_bytes.into(), read_pointer, write_pointer };
+        let abi::CreateQueue { ring: base, read_pointer, write_pointer, save_area, .. } = *request;
+        let ring = Ring { base, bytes: request.ring_bytes.into(), read_pointer, write_pointer, save_area };
         self.processor.start(self).map_err(|_| Errno::AGAIN)?;
         let (id, doorbell_offset) = self.processor.lock().create_queue(gpu, engine, ring).ok_or(Errno::NOMEM)?;
         request.queue_id = id;

@@ -8,7 +8,7 @@ pub mod topology;
 
 use crate::clock::GpuClock;
 use crate::model::Gpu;
-use crate::processor::Processor;
+use crate::processor::{Processor, SILENT_DOORBELL};
 use crate::settings::Settings;
 use events::Events;
 use std::ptr::null_mut;
@@ -50,9 +50,10 @@ impl Driver {
         Self::current()
     }
 
-    pub fn mapped(&self, mapping: Mapping, address: u64) {
+    pub fn mapped(&self, mapping: Mapping, words: &mut [u64]) {
         if let Mapping::Doorbells(gpu) = mapping {
-            self.processor.lock().attach_doorbells(gpu, address);
+            words.fill(SILENT_DOORBELL);
+            self.processor.lock().attach_doorbells(gpu, words.as_ptr() as u64);
         }
     }
 }

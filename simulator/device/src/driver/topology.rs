@@ -11,8 +11,8 @@ const MODULE: &str = "/sys/module/amdgpu";
 const MODULE_LIST: &str = "/proc/modules";
 const ROOT: &str = "/sys/devices/virtual/kfd/kfd";
 const ROOT_ALIAS: &str = "/sys/class/kfd/kfd";
-/// 64-bit AQL doorbells and watch points, and no shared virtual memory.
-const CAPABILITIES: u64 = 4_203_136;
+/// 64-bit AQL doorbells, watch points and firmware that reports exceptions, but no shared virtual memory.
+const CAPABILITIES: u64 = 0x2040_2280;
 
 /// Whether the path is the simulated driver's to answer for, be it there or not.
 pub fn owns(path: &str) -> bool {

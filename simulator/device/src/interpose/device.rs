@@ -40,7 +40,8 @@ unsafe extern "C" fn mmap(
     let flags = flags & libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     let mapped = map(libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
     if mapped != libc::MAP_FAILED {
-        driver.mapped(mapping, mapped as u64);
+        // SAFETY: the pages have just been mapped, and nothing else knows of them yet.
+        driver.mapped(mapping, unsafe { std::slice::from_raw_parts_mut(mapped.cast(), bytes / 8) });
     }
     mapped
 }

@@ -1,6 +1,6 @@
 //! A compute queue. Packets start in order, and overlap unless the barrier bit or a barrier packet holds them back.
 
-use super::descriptor::Descriptor;
+use super::descriptor::{Descriptor, QueueError};
 use super::device::{Context, Ring};
 use super::dispatch::Dispatch;
 use super::packet::{self, BarrierValuePacket, DispatchPacket, PACKET_BYTES, Packet};
@@ -13,10 +13,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 // What firmware tells the runtime.
 const NEED_SCRATCH: u64 = 1;
-pub const BAD_PACKET: u64 = 32;
-pub const BAD_VENDOR_PACKET: u64 = 256;
 const TAKE_SCRATCH_BACK: u64 = 512;
-pub const TRAPPED: u64 = 1 << 31;
 
 /// How long a kernel that only waits is left alone.
 const NAP_NS: u64 = 30_000;
@@ -48,7 +45,7 @@ struct Barrier {
 
 pub struct ComputeQueue {
     ring: Ring,
-    descriptor: Descriptor,
+    pub descriptor: Descriptor,
     scratch: Scratch,
     /// The next packet to start.
     next: u64,
@@ -95,7 +92,7 @@ impl ComputeQueue {
         Ok(turn.min(self.publish_read_index(context)?))
     }
 
-    pub fn tell_runtime(&self, code: u64, context: &Context) -> Result<(), Fault> {
+    fn tell_runtime(&self, code: u64, context: &Context) -> Result<(), Fault> {
         self.descriptor.inactive_signal(context).map(|signal| signal.store(code))
     }
 
@@ -180,8 +177,8 @@ impl ComputeQueue {
                 pm4::run(address, words, context)?;
                 self.complete(&started, clock::now(), context)?;
             }
-            (packet::VENDOR, _) => return Err(Stop::QueueError(BAD_VENDOR_PACKET)),
-            _ => return Err(Stop::QueueError(BAD_PACKET)),
+            (packet::VENDOR, _) => return Err(Stop::QueueError(QueueError::BadVendorPacket)),
+            _ => return Err(Stop::QueueError(QueueError::BadPacket)),
         }
         self.next += 1;
         Ok(true)

@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 const DOORBELLS_PER_GPU: u64 = 1024;
 const DOORBELL_BYTES: u64 = 8;
+/// What a doorbell holds until it is rung. Any index may be rung, even twice.
+pub const SILENT_DOORBELL: u64 = u64::MAX - 1;
 
 pub enum Engine {
     Compute,
@@ -28,6 +30,8 @@ pub struct Ring {
     pub bytes: u64,
     pub read_pointer: u64,
     pub write_pointer: u64,
+    /// Where waves would be saved. Its header says how the runtime wants to hear of errors.
+    pub save_area: u64,
 }
 
 /// What a queue works with during its turn.
@@ -44,13 +48,10 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// What a doorbell holds until it is rung. Any index may be rung, even twice.
-    const SILENT: u64 = u64::MAX - 1;
-
     /// Whether the doorbell has been rung since the last call.
     pub fn answer_doorbell(&self) -> bool {
-        self.doorbell.load(Ordering::Relaxed) != Self::SILENT
-            && self.doorbell.swap(Self::SILENT, Ordering::AcqRel) != Self::SILENT
+        self.doorbell.load(Ordering::Relaxed) != SILENT_DOORBELL
+            && self.doorbell.swap(SILENT_DOORBELL, Ordering::AcqRel) != SILENT_DOORBELL
     }
 }
 
@@ -119,6 +120,10 @@ impl Device {
     pub fn create_queue(&mut self, gpu: Gpu, engine: Engine, ring: Ring) -> Option<(u32, u64)> {
         let is_free = |offset: &u64| !self.queues.iter().any(|queue| queue.gpu == gpu && queue.doorbell == *offset);
         let doorbell = (0..DOORBELLS_PER_GPU).map(|index| index * DOORBELL_BYTES).find(is_free)?;
+        if let Some(page) = self.gpus[gpu.0].doorbell_page {
+            // The doorbell's last owner may have left it ringing.
+            let _ = self.memory.seen_by(gpu).write(page + doorbell, SILENT_DOORBELL);
+        }
         let consumer = match engine {
             Engine::Compute => Consumer::Compute(ComputeQueue::new(ring)),
             Engine::Copy => Consumer::Copy(CopyQueue::new(ring)),
@@ -165,7 +170,7 @@ impl Queue {
         self.stopped = true;
         let fault = match (stop, &self.consumer) {
             (Stop::Fault(fault), _) => Some(fault),
-            (Stop::QueueError(code), Consumer::Compute(compute)) => compute.tell_runtime(code, context).err(),
+            (Stop::QueueError(error), Consumer::Compute(compute)) => compute.descriptor.report(error, context).err(),
             (Stop::QueueError(_), Consumer::Copy(_)) => None,
             (Stop::Unsupported(what), _) => {
                 warn!("{what}; stopping the program");

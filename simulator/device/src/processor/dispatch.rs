@@ -2,7 +2,8 @@
 #![allow(unsafe_code)]
 
 use super::Stop;
-use super::aql::{BAD_PACKET, Started, TRAPPED};
+use super::aql::Started;
+use super::descriptor::QueueError;
 use super::device::Context;
 use super::packet::DispatchPacket;
 use crate::counters::Counters;
@@ -62,8 +63,8 @@ impl Dispatch {
                 address,
                 read_only: context.memory.allocation_at(address).is_ok_and(|at| !at.writable),
             }),
-            isa::Fault::Trap(_) => Stop::QueueError(TRAPPED),
-            isa::Fault::InvalidDispatch(_) => Stop::QueueError(BAD_PACKET),
+            isa::Fault::Trap(_) => Stop::QueueError(QueueError::Trap),
+            isa::Fault::InvalidDispatch(_) => Stop::QueueError(QueueError::BadPacket),
         };
         warn!("{text}");
         stop

@@ -18,7 +18,7 @@ use crate::driver::Driver;
 use crate::memory::Fault;
 use crate::settings::Settings;
 use device::Device;
-pub use device::{Engine, Ring};
+pub use device::{Engine, Ring, SILENT_DOORBELL};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
@@ -42,8 +42,7 @@ enum Turn {
 /// Why a queue cannot go on.
 enum Stop {
     Fault(Fault),
-    /// An error that firmware reports to the runtime, by its code.
-    QueueError(u64),
+    QueueError(descriptor::QueueError),
     /// Something that hardware would do and the simulator cannot.
     Unsupported(String),
 }

@@ -1,7 +1,7 @@
 //! PM4, the commands that vendor packets point to. The runtime uses them for caches, and aqlprofile for counters.
 
 use super::Stop;
-use super::aql::BAD_VENDOR_PACKET;
+use super::descriptor::QueueError;
 use super::device::Context;
 use crate::counters::blocks::UCONFIG_BASE;
 
@@ -38,7 +38,7 @@ pub(super) fn run(address: u64, words: u32, context: &mut Context) -> Result<(),
         let end = position + 2 + (header >> 16 & 0x3fff) as usize;
         let body = buffer.get(position + 1..end).filter(|_| header >> 30 == TYPE_3);
         let xccs = if position < limited_until { limited_to & all_xccs } else { all_xccs };
-        match (header >> 8 & 0xff, body.ok_or(Stop::QueueError(BAD_VENDOR_PACKET))?) {
+        match (header >> 8 & 0xff, body.ok_or(Stop::QueueError(QueueError::BadVendorPacket))?) {
             (PRED_EXEC, &[control]) => (limited_until, limited_to) = (end + (control & 0x3fff) as usize, control >> 24),
             _ if xccs == 0 => {}
             (SET_UCONFIG_REG, [first, values @ ..]) => {
