@@ -6,6 +6,7 @@ mod install;
 mod launch;
 mod profile;
 mod status;
+mod tools;
 
 use std::env;
 
@@ -28,6 +29,10 @@ fn main() {
 fn run(arguments: Arguments) -> Result<Status> {
     match arguments.tool {
         None => profile::run(&arguments.profile),
+        Some(Tool::Report(args)) => tools::captures::report(&args),
+        Some(Tool::Convert(args)) => tools::captures::convert(&args),
+        Some(Tool::Diff(args)) => tools::captures::diff(&args),
+        Some(Tool::Merge(args)) => tools::captures::merge(&args),
         Some(Tool::Completions { shell }) => install::print_completions(shell),
         Some(Tool::SurveyCounters) => counters::serve_survey(),
         Some(Tool::Man) => install::print_man_page(),

@@ -110,7 +110,7 @@ impl Runner {
         }
         if let (Some(split), Some(spool)) = (&task.split, &self.spool) {
             let (mut joined, differences) =
-                spool.join(&self.done[first..], Some(&split.columns), &task.settings, rocprof_outputs::open);
+                spool.join(&self.done[first..], Some(&split.columns), &task.settings, rocprof_sqlite::open_with_others);
             differences.iter().for_each(status::warn);
             joined.library_loaded = summaries[0].library_loaded;
             summaries.retain(Summary::is_our_failure);
@@ -134,7 +134,7 @@ impl Runner {
             fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
         }
         self.rerun.rewind_input().context("cannot rewind standard input")?;
-        let server = Server::start(settings.clone(), rocprof_outputs::open).context("cannot start the collector")?;
+        let server = Server::start(settings.clone(), rocprof_sqlite::open_with_others).context("cannot start the collector")?;
         let (variable, address) = server.variable();
         let (pid, ending) = self
             .supervisor
@@ -205,7 +205,7 @@ fn describe(settings: &Settings) -> String {
 }
 
 /// Creates nothing, so that a refused run leaves nothing behind.
-fn check_outputs(settings: &Settings) -> Result<()> {
+pub fn check_outputs(settings: &Settings) -> Result<()> {
     if let Some(directory) = &settings.output.directory {
         let existing = directory.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(directory);
         let cannot_write = || format!("cannot write to {}", directory.display());
@@ -218,6 +218,7 @@ fn check_outputs(settings: &Settings) -> Result<()> {
     for plugin in &settings.output.plugins {
         if let PluginChoice::External(path) = plugin {
             ensure!(path.is_file(), "there is no plugin {}", path.display());
+            rocprof_outputs::check_plugin_library(path).with_context(|| format!("cannot use {}", path.display()))?;
         }
     }
     Ok(())

@@ -9,7 +9,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use profile::ProfileArgs;
+pub use profile::{OutputArgs, ProfileArgs};
+
+use crate::tools::captures;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +43,14 @@ pub struct Arguments {
 /// Only the first word can name one; `rocprof-rs -- diff` profiles a program called `diff`.
 #[derive(Debug, Subcommand)]
 pub enum Tool {
+    /// Print captures' statistics per kernel, GPU busy time and the largest gaps
+    Report(captures::ReportArgs),
+    /// Write any plugin's output from captures, as the live run would have
+    Convert(captures::ConvertArgs),
+    /// Compare two runs' captures, kernel by kernel
+    Diff(captures::DiffArgs),
+    /// Join captures into one timeline with a process per rank, and print each kernel's imbalance
+    Merge(captures::MergeArgs),
     /// Make a link named rocprofv2 to this program, for Omniperf, and print its path
     LinkRocprofv2 {
         /// Where to put the link [default: beside this program]

@@ -126,7 +126,7 @@ pub struct CounterArgs {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
-struct OutputArgs {
+pub struct OutputArgs {
     /// Where files go; may hold %rank, %pid% and %q{VARIABLE}
     #[arg(short = 'd', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output_directory: Option<PathBuf>,
@@ -210,7 +210,7 @@ impl SelectionArgs {
 }
 
 impl OutputArgs {
-    fn add_to(&self, output: &mut Output) -> Result<()> {
+    pub fn add_to(&self, output: &mut Output) -> Result<()> {
         output.stats |= self.stats;
         output.basenames |= self.basenames;
         output.disable_json_flows |= self.disable_json_data_flows;

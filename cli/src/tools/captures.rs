@@ -1,0 +1,180 @@
+//! The commands that work on captures: `report`, `convert`, `diff` and `merge`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::slice;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint};
+use rocprof_analysis::{Diff, Layout, Metric, RunReport, check, find_captures, replay};
+use rocprof_plugin_api::{ProcessInfo, terminal};
+use rocprof_records::Traced;
+use rocprof_settings::{Settings, current_job};
+use serde::Serialize;
+
+use crate::args::OutputArgs;
+use crate::status::{self, Status};
+
+const TERMINAL_NAME_WIDTH: usize = 100;
+
+#[derive(Debug, Args)]
+struct Captures {
+    /// Captures, or folders of them
+    #[arg(value_name = "CAPTURE", required = true, value_hint = ValueHint::AnyPath)]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+struct Presentation {
+    /// Print JSON, with whole names and every kernel
+    #[arg(long)]
+    json: bool,
+    /// Show only the first N kernels
+    #[arg(long, value_name = "N", conflicts_with = "json")]
+    top: Option<usize>,
+    /// Group kernels by their names without scope, template arguments and parameters
+    #[arg(long)]
+    basenames: bool,
+}
+
+impl Presentation {
+    fn print<T: Serialize>(&self, result: &T, to_text: fn(&T, Layout) -> String) -> Result<()> {
+        let name_width = if io::stdout().is_terminal() { TERMINAL_NAME_WIDTH } else { usize::MAX };
+        let layout = Layout { rows: self.top.unwrap_or(usize::MAX), name_width };
+        let text = if self.json { serde_json::to_string_pretty(result)? + "\n" } else { to_text(result, layout) };
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to standard output"),
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct ReportArgs {
+    #[command(flatten)]
+    captures: Captures,
+    /// How many of each GPU's largest gaps to show
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    gaps: usize,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+pub fn report(args: &ReportArgs) -> Result<Status> {
+    let report = RunReport::read(&find_captures(&args.captures.paths)?, args.presentation.basenames, args.gaps)?;
+    args.presentation.print(&report, RunReport::to_text)?;
+    Ok(Status::SUCCESS)
+}
+
+#[derive(Debug, Args)]
+pub struct ConvertArgs {
+    #[command(flatten)]
+    captures: Captures,
+    /// Print nothing but warnings and errors
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn convert(args: &ConvertArgs) -> Result<Status> {
+    let mut settings = Settings { job: current_job(), ..Settings::default() };
+    args.output.add_to(&mut settings.output)?;
+    settings.apply_defaults();
+    crate::profile::check_outputs(&settings)?;
+    let captures = find_captures(&args.captures.paths)?;
+    captures.iter().try_for_each(|capture| check(capture).map(drop))?;
+
+    let mut status = Status::SUCCESS;
+    for capture in &captures {
+        let outcome =
+            replay(capture, |process| rocprof_sqlite::open_with_others(&as_recorded(&settings, process), process))?;
+        if !args.quiet {
+            outcome.report.findings.iter().for_each(status::say);
+            outcome.report.files.iter().for_each(|file| status::say(format_args!("wrote {}", file.display())));
+        }
+        outcome.report.warnings.iter().for_each(status::warn);
+        if !outcome.completeness.is_complete() {
+            status::warn(format_args!("{}: {}", capture.display(), outcome.completeness));
+        }
+        for error in &outcome.errors {
+            status::say(format_args!("error: {error}"));
+            status = Status::INCOMPLETE;
+        }
+    }
+    Ok(status)
+}
+
+/// `settings`, with the analyses that ran when the capture was made.
+fn as_recorded(settings: &Settings, process: &ProcessInfo) -> Settings {
+    let mut settings = Settings { simulated: process.simulated.clone(), ..settings.clone() };
+    settings.trace.graphs = process.traced.has(Traced::GRAPHS);
+    settings.trace.memory = process.traced.has(Traced::MEMORY);
+    settings
+}
+
+#[derive(Debug, Args)]
+pub struct DiffArgs {
+    /// The earlier run: a capture, or a folder of them
+    before: PathBuf,
+    /// The later run
+    after: PathBuf,
+    /// The figure to compare
+    #[arg(long, default_value = "mean", value_parser = metric_parser())]
+    metric: Metric,
+    /// Exit with status 3 if a kernel is more than this much slower
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    threshold: Option<f64>,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+fn metric_parser() -> impl TypedValueParser<Value = Metric> {
+    PossibleValuesParser::new(["mean", "median", "p99", "total"]).map(|name| match name.as_str() {
+        "median" => Metric::Median,
+        "p99" => Metric::P99,
+        "total" => Metric::Total,
+        _ => Metric::Mean,
+    })
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().trim_end_matches('%').parse::<f64>().ok();
+    percent.filter(|percent| percent.is_finite() && *percent >= 0.0).ok_or("give a percentage of 0 or more, such as 5")
+}
+
+pub fn diff(args: &DiffArgs) -> Result<Status> {
+    let read = |run| RunReport::read(&find_captures(slice::from_ref(run))?, args.presentation.basenames, 0);
+    let diff = Diff::new(&read(&args.before)?, &read(&args.after)?, args.metric);
+    args.presentation.print(&diff, Diff::to_text)?;
+    let Some(threshold) = args.threshold else { return Ok(Status::SUCCESS) };
+    let is_comparable = diff.kernels.iter().any(|kernel| kernel.change_percent.is_some());
+    ensure!(is_comparable, "the runs have no timed kernel in common, so there is nothing to check");
+    let mut status = Status::SUCCESS;
+    for (name, percent) in diff.regressions(threshold) {
+        let name = terminal::shorten(name, TERMINAL_NAME_WIDTH);
+        status::say(format_args!("regression: {percent:+.1}%, past the threshold of {threshold}%: {name}"));
+        status = Status::FAILED_CHECK;
+    }
+    Ok(status)
+}
+
+#[derive(Debug, Args)]
+pub struct MergeArgs {
+    #[command(flatten)]
+    captures: Captures,
+    /// The Perfetto trace to write
+    #[arg(short, long, value_name = "FILE", default_value = "merged.pftrace")]
+    output: PathBuf,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+pub fn merge(args: &MergeArgs) -> Result<Status> {
+    let captures = find_captures(&args.captures.paths)?;
+    let merged = rocprof_analysis::merge(&captures, &args.output, args.presentation.basenames)?;
+    args.presentation.print(&merged, rocprof_analysis::Merged::to_text)?;
+    status::say(format_args!("wrote {}", args.output.display()));
+    Ok(Status::SUCCESS)
+}

@@ -1,0 +1,3 @@
+//! The commands other than a profiled run.
+
+pub mod captures;

@@ -1,0 +1,74 @@
+//! When a GPU ran at least one kernel, and the gaps between.
+
+use std::cmp::Reverse;
+
+use rocprof_outputs::timeline::Span;
+use serde::Serialize;
+
+use crate::kernel_times::KernelKey;
+
+/// One process's use of one GPU, from its first kernel's start to its last one's end.
+#[derive(Debug, Serialize)]
+pub struct GpuUse {
+    pub process: String,
+    pub gpu: u32,
+    pub busy_ns: u64,
+    pub span_ns: u64,
+    /// The largest first.
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gap {
+    pub start_ns: u64,
+    /// From the first kernel's start.
+    pub offset_ns: u64,
+    pub duration_ns: u64,
+    pub after: String,
+    pub before: String,
+}
+
+impl GpuUse {
+    pub fn measure(
+        process: String,
+        gpu: u32,
+        mut kernels: Vec<(Span, KernelKey)>,
+        most_gaps: usize,
+        name: impl Fn(KernelKey) -> String,
+    ) -> Option<Self> {
+        kernels.sort_unstable_by_key(|(span, _)| (span.start, span.end));
+        let (Span { start: first, end: mut busy_until }, mut last) = *kernels.first()?;
+        let (mut idle, mut gaps) = (0, Vec::new());
+        let keep_largest = |gaps: &mut Vec<(Span, KernelKey, KernelKey)>| {
+            gaps.sort_by_key(|(gap, ..)| Reverse(gap.end - gap.start));
+            gaps.truncate(most_gaps);
+        };
+        for (span, kernel) in kernels {
+            if span.start > busy_until {
+                idle += span.start - busy_until;
+                gaps.push((Span { start: busy_until, end: span.start }, last, kernel));
+                if gaps.len() / 2 > most_gaps.max(512) {
+                    keep_largest(&mut gaps);
+                }
+            }
+            if span.end >= busy_until {
+                (busy_until, last) = (span.end, kernel);
+            }
+        }
+        keep_largest(&mut gaps);
+        let gaps = gaps.into_iter().map(|(gap, after, before)| Gap {
+            start_ns: gap.start,
+            offset_ns: gap.start - first,
+            duration_ns: gap.end - gap.start,
+            after: name(after),
+            before: name(before),
+        });
+        Some(Self {
+            process,
+            gpu,
+            busy_ns: busy_until - first - idle,
+            span_ns: busy_until - first,
+            gaps: gaps.collect(),
+        })
+    }
+}

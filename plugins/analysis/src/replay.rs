@@ -1,0 +1,105 @@
+//! Feeding a capture to plugins.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+use std::{fs, io};
+
+use rocprof_collector::{Opened, Outcome, Pipeline};
+use rocprof_outputs::capture::{EXTENSION, Reader};
+use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
+use rocprof_records::{Frame, Record, Submitted, frames};
+
+/// The captures that the user means: files as they are, and those directly inside folders. Each comes once.
+pub fn find_captures(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+    let mut captures = Vec::new();
+    for path in paths {
+        let Ok(entries) = fs::read_dir(path) else {
+            captures.push(path.clone());
+            continue;
+        };
+        let mut inside = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        inside.retain(|file| file.extension().is_some_and(|extension| extension == EXTENSION));
+        if inside.is_empty() {
+            let message = format!("{} holds no .{EXTENSION} file; make one with --plugin capture", path.display());
+            return Err(io::Error::new(io::ErrorKind::NotFound, message));
+        }
+        inside.sort();
+        captures.append(&mut inside);
+    }
+    let mut seen = HashSet::new();
+    captures.retain(|capture| seen.insert(fs::canonicalize(capture).unwrap_or_else(|_| capture.clone())));
+    Ok(captures)
+}
+
+/// Reads a whole capture, so that damage shows before any output is replaced. Returns what its first record says.
+pub fn check(path: &Path) -> io::Result<ProcessInfo> {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other(format!("{}: not a regular file, and it must be read twice", path.display())));
+    }
+    let (mut reader, mut process) = (Reader::open(path)?, ProcessInfo::default());
+    if let Some(record) = reader.next_block()?.and_then(Frame::first).and_then(Frame::decode) {
+        process.learn(&record);
+    }
+    while reader.next_block()?.is_some() {}
+    Ok(process)
+}
+
+/// Feeds the capture at `path` to the plugins that `open` returns. One that is cut short ends as `TRUNCATED`.
+pub fn replay(path: &Path, open: impl FnOnce(&ProcessInfo) -> Opened) -> io::Result<Outcome> {
+    let (mut reader, mut pipeline) = (Reader::open(path)?, Pipeline::new(open));
+    while let Some(block) = reader.next_block()? {
+        frames(block).for_each(|frame| pipeline.feed(frame));
+    }
+    Ok(pipeline.finish())
+}
+
+/// Feeds a capture to `plugin`, and gives it back with what it has gathered. Its failure is an error.
+pub fn replay_into<P: Plugin + 'static>(path: &Path, plugin: P) -> io::Result<(P, Outcome)> {
+    let (owner, returned) = mpsc::channel();
+    let outcome = replay(path, |_| (vec![Box::new(Lent { plugin: Some(plugin), owner })], Vec::new()))?;
+    match returned.try_recv() {
+        Ok(plugin) => Ok((plugin, outcome)),
+        Err(_) => Err(io::Error::other(format!("{}: {}", path.display(), outcome.errors.join("; ")))),
+    }
+}
+
+/// A plugin that goes back to its owner when it has finished.
+struct Lent<P> {
+    plugin: Option<P>,
+    owner: Sender<P>,
+}
+
+impl<P> Lent<P> {
+    fn call(&mut self, call: impl FnOnce(&mut P) -> io::Result<()>) -> io::Result<()> {
+        self.plugin.as_mut().map_or(Ok(()), call)
+    }
+}
+
+impl<P: Plugin> Plugin for Lent<P> {
+    fn name(&self) -> &str {
+        self.plugin.as_ref().map_or("", P::name)
+    }
+
+    fn frame(&mut self, frame: Frame<'_>) -> io::Result<()> {
+        self.call(|plugin| plugin.frame(frame))
+    }
+
+    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+        self.call(|plugin| plugin.record(process, record))
+    }
+
+    fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
+        self.call(|plugin| plugin.dispatch(process, dispatch))
+    }
+
+    fn unfinished(&mut self, process: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
+        self.call(|plugin| plugin.unfinished(process, submitted))
+    }
+
+    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+        let report = self.plugin.as_mut().map(|plugin| plugin.finish(process, completeness)).transpose()?;
+        self.plugin.take().map(|plugin| self.owner.send(plugin));
+        Ok(report.unwrap_or_default())
+    }
+}

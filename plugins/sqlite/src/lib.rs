@@ -1,0 +1,227 @@
+//! The `sqlite` plugin, which only the command has. `schema.sql` describes the database.
+
+use std::io;
+use std::path::PathBuf;
+
+use rocprof_outputs::timeline::{self, Range, Ranges};
+use rocprof_outputs::{Destination, names};
+use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
+use rocprof_records::{Activity, ApiCall, Caveats, Direction, Gpu, Kernel, MarkerKind, Record, Submitted};
+use rocprof_settings::{PluginChoice, Settings};
+use rusqlite::{Connection, OpenFlags, ToSql, params};
+
+/// The journal lets a database survive a killed collector. Holding the lock throughout is faster, and keeps the
+/// file's bytes the same however often it is committed.
+const SETUP: &str = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN;";
+
+/// Like [`rocprof_outputs::open`], but with the `sqlite` plugin.
+pub fn open_with_others(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>, Vec<String>) {
+    let mut others = settings.clone();
+    others.output.plugins.retain(|plugin| *plugin != PluginChoice::Sqlite);
+    let (mut plugins, mut errors) = rocprof_outputs::open(&others, process);
+    if settings.output.plugins.contains(&PluginChoice::Sqlite) {
+        match Sqlite::open(settings, process) {
+            Ok(plugin) => plugins.push(Box::new(plugin)),
+            Err(error) => errors.push(format!("the sqlite plugin cannot start: {error}")),
+        }
+    }
+    (plugins, errors)
+}
+
+struct Sqlite {
+    connection: Connection,
+    path: PathBuf,
+    ranges: Ranges,
+    basenames: bool,
+}
+
+impl Sqlite {
+    fn open(settings: &Settings, process: &ProcessInfo) -> io::Result<Self> {
+        // The file is closed at once: on network file systems its lock would keep SQLite out.
+        let (_, path) = Destination::new(settings, process).trace_file("results", "db")?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(std::path::absolute(&path)?, flags).map_err(io::Error::other)?;
+        let mut plugin = Self { connection, path, ranges: Ranges::default(), basenames: settings.output.basenames };
+        plugin.run(SETUP)?;
+        plugin.run(include_str!("schema.sql"))?;
+        plugin.insert_facts(&[("pid", process.pid.to_string())])?;
+        plugin.insert_facts(&timeline::opening_facts(process))?;
+        plugin.flush()?;
+        Ok(plugin)
+    }
+
+    fn run(&self, statements: &str) -> io::Result<()> {
+        self.connection.execute_batch(statements).map_err(|error| self.error(&error))
+    }
+
+    fn insert(&self, statement: &str, values: &[&dyn ToSql]) -> io::Result<()> {
+        let inserted = self.connection.prepare_cached(statement).and_then(|mut statement| statement.execute(values));
+        inserted.map(drop).map_err(|error| self.error(&error))
+    }
+
+    fn error(&self, error: &rusqlite::Error) -> io::Error {
+        io::Error::other(format!("{}: {error}", self.path.display()))
+    }
+
+    fn insert_facts(&self, facts: &[(&str, String)]) -> io::Result<()> {
+        facts
+            .iter()
+            .try_for_each(|(name, value)| self.insert("INSERT INTO metadata VALUES (?,?)", params![name, value]))
+    }
+
+    fn insert_gpu(&self, process: &ProcessInfo, gpu: &Gpu) -> io::Result<()> {
+        let [architecture, product, identity] =
+            [gpu.architecture, gpu.product, gpu.identity].map(|id| process.text(id));
+        self.insert(
+            "REPLACE INTO gpus VALUES (?,?,?,?,?,?,?)",
+            params![gpu.id, gpu.ordinal, architecture, product, identity, gpu.compute_units, gpu.xccs],
+        )
+    }
+
+    fn insert_kernel(&self, process: &ProcessInfo, kernel: &Kernel) -> io::Result<()> {
+        let &Kernel { id, arch_vgprs, accum_vgprs, sgprs, wave_size, .. } = kernel;
+        let (full_name, symbol) = (process.text(kernel.name), process.text(kernel.symbol));
+        let name = names::shown(full_name, self.basenames);
+        self.insert(
+            "REPLACE INTO kernel_symbols VALUES (?,?,?,?,?,?,?,?)",
+            params![id, name, full_name, symbol, arch_vgprs, accum_vgprs, sgprs, wave_size],
+        )
+    }
+
+    fn insert_dispatch(&self, submitted: &Submitted, finished: Option<&Dispatch<'_>>) -> io::Result<()> {
+        let &Submitted { kernel, gpu, queue, thread, workgroup, lds_bytes, scratch_bytes, .. } = submitted;
+        let [id, grid, correlation] = [submitted.id, submitted.grid, submitted.correlation].map(u64::cast_signed);
+        let label = Some(submitted.label.0).filter(|&id| id != 0);
+        let launch = Some(submitted.graph_launch).filter(|&launch| launch != 0);
+        let node = launch.map(|_| submitted.graph_node);
+        let (start, end) = finished.map(|it| (it.start.cast_signed(), it.end.cast_signed())).unzip();
+        let duration = finished.filter(|it| !it.caveats.has(Caveats::BAD_TIMES)).map(|it| it.duration().cast_signed());
+        let caveats = match finished {
+            None => Some("unfinished".to_owned()),
+            Some(dispatch) => (dispatch.caveats != Caveats::NONE).then(|| names::caveats(dispatch.caveats)),
+        };
+        self.insert(
+            "INSERT INTO dispatches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            params![
+                id,
+                kernel,
+                label,
+                gpu,
+                queue,
+                thread,
+                grid,
+                workgroup,
+                lds_bytes,
+                scratch_bytes,
+                correlation,
+                launch,
+                node,
+                start,
+                end,
+                duration,
+                caveats
+            ],
+        )
+    }
+
+    fn insert_call(&self, call: &ApiCall) -> io::Result<()> {
+        let [start, end, correlation] = [call.start, call.end, call.correlation].map(u64::cast_signed);
+        self.insert(
+            "INSERT INTO call_records VALUES (?,?,?,?,?,?)",
+            params![names::api(call.api), call.function.0, call.thread, start, end, correlation],
+        )
+    }
+
+    fn insert_activity(&self, work: &Activity) -> io::Result<()> {
+        let &Activity { operation, kernel_name, gpu, queue, thread, .. } = work;
+        let [bytes, start, end, correlation] =
+            [work.bytes, work.start, work.end, work.correlation].map(u64::cast_signed);
+        let (api, kind) = (names::api(work.api), names::activity_kind(work.kind));
+        let direction = (work.direction != Direction::UNKNOWN).then(|| names::direction(work.direction));
+        self.insert(
+            "INSERT INTO activity_records VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+            params![
+                api,
+                kind,
+                operation.0,
+                kernel_name.0,
+                direction,
+                bytes,
+                gpu,
+                queue,
+                thread,
+                start,
+                end,
+                correlation
+            ],
+        )
+    }
+
+    fn insert_range(&self, range: &Range) -> io::Result<()> {
+        let opening = range.opening;
+        let kind = match opening.kind {
+            MarkerKind::MARK => "mark",
+            MarkerKind::PUSH => "push/pop",
+            _ => "start/stop",
+        };
+        let [id, start, end] = [opening.range, opening.time, range.end].map(u64::cast_signed);
+        self.insert(
+            "INSERT INTO markers VALUES (?,?,?,?,?,?)",
+            params![kind, range.message, opening.thread, id, start, range.is_closed.then_some(end)],
+        )
+    }
+}
+
+impl Plugin for Sqlite {
+    fn name(&self) -> &str {
+        "sqlite"
+    }
+
+    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+        match record {
+            Record::Text(text, _) => {
+                self.insert("REPLACE INTO texts VALUES (?,?)", params![text.id.0, process.text(text.id)])
+            }
+            Record::Gpu(gpu) => self.insert_gpu(process, gpu),
+            Record::Kernel(kernel) => self.insert_kernel(process, kernel),
+            Record::ApiCall(call) => self.insert_call(call),
+            Record::Activity(work) => self.insert_activity(work),
+            Record::Marker(marker, message) => {
+                self.ranges.take(marker, message).map_or(Ok(()), |range| self.insert_range(&range))
+            }
+            Record::Warning(_, message) => self.insert_facts(&[("warning", String::from_utf8_lossy(message).into())]),
+            Record::CounterLayout(..) => (0_u32..)
+                .zip(&process.counter_columns)
+                .try_for_each(|(id, name)| self.insert("REPLACE INTO counter_names VALUES (?,?)", params![id, name])),
+            _ => Ok(()),
+        }
+    }
+
+    fn dispatch(&mut self, _: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
+        self.insert_dispatch(dispatch.submitted, Some(dispatch))?;
+        let id = dispatch.submitted.id.cast_signed();
+        for row in 0..dispatch.rows {
+            let xcc = (dispatch.rows > 1).then_some(row as u32);
+            for (counter, value) in (0_u32..).zip(dispatch.counter_row(row)) {
+                // SQLite stores NaN, an unavailable value, as NULL.
+                self.insert("INSERT INTO counter_values VALUES (?,?,?,?)", params![id, xcc, counter, value])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unfinished(&mut self, _: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
+        self.insert_dispatch(submitted, None)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.run("COMMIT; BEGIN;")
+    }
+
+    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+        self.ranges.abandon(0).try_for_each(|range| self.insert_range(&range))?;
+        self.insert_facts(&timeline::closing_facts(process, completeness))?;
+        self.run("COMMIT;")?;
+        Ok(Report { files: vec![self.path.clone()], ..Report::default() })
+    }
+}
