@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 mod hsa;
+mod kokkos;
+mod roctx;
 
 use rocprof_recorder::guest::guard;
 
@@ -12,6 +14,8 @@ static ON_LOAD: extern "C" fn() = {
         guard(|| {
             rocprof_recorder::prepare(rocprof_outputs::open);
             rocprof_amd::advertise();
+            // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
+            unsafe { rocprof_markers::kokkos::offer_tool() };
         });
     }
     on_load

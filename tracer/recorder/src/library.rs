@@ -31,6 +31,11 @@ impl Library {
         Self::open_with(path, libc::RTLD_LOCAL)
     }
 
+    /// As [`Self::open`], and lets libraries that are loaded later use its symbols.
+    pub fn open_global(path: &Path) -> Option<Self> {
+        Self::open_with(path, libc::RTLD_GLOBAL)
+    }
+
     /// The path of the loaded file that holds `address`.
     pub fn path_containing(address: *const c_void) -> Option<PathBuf> {
         // SAFETY: `Dl_info` is plain data, and on success its name is a C string that the loader owns.

@@ -54,12 +54,14 @@ macro_rules! fixed {
 mod dispatch;
 mod frame;
 mod graph;
+mod memory;
 mod process;
 mod timeline;
 
 pub use dispatch::*;
 pub use frame::{Body, Frame, Header, MAX_TAIL_BYTES, frames};
 pub use graph::*;
+pub use memory::*;
 pub use process::*;
 pub use timeline::*;
 
@@ -101,6 +103,8 @@ records! {
         12 => Completed,
         20 => ApiCall,
         21 => Activity,
+        32 => Acquired,
+        33 => Released,
         40 => Graph,
         42 => GraphLaunch,
         43 => GraphLaunchEnd,
@@ -113,6 +117,8 @@ records! {
         13 => CounterLayout,
         14 => CounterValues,
         22 => Marker,
+        30 => Module,
+        31 => CallStack,
         41 => GraphNode,
     }
 }

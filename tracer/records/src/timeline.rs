@@ -68,6 +68,9 @@ fixed! {
         pub gpu: u32,
         pub queue: u32,
         pub thread: u32,
+        /// The Kokkos label or enclosing range that names a kernel.
+        pub label: TextId,
+        pub reserved: u32,
     }
 
     /// A ROCTx or NVTX call. Its tail is the message.

@@ -1,0 +1,10 @@
+//! What programs say about themselves: ROCTx and NVTX markers, and Kokkos labels.
+//!
+//! Every source feeds the functions at this root. They publish `Marker` records under `--roctx-trace`, and keep
+//! the label in `rocprof_recorder::context` up to date, from where dispatches take it.
+
+pub mod kokkos;
+mod ranges;
+pub mod roctx;
+
+pub use ranges::{is_wanted, label, mark, pop, push, set_paused, start, stop};

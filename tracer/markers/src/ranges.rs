@@ -1,0 +1,160 @@
+//! Each thread's open ranges and Kokkos constructs, and the label that follows from them.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex};
+
+use rocprof_recorder::guest::lock;
+use rocprof_recorder::{Recorder, context, now};
+use rocprof_records::{Marker, MarkerKind, TextId};
+use rocprof_settings::Settings;
+
+/// Nested names in one buffer, so that opening a range allocates nothing.
+#[derive(Default)]
+struct Stack {
+    names: Vec<u8>,
+    levels: Vec<Level>,
+}
+
+struct Level {
+    offset: usize,
+    /// A range that a pause cuts through is recorded whole or not at all.
+    is_recorded: bool,
+}
+
+impl Stack {
+    fn push(&mut self, name: &[u8], is_recorded: bool) {
+        self.levels.push(Level { offset: self.names.len(), is_recorded });
+        self.names.extend(name);
+    }
+
+    fn pop(&mut self) -> Option<Level> {
+        self.levels.pop().inspect(|level| self.names.truncate(level.offset))
+    }
+
+    fn top(&self) -> Option<&[u8]> {
+        self.levels.last().map(|level| &self.names[level.offset..])
+    }
+}
+
+#[derive(Default)]
+struct Open {
+    ranges: Stack,
+    constructs: Stack,
+}
+
+impl Open {
+    /// A Kokkos label names one kernel, so it says more than a range does.
+    fn label(&self, recorder: &Recorder, with_ranges: bool) -> TextId {
+        let name = self.constructs.top().or(self.ranges.top().filter(|_| with_ranges));
+        name.filter(|name| !name.is_empty()).map_or(TextId::NONE, |name| recorder.text(&String::from_utf8_lossy(name)))
+    }
+
+    fn relabel(&self, recorder: &Recorder) {
+        let label = self.label(recorder, recorder.settings().kernel_rename);
+        context::update(|context| context.label = label);
+    }
+}
+
+thread_local! {
+    static OPEN: RefCell<Open> = RefCell::default();
+}
+
+/// The ranges whose start was recorded. Any thread may stop them.
+static STARTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+
+/// Does nothing on a thread that is being torn down, or in a signal handler that interrupted us.
+fn with_open<T>(change: impl FnOnce(&mut Open) -> T) -> Option<T> {
+    OPEN.try_with(|open| open.try_borrow_mut().ok().map(|mut open| change(&mut open))).ok()?
+}
+
+/// Whether this run has a use for markers. If not, the functions here cost next to nothing.
+pub fn is_wanted() -> bool {
+    static WANTED: LazyLock<bool> =
+        LazyLock::new(|| Settings::from_env().is_ok_and(|it| it.trace.markers || it.trace.graphs || it.kernel_rename));
+    *WANTED
+}
+
+/// Markers often come before the program starts its GPU runtime, so they start the recorder themselves.
+fn recorder() -> Option<&'static Recorder> {
+    is_wanted().then(rocprof_recorder::start).flatten()
+}
+
+fn is_recording(recorder: &Recorder) -> bool {
+    recorder.settings().trace.markers && recorder.is_collecting()
+}
+
+fn publish(recorder: &Recorder, kind: MarkerKind, range: u64, message: &[u8]) {
+    recorder.publish(&Marker { time: now(), range, kind, thread: context::current().thread }, message);
+}
+
+pub fn mark(message: &[u8]) {
+    if let Some(recorder) = recorder().filter(|recorder| is_recording(recorder)) {
+        publish(recorder, MarkerKind::MARK, 0, message);
+    }
+}
+
+/// Opens a range on this thread.
+pub fn push(message: &[u8]) {
+    let Some(recorder) = recorder() else { return };
+    with_open(|open| {
+        let is_recorded = is_recording(recorder);
+        open.ranges.push(message, is_recorded);
+        open.relabel(recorder);
+        if is_recorded {
+            publish(recorder, MarkerKind::PUSH, 0, message);
+        }
+    });
+}
+
+/// Closes this thread's innermost range, if it has one.
+pub fn pop() {
+    let Some(recorder) = recorder() else { return };
+    with_open(|open| {
+        if open.ranges.pop().is_some_and(|level| level.is_recorded) {
+            publish(recorder, MarkerKind::POP, 0, &[]);
+        }
+        open.relabel(recorder);
+    });
+}
+
+/// Opens a range that need not nest, and so labels nothing. `range` is its id, from 1.
+pub fn start(range: u64, message: &[u8]) {
+    if let Some(recorder) = recorder().filter(|recorder| is_recording(recorder)) {
+        lock(&STARTED).insert(range);
+        publish(recorder, MarkerKind::START, range, message);
+    }
+}
+
+pub fn stop(range: u64) {
+    if let Some(recorder) = recorder().filter(|_| lock(&STARTED).remove(&range)) {
+        publish(recorder, MarkerKind::STOP, range, &[]);
+    }
+}
+
+/// Stops or resumes all recording in this process.
+pub fn set_paused(paused: bool) {
+    rocprof_recorder::start().inspect(|recorder| recorder.set_paused(paused));
+}
+
+/// This thread's Kokkos label or else its innermost range, even without `--kernel-rename`.
+pub fn label() -> TextId {
+    rocprof_recorder::get().and_then(|recorder| with_open(|open| open.label(recorder, true))).unwrap_or_default()
+}
+
+/// Labels this thread's kernels until [`end_construct`].
+pub(crate) fn begin_construct(label: &[u8]) {
+    change_constructs(|constructs| constructs.push(label, false));
+}
+
+pub(crate) fn end_construct() {
+    change_constructs(|constructs| _ = constructs.pop());
+}
+
+fn change_constructs(change: impl FnOnce(&mut Stack)) {
+    let Some(recorder) = rocprof_recorder::start() else { return };
+    with_open(|open| {
+        change(&mut open.constructs);
+        open.relabel(recorder);
+    });
+}

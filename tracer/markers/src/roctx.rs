@@ -1,0 +1,170 @@
+//! ROCTx, through `libroctx64` or `librocprofiler-sdk-roctx`.
+//!
+//! Our library exports the functions, which catches every caller that the dynamic loader links, and passes each
+//! call on. A caller that asks `libroctx64` itself with `dlsym`, as Python's `ctypes` does, is caught by that
+//! library's callback instead.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use rocprof_recorder::guest::guard;
+use rocprof_recorder::library::{Library, next_function};
+
+use crate::ranges;
+
+const OLD_LIBRARY: &str = "libroctx64";
+const NEW_LIBRARY: &str = "librocprofiler-sdk-roctx";
+
+static SAW_A_CALL: AtomicBool = AtomicBool::new(false);
+static ATTACHED_TO: OnceLock<Library> = OnceLock::new();
+
+thread_local! {
+    /// The call in progress came through our exports, so the callback must not record it again.
+    static PASSING_ON: Cell<bool> = const { Cell::new(false) };
+    /// What push and pop return when the program has no ROCTx library.
+    static DEPTH: Cell<c_int> = const { Cell::new(0) };
+}
+
+/// Calls the program's own definition of a function, if it has one.
+macro_rules! pass_on {
+    ($name:literal($($argument:ident: $type:ty)?) -> $result:ty) => {{
+        static NEXT: OnceLock<Option<unsafe extern "C" fn($($type)?) -> $result>> = OnceLock::new();
+        // SAFETY: the type is that of `roctx.h`.
+        let next = NEXT.get_or_init(|| guard(|| unsafe { find($name) }).flatten());
+        next.map(|next| {
+            let was_passing_on = PASSING_ON.replace(true);
+            // SAFETY: the argument is the program's own.
+            let result = unsafe { next($($argument)?) };
+            PASSING_ON.set(was_passing_on);
+            result
+        })
+    }};
+}
+
+/// A library that came in with a Python module is outside the global scope, where `next_function` looks.
+unsafe fn find<F: Copy>(name: &CStr) -> Option<F> {
+    SAW_A_CALL.store(true, Relaxed);
+    // SAFETY: the caller vouches for the type.
+    unsafe {
+        next_function(name)
+            .or_else(|| [NEW_LIBRARY, OLD_LIBRARY].iter().find_map(|file| Library::find_loaded(file)?.function(name)))
+    }
+}
+
+/// # Safety
+/// `text` must be null or a C string that outlives the result.
+pub(crate) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// # Safety
+/// `message` must be null or a C string.
+pub unsafe fn mark(message: *const c_char) {
+    // SAFETY: the caller vouches for it.
+    guard(|| ranges::mark(unsafe { bytes(message) }));
+    pass_on!(c"roctxMarkA"(message: *const c_char) -> ());
+}
+
+/// # Safety
+/// `message` must be null or a C string.
+pub unsafe fn push(message: *const c_char) -> c_int {
+    // SAFETY: the caller vouches for it.
+    guard(|| ranges::push(unsafe { bytes(message) }));
+    pass_on!(c"roctxRangePushA"(message: *const c_char) -> c_int)
+        .unwrap_or_else(|| DEPTH.replace(DEPTH.get().saturating_add(1)))
+}
+
+pub fn pop() -> c_int {
+    guard(ranges::pop);
+    pass_on!(c"roctxRangePop"() -> c_int).unwrap_or_else(|| DEPTH.replace((DEPTH.get() - 1).max(0)) - 1)
+}
+
+/// # Safety
+/// `message` must be null or a C string.
+pub unsafe fn start(message: *const c_char) -> u64 {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    let range =
+        pass_on!(c"roctxRangeStartA"(message: *const c_char) -> u64).unwrap_or_else(|| NEXT_ID.fetch_add(1, Relaxed));
+    // SAFETY: the caller vouches for it.
+    guard(|| ranges::start(range, unsafe { bytes(message) }));
+    range
+}
+
+pub fn stop(range: u64) {
+    guard(|| ranges::stop(range));
+    pass_on!(c"roctxRangeStop"(range: u64) -> ());
+}
+
+/// Pauses the whole process whatever `thread` is, as rocprofv3 does.
+pub fn pause(thread: u64) -> c_int {
+    guard(|| ranges::set_paused(true));
+    pass_on!(c"roctxProfilerPause"(thread: u64) -> c_int).unwrap_or(0)
+}
+
+pub fn resume(thread: u64) -> c_int {
+    guard(|| ranges::set_paused(false));
+    pass_on!(c"roctxProfilerResume"(thread: u64) -> c_int).unwrap_or(0)
+}
+
+/// Takes `libroctx64`'s callback, if markers are wanted. If the program has not loaded that library yet, this
+/// loads the one in the folder of its HSA runtime: a later `dlopen` gives no notice, but finds the same copy.
+pub fn attach(runtime_folder: Option<&Path>) {
+    let Some(recorder) = rocprof_recorder::get().filter(|_| ranges::is_wanted()) else { return };
+    let beside_runtime = || {
+        let folder = runtime_folder?;
+        ["libroctx64.so.4", "libroctx64.so"].iter().find_map(|name| Library::open(&folder.join(name)))
+    };
+    if let Some(library) = Library::find_loaded(OLD_LIBRARY).or_else(beside_runtime)
+        // SAFETY: this is the function's type from ROCm 5.3 on; earlier releases lack it.
+        && let Some(register) = unsafe { library.function::<extern "C" fn(Callback)>(c"roctxRegisterTracerCallback") }
+    {
+        register(on_call);
+        ATTACHED_TO.get_or_init(|| library);
+    }
+    recorder.on_exit(explain_silence);
+}
+
+type Callback = unsafe extern "C" fn(u32, u32, *const Arguments) -> c_int;
+
+/// `roctx_api_data_t`, in which a stop's id takes the place of the message.
+#[repr(C)]
+struct Arguments {
+    message: *const c_char,
+    range: u64,
+}
+
+unsafe extern "C" fn on_call(_domain: u32, operation: u32, arguments: *const Arguments) -> c_int {
+    // SAFETY: the library passes null or the arguments of the operation, in the order of `roctx_api_id_t`.
+    guard(|| unsafe {
+        let Some(&Arguments { message, range }) = arguments.as_ref().filter(|_| !PASSING_ON.get()) else { return };
+        SAW_A_CALL.store(true, Relaxed);
+        match operation {
+            0 => ranges::mark(bytes(message)),
+            1 => ranges::push(bytes(message)),
+            2 => ranges::pop(),
+            3 => ranges::start(range, bytes(message)),
+            4 => ranges::stop(message as u64),
+            _ => {}
+        }
+    });
+    0
+}
+
+fn explain_silence() {
+    let unwatched = [NEW_LIBRARY, OLD_LIBRARY].into_iter().filter_map(Library::find_loaded);
+    let mut unwatched = unwatched.filter(|found| ATTACHED_TO.get().is_none_or(|ours| ours.path != found.path));
+    if let Some(recorder) = rocprof_recorder::get()
+        && recorder.settings().trace.markers
+        && !SAW_A_CALL.load(Relaxed)
+        && let Some(library) = unwatched.next()
+    {
+        let path = library.path.display();
+        recorder.warn(&format!("no marker was seen; calls that reach {path} through dlsym cannot be traced"));
+    }
+}

@@ -1,0 +1,92 @@
+//! Records of what a program allocates and frees. Only `--memory-trace` produces them.
+
+use crate::TextId;
+
+open_enum! {
+    Resource {
+        DEVICE_MEMORY = 1,
+        MANAGED_MEMORY = 2,
+        /// Page-locked memory that the runtime allocated.
+        HOST_MEMORY = 3,
+        ARRAY = 4,
+        STREAM = 5,
+        EVENT = 6,
+        GRAPH = 7,
+        GRAPH_EXEC = 8,
+    }
+}
+
+impl Resource {
+    /// As the `Kind` column spells it.
+    pub fn name(self) -> &'static str {
+        let names = [
+            "other",
+            "device_memory",
+            "managed_memory",
+            "host_memory",
+            "array",
+            "stream",
+            "event",
+            "graph",
+            "graph_exec",
+        ];
+        names.get(self.0 as usize).unwrap_or(&names[0])
+    }
+
+    /// Whether its bytes count towards a device's memory in use.
+    pub fn is_on_device(self) -> bool {
+        [Self::DEVICE_MEMORY, Self::MANAGED_MEMORY, Self::ARRAY].contains(&self)
+    }
+}
+
+fixed! {
+    /// Defines a program or library that is on a call stack. Its tail is the path. Ids count up from 1.
+    pub struct Module {
+        pub id: u64,
+        /// With `modified`, tells the file from a later build.
+        pub file_bytes: u64,
+        /// Seconds since 1970.
+        pub modified: u64,
+    }
+
+    /// Defines a call stack. Its tail is two 64-bit values for each frame, innermost first: the id of a module, or
+    /// 0 for code outside any, and the call's address in that file. Ids count up from 1.
+    pub struct CallStack {
+        pub id: u64,
+    }
+
+    /// The program obtained memory or an object.
+    pub struct Acquired {
+        /// Counts up from 1.
+        pub id: u64,
+        pub time: u64,
+        /// The address or handle that the program got.
+        pub handle: u64,
+        /// What it asked for; 0 for an object.
+        pub bytes: u64,
+        /// The bytes that the program now has on `device`.
+        pub device_bytes: u64,
+        pub stack: u64,
+        pub resource: Resource,
+        /// The API function.
+        pub function: TextId,
+        /// The calling thread's current device, as its API numbers them.
+        pub device: u32,
+        pub thread: u32,
+    }
+
+    /// The program gave back what the [`Acquired`] with this id gave it.
+    pub struct Released {
+        pub id: u64,
+        pub time: u64,
+        /// The bytes that the program now has on `device`.
+        pub device_bytes: u64,
+        pub resource: Resource,
+        pub device: u32,
+    }
+}
+
+/// The module ids and addresses in the tail of a [`CallStack`].
+pub fn stack_frames(tail: &[u8]) -> impl Iterator<Item = [u64; 2]> {
+    tail.chunks_exact(16).map(bytemuck::pod_read_unaligned)
+}
