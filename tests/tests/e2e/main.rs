@@ -1,0 +1,3 @@
+//! The end-to-end tests, a module per topic. They are one program, so that they are linked once.
+
+mod dispatches;
