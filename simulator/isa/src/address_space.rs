@@ -2,6 +2,7 @@
 //! Every access to memory is checked and made here.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Pod;
@@ -38,6 +39,18 @@ impl Window {
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
 struct Unaligned<T: Copy>(T);
+
+/// The mapping that the last instruction came from.
+#[derive(Clone, Copy)]
+pub struct CodeWindow<'a>(Window, PhantomData<&'a [u8]>);
+
+impl CodeWindow<'_> {
+    #[inline(always)]
+    pub fn fetch(self, pc: u64) -> Option<u64> {
+        // SAFETY: the window holds these bytes, and the device keeps it mapped for this turn.
+        self.0.pointer(pc, 8, 0).map(|pointer| unsafe { pointer.cast::<u64>().read_unaligned() })
+    }
+}
 
 /// The device's memory for the length of one turn.
 pub struct DeviceMemory<'a> {
@@ -92,11 +105,12 @@ impl<'a> DeviceMemory<'a> {
     /// The eight bytes at `pc`.
     #[inline(always)]
     pub fn fetch(&mut self, pc: u64) -> Result<u64, Fault> {
-        match self.code.pointer(pc, 8, 0) {
-            // SAFETY: the window holds these bytes, and the device keeps it mapped for this turn.
-            Some(pointer) => Ok(unsafe { pointer.cast::<u64>().read_unaligned() }),
-            None => self.fetch_elsewhere(pc),
-        }
+        self.code().fetch(pc).map_or_else(|| self.fetch_elsewhere(pc), Ok)
+    }
+
+    #[inline(always)]
+    pub fn code(&self) -> CodeWindow<'_> {
+        CodeWindow(self.code, PhantomData)
     }
 
     #[cold]

@@ -30,14 +30,21 @@ const LANE_BITS: [u32; 32] = {
     bits
 };
 
+/// Hidden from the optimiser, which would otherwise turn each lane's test into different scalar code.
+#[inline(always)]
+fn lane_bits() -> &'static [u32; 32] {
+    std::hint::black_box(&LANE_BITS)
+}
+
 impl Row {
     pub const ZERO: Row = Row([0; LANES]);
 
     /// Sets the lanes in `mask` to all ones, and the rest to zero.
     #[inline(always)]
     pub fn expand(&mut self, mask: u64) {
+        let bits = *lane_bits();
         for (half, mask) in self.chunks_exact_mut(32).zip([mask as u32, (mask >> 32) as u32]) {
-            for (lane, bit) in half.iter_mut().zip(&LANE_BITS) {
+            for (lane, bit) in half.iter_mut().zip(bits) {
                 *lane = if mask & bit != 0 { !0 } else { 0 };
             }
         }
@@ -46,9 +53,9 @@ impl Row {
     /// The reverse of `expand`.
     #[inline(always)]
     pub fn mask(&self) -> u64 {
-        let mut halves = [0; 2];
+        let (mut halves, bits) = ([0; 2], lane_bits());
         for (mask, half) in halves.iter_mut().zip(self.chunks_exact(32)) {
-            for (lane, bit) in half.iter().zip(&LANE_BITS) {
+            for (lane, bit) in half.iter().zip(bits) {
                 *mask |= lane & bit;
             }
         }
@@ -174,6 +181,10 @@ impl Wave {
     #[inline(always)]
     pub fn exec(&self) -> u64 {
         self.sgpr_pair(EXEC)
+    }
+
+    pub fn vgprs(&self) -> u16 {
+        self.vgprs.len() as u16
     }
 
     #[inline(always)]

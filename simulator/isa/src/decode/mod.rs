@@ -47,6 +47,7 @@ pub enum Family {
     Mubuf,
 }
 
+#[repr(u8)]
 pub enum Action {
     Scalar(scalar::Scalar),
     Vector(vector::Vector),
@@ -107,6 +108,7 @@ fn decode_with_name(arch: Arch, bits: Bits) -> Option<Decoded> {
 }
 
 /// `None` if the opcode, or the way it is used, is not supported.
+#[cold]
 pub fn decode(arch: Arch, bits: Bits) -> Option<Instruction> {
     decode_with_name(arch, bits).map(|Decoded { bytes, class, action, .. }| Instruction { bits, bytes, class, action })
 }

@@ -119,6 +119,9 @@ impl Dpp {
 #[repr(C)]
 pub struct Vector {
     pub kernel: VectorKernel,
+    /// How many vector registers a wave needs to run it in the hot loop. No wave has enough if it needs DPP, a field
+    /// or accumulation registers.
+    pub simple_with_vgprs: u16,
     pub input_count: u8,
     pub result: Type,
     pub result_words: u8,
@@ -333,7 +336,8 @@ pub(super) fn decode(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
     let clamp = fields.clamp && is_float;
     let ([prefix, predicate], writes_exec) =
         if opcode < VOP2_BASE { table::comparison_name(opcode) } else { ([""; 2], false) };
-    let action = Action::Vector(Vector {
+    let mut vector = Vector {
+        simple_with_vgprs: u16::MAX,
         kernel: operation.kernel,
         inputs,
         input_count: count as u8,
@@ -348,7 +352,12 @@ pub(super) fn decode(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
         scale,
         clamp,
         field,
-    });
+    };
+    if vector.plain_result && vector.dpp.is_none() && inputs.iter().all(|input| input.select == Select::Whole) {
+        let read = inputs.iter().map(|input| if let Place::Vgpr(number) = input.place { number + 1 } else { 1 });
+        let written = if vector.result_words > 0 { vector.destination + u16::from(vector.result_words) } else { 0 };
+        vector.simple_with_vgprs = read.fold(written, u16::max);
+    }
     let name = [prefix, predicate, operation.name, fields.suffix];
-    Some(Decoded { name, bytes: fields.bytes, class: operation.class, action })
+    Some(Decoded { name, bytes: fields.bytes, class: operation.class, action: Action::Vector(vector) })
 }

@@ -1,47 +1,21 @@
 //! Runs one wave until it stops or has had its share.
 
+mod code_cache;
 mod cross_lane;
 mod memory;
 mod scalar;
 mod special;
 mod vector;
 
-use crate::address_space::{AddressSpace, Addresses};
+pub use code_cache::CodeCache;
+
+use crate::address_space::{AddressSpace, Addresses, CodeWindow};
 use crate::decode::memory::MAX_ELEMENTS;
-use crate::decode::{Action, Bits, Instruction, decode, describe};
+use crate::decode::{Action, Bits, describe};
 use crate::simd::{MAX_INPUTS, Outputs, vectorised};
+use crate::table::special::Special;
 use crate::wave::{LANES, Row, Wave};
-use crate::{Access, Arch, Chip, Class, Counts, Error, Fault, MemoryRequest};
-
-/// Enough for 128 KiB of code without a collision.
-const CACHE_SLOTS: usize = 1 << 15;
-
-/// Decoded instructions, by address. Each is checked against memory when it is used, so code may be unloaded or
-/// replaced without notice.
-pub struct CodeCache {
-    slots: Vec<Option<Box<Instruction>>>,
-}
-
-impl Default for CodeCache {
-    fn default() -> Self {
-        Self { slots: std::iter::repeat_with(|| None).take(CACHE_SLOTS).collect() }
-    }
-}
-
-impl CodeCache {
-    #[inline(always)]
-    fn get(&mut self, arch: Arch, pc: u64, bits: Bits) -> Option<&Instruction> {
-        #[cold]
-        fn refill(slot: &mut Option<Box<Instruction>>, arch: Arch, bits: Bits) {
-            *slot = decode(arch, bits).map(Box::new);
-        }
-        let slot = &mut self.slots[(pc / 4) as usize % CACHE_SLOTS];
-        if slot.as_ref().is_none_or(|instruction| instruction.bits != bits) {
-            refill(slot, arch, bits);
-        }
-        slot.as_deref()
-    }
-}
+use crate::{Access, Chip, Class, Counts, Error, Fault, MemoryRequest};
 
 /// Room for an instruction's intermediate values.
 pub struct Workspace {
@@ -101,25 +75,30 @@ impl From<Fault> for Failure {
 impl Context<'_, '_> {
     /// Runs at most `share` instructions, and says how many it ran.
     pub fn run(&mut self, code: &mut CodeCache, share: u64) -> Result<(Pause, u64), Error> {
-        vectorised(
-            #[inline(always)]
-            || {
-                for executed in 1..share + 1 {
-                    let pc = self.wave.pc;
-                    if let Some(pause) = self.step(code).map_err(|fault| Error { pc, fault })? {
-                        return Ok((pause, executed));
-                    }
-                }
-                Ok((Pause::ShareUsed, share))
-            },
-        )
+        let mut left = share;
+        while left > 0 {
+            left = vectorised(
+                #[inline(always)]
+                || run_simple(self.wave, self.memory.device.code(), code, self.workspace, self.counts, left),
+            );
+            if left == 0 {
+                break;
+            }
+            left -= 1;
+            let pc = self.wave.pc;
+            if let Some(pause) = self.step(code).map_err(|fault| Error { pc, fault })? {
+                return Ok((pause, share - left));
+            }
+        }
+        Ok((Pause::ShareUsed, share))
     }
 
+    /// Runs one instruction of any kind.
     #[inline(always)]
     fn step(&mut self, code: &mut CodeCache) -> Result<Option<Pause>, Fault> {
         let arch = self.chip.arch;
         let bits = Bits(self.memory.device.fetch(self.wave.pc)?);
-        let Some(instruction) = code.get(arch, self.wave.pc, bits) else {
+        let Some(instruction) = code.get_or_decode(arch, self.wave.pc, bits) else {
             return Err(Fault::UnknownInstruction(describe(arch, bits)));
         };
         self.wave.pc += u64::from(instruction.bytes);
@@ -151,4 +130,40 @@ impl Context<'_, '_> {
         let request = MemoryRequest { workgroup: self.workgroup, access, scalar, bytes: bytes.into(), addresses };
         self.memory.device.gpu.request(&request);
     }
+}
+
+/// The hot loop. It runs instructions that are already decoded and cannot fail, and returns what is left of `share`.
+#[inline(always)]
+fn run_simple(
+    wave: &mut Wave,
+    memory: CodeWindow,
+    code: &CodeCache,
+    workspace: &mut Workspace,
+    counts: &mut Counts,
+    mut share: u64,
+) -> u64 {
+    let (mut pc, vgprs) = (wave.pc, if vector::is_usual(wave.mode) { wave.vgprs() } else { 0 });
+    while share > 0 {
+        let Some(instruction) = memory.fetch(pc).and_then(|bits| code.get(pc, Bits(bits))) else { break };
+        match &instruction.action {
+            Action::Vector(vector) if vector.simple_with_vgprs <= vgprs => {
+                counts.valu_lanes += u64::from(wave.exec().count_ones());
+                vector::compute::<true>(wave, workspace, vector, false);
+            }
+            Action::Scalar(scalar) => scalar::execute(wave, scalar),
+            Action::Special(operands) => match operands.special {
+                Special::Nothing if instruction.class == Class::Internal => {}
+                Special::Branch | Special::BranchIf { .. } => {
+                    pc = pc.wrapping_add_signed(special::jump(wave, operands))
+                }
+                _ => break,
+            },
+            _ => break,
+        }
+        pc = pc.wrapping_add(instruction.bytes.into());
+        counts.by_class[instruction.class as usize] += 1;
+        share -= 1;
+    }
+    wave.pc = pc;
+    share
 }

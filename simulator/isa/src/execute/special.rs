@@ -6,7 +6,7 @@ use super::{Context, Failure, Pause};
 use crate::decode::Place;
 use crate::decode::special::Operands;
 use crate::table::special::Special;
-use crate::wave::{LANES, M0, Status, join};
+use crate::wave::{LANES, M0, Status, Wave, join};
 use crate::{Access, Arch, Fault, LDS_APERTURE, SCRATCH_APERTURE};
 
 /// Hardware registers.
@@ -24,44 +24,30 @@ fn register_field(immediate: i32) -> (u32, u32, u32) {
     (immediate & 63, immediate >> 6 & 31, u32::MAX >> (31 - (immediate >> 11 & 31)))
 }
 
-impl Context<'_, '_> {
-    #[inline(always)]
-    pub(super) fn execute_special(&mut self, operands: &Operands) -> Result<Option<Pause>, Failure> {
-        let wave = &mut *self.wave;
-        let [first, second] = operands.sources;
-        let branch_target = wave.pc.wrapping_add_signed(i64::from(operands.immediate) * 4);
-        match operands.special {
-            Special::Nothing => {}
-            Special::Branch => wave.pc = branch_target,
-            Special::BranchIf { register, zero } => {
-                if (wave.sgpr_pair(register) == 0) == zero {
-                    wave.pc = branch_target;
-                }
-            }
-            Special::Call => {
-                wave.set_sgpr_pair(operands.destination as u8, wave.pc);
-                wave.pc = branch_target;
-            }
-            Special::ReadLane => {
-                wave.set_sgpr(operands.destination as u8, read_lane(wave, first, second.uniform(wave) as usize));
-            }
-            Special::WriteLane => {
-                let (value, lane) = (first.uniform(wave), second.uniform(wave) as usize);
-                wave.vgpr_mut(operands.destination)[lane % LANES] = value;
-            }
-            _ => return self.execute_rare(operands),
-        }
-        Ok(None)
+/// How far a branch or call moves from the next instruction, in bytes.
+#[inline(always)]
+pub fn jump(wave: &Wave, operands: &Operands) -> i64 {
+    match operands.special {
+        Special::BranchIf { register, zero } if (wave.sgpr_pair(register) == 0) != zero => 0,
+        _ => i64::from(operands.immediate) * 4,
     }
+}
 
+impl Context<'_, '_> {
     #[inline(never)]
-    fn execute_rare(&mut self, operands: &Operands) -> Result<Option<Pause>, Failure> {
+    pub(super) fn execute_special(&mut self, operands: &Operands) -> Result<Option<Pause>, Failure> {
         let wave = &mut *self.wave;
         let Operands { sources: [first, second], immediate, .. } = *operands;
         let destination = operands.destination as u8;
         let (value, m0) = (first.uniform(wave), wave.sgpr(M0));
         let wide_value = join(value, second.uniform(wave));
         match operands.special {
+            Special::Nothing => {}
+            Special::Branch | Special::BranchIf { .. } => wave.pc = wave.pc.wrapping_add_signed(jump(wave, operands)),
+            Special::Call => {
+                wave.set_sgpr_pair(destination, wave.pc);
+                wave.pc = wave.pc.wrapping_add_signed(jump(wave, operands));
+            }
             Special::End => return Ok(self.block(Status::Ended)),
             Special::Barrier => return Ok(self.block(Status::AtBarrier)),
             Special::GridBarrierInit => self.grid_barrier.missing = read_first_lane(wave, first),
@@ -119,12 +105,11 @@ impl Context<'_, '_> {
             Special::Swizzle => cross_lane::swizzle(wave, operands),
             Special::Permute => cross_lane::permute(wave, operands),
             Special::BackwardPermute => cross_lane::backward_permute(wave, operands),
-            Special::Nothing
-            | Special::Branch
-            | Special::BranchIf { .. }
-            | Special::Call
-            | Special::ReadLane
-            | Special::WriteLane => return self.execute_special(operands),
+            Special::ReadLane => wave.set_sgpr(destination, read_lane(wave, first, second.uniform(wave) as usize)),
+            Special::WriteLane => {
+                let lane = second.uniform(wave) as usize % LANES;
+                wave.vgpr_mut(operands.destination)[lane] = value;
+            }
         }
         Ok(None)
     }

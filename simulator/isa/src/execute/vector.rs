@@ -5,7 +5,7 @@ use half::f16;
 use super::{Failure, Workspace};
 use crate::decode::Place;
 use crate::decode::vector::{Dpp, Field, Input, Rest, Select, Vector};
-use crate::simd::{Inputs, MAX_INPUTS};
+use crate::simd::{Inputs, MAX_INPUTS, vectorised};
 use crate::table::{Type, flush, from_half, to_half};
 use crate::wave::{EXEC, LANES, M0, Row, Wave, join};
 
@@ -15,17 +15,30 @@ const KEEP_SINGLE_DENORMALS: u32 = 0x30;
 const KEEP_OTHER_DENORMALS: u32 = 0xc0;
 pub const INDEXING: u32 = 1 << 27;
 
-#[inline(always)]
-pub(super) fn execute(wave: &mut Wave, workspace: &mut Workspace, instruction: &Vector) -> Result<(), Failure> {
+pub fn is_usual(mode: u32) -> bool {
     const KEEP_DENORMALS: u32 = KEEP_SINGLE_DENORMALS | KEEP_OTHER_DENORMALS;
-    let adapted;
-    let (instruction, flushes) = if wave.mode & (ROUNDING | KEEP_DENORMALS | INDEXING) == KEEP_DENORMALS {
-        (instruction, false)
-    } else {
-        adapted = adapt_to_mode(wave, instruction)?;
-        (&adapted, wave.mode & KEEP_SINGLE_DENORMALS != KEEP_SINGLE_DENORMALS)
-    };
+    mode & (ROUNDING | KEEP_DENORMALS | INDEXING) == KEEP_DENORMALS
+}
 
+#[inline(never)]
+pub(super) fn execute(wave: &mut Wave, workspace: &mut Workspace, instruction: &Vector) -> Result<(), Failure> {
+    let instruction = if is_usual(wave.mode) { instruction } else { &adapt_to_mode(wave, instruction)? };
+    let flushes = wave.mode & KEEP_SINGLE_DENORMALS != KEEP_SINGLE_DENORMALS;
+    vectorised(
+        #[inline(always)]
+        || compute::<false>(wave, workspace, instruction, flushes),
+    );
+    Ok(())
+}
+
+/// `SIMPLE` leaves out every modifier but `abs` and `neg`.
+#[inline(always)]
+pub(super) fn compute<const SIMPLE: bool>(
+    wave: &mut Wave,
+    workspace: &mut Workspace,
+    instruction: &Vector,
+    flushes: bool,
+) {
     let mut written = wave.exec();
     let mut rows: Inputs = [&Row::ZERO; MAX_INPUTS];
     let inputs = instruction.inputs.iter().take(instruction.input_count.into());
@@ -35,7 +48,9 @@ pub(super) fn execute(wave: &mut Wave, workspace: &mut Workspace, instruction: &
             continue;
         }
         stage(wave, input.place, staged);
-        if !input.plain {
+        if !input.plain && SIMPLE {
+            change_sign(input, staged);
+        } else if !input.plain {
             if let (Some(dpp), 0) = (instruction.dpp, input.operand) {
                 written &= move_between_lanes(dpp, wave.exec(), staged);
             }
@@ -47,7 +62,7 @@ pub(super) fn execute(wave: &mut Wave, workspace: &mut Workspace, instruction: &
     let outputs = &mut workspace.outputs;
     (instruction.kernel)(&rows, outputs);
 
-    if !instruction.plain_result {
+    if !SIMPLE && !instruction.plain_result {
         adjust_result(instruction, flushes, wave.vgpr(instruction.destination), &mut outputs.words);
     }
     if instruction.result_words > 0 {
@@ -63,7 +78,6 @@ pub(super) fn execute(wave: &mut Wave, workspace: &mut Workspace, instruction: &
             wave.set_sgpr_pair(EXEC, mask);
         }
     }
-    Ok(())
 }
 
 /// The instruction as it acts when registers are indexed by M0 or denormals are flushed.
@@ -96,8 +110,7 @@ fn adapt_to_mode(wave: &Wave, instruction: &Vector) -> Result<Vector, Failure> {
 #[inline(always)]
 fn stage(wave: &Wave, place: Place, row: &mut Row) {
     match place {
-        Place::Constant(value) => row.0 = [value; LANES],
-        Place::Sgpr(number) => row.0 = [wave.sgpr(number); LANES],
+        Place::Constant(_) | Place::Sgpr(_) => row.0 = [place.uniform(wave); LANES],
         Place::Vgpr(number) => *row = *wave.vgpr(number),
         Place::Mask(number) => row.expand(wave.sgpr_pair(number)),
         Place::LaneNumber => row.0 = std::array::from_fn(|lane| lane as u32),
@@ -128,6 +141,12 @@ fn flush_bits(word: u32) -> u32 {
 }
 
 #[inline(always)]
+fn change_sign(input: &Input, row: &mut Row) {
+    let Input { clear, flip, .. } = *input;
+    map(row, |word| word & !clear ^ flip);
+}
+
+#[inline(always)]
 fn modify(input: &Input, flushes: bool, row: &mut Row) {
     let half = |word: u32, high: bool| word >> (u32::from(high) * 16) & 0xffff;
     match input.select {
@@ -139,7 +158,7 @@ fn modify(input: &Input, flushes: bool, row: &mut Row) {
         Select::Halves([low, high]) => map(row, |word| half(word, low) | half(word, high) << 16),
         Select::Widen { high } => map(row, |word| from_half(f16::from_bits(half(word, high) as u16)).to_bits()),
     }
-    map(row, |word| word & !input.clear ^ input.flip);
+    change_sign(input, row);
     if flushes && input.is_single {
         map(row, flush_bits);
     }
