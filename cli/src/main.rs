@@ -2,6 +2,7 @@
 
 mod args;
 mod counters;
+mod doctor;
 mod install;
 mod launch;
 mod profile;
@@ -35,6 +36,7 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Merge(args)) => tools::captures::merge(&args),
         Some(Tool::Completions { shell }) => install::print_completions(shell),
         Some(Tool::SurveyCounters) => counters::serve_survey(),
+        Some(Tool::Doctor) => doctor::run(),
         Some(Tool::Man) => install::print_man_page(),
         Some(Tool::LinkRocprofv2 { directory }) => install::link_as_rocprofv2(directory),
     }

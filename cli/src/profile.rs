@@ -134,7 +134,8 @@ impl Runner {
             fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
         }
         self.rerun.rewind_input().context("cannot rewind standard input")?;
-        let server = Server::start(settings.clone(), rocprof_sqlite::open_with_others).context("cannot start the collector")?;
+        let server =
+            Server::start(settings.clone(), rocprof_sqlite::open_with_others).context("cannot start the collector")?;
         let (variable, address) = server.variable();
         let (pid, ending) = self
             .supervisor

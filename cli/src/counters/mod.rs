@@ -11,4 +11,4 @@ pub use check::Checker;
 pub use join::{Part, Spool};
 pub use list::list;
 pub use rerun::Rerun;
-pub use survey::{SURVEY_COMMAND, serve_survey};
+pub use survey::{SURVEY_COMMAND, serve_survey, survey};

@@ -8,6 +8,6 @@ mod profile;
 mod survey;
 
 pub use abi::{Agent, AgentInfo};
-pub use library::Aqlprofile;
+pub use library::{Aqlprofile, open as open_rocm_library};
 pub use profile::{Buffer, Packets, Profile};
 pub use survey::Survey;

@@ -118,7 +118,7 @@ pub(crate) unsafe fn agent_number(agent_info: AgentInfo, agent: Agent, attribute
 }
 
 /// Looks in `preferred`, where the dynamic loader looks, and then in ROCm's folder.
-pub(crate) fn open(names: &[&str], preferred: Option<&Path>) -> Option<Library> {
+pub fn open(names: &[&str], preferred: Option<&Path>) -> Option<Library> {
     let rocm = Path::new(&std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into())).join("lib");
     let files_in = |folder: &Path| names.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect();
     let candidates: [Vec<PathBuf>; 3] =
