@@ -122,6 +122,9 @@ pub struct CounterArgs {
     /// Let kernels overlap while they are counted (also -ns)
     #[arg(long)]
     no_serialization: bool,
+    /// Let other kernels in beside one that has kept them waiting this long; 0 never does [default: 10000]
+    #[arg(long, value_name = "MS")]
+    serialization_timeout: Option<u64>,
 }
 
 #[derive(Debug, Args)]
@@ -163,6 +166,7 @@ impl ProfileArgs {
         settings.fail_on_leak = self.trace.fail_on_leak;
         settings.kernel_rename = self.trace.kernel_rename;
         settings.serialize &= !self.counters.no_serialization;
+        settings.serialization_timeout_ms = self.counters.serialization_timeout;
         if let Some(metrics) = &self.counters.metrics {
             settings.metrics_path = Some(path::absolute(metrics)?);
         }

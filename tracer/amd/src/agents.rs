@@ -24,14 +24,10 @@ pub struct Gpu {
 impl Agents {
     /// Finds the agents, and publishes the GPUs.
     pub fn discover(runtime: &Runtime, recorder: &Recorder) -> Self {
-        // SAFETY: the callback runs before the call returns.
-        let agents = collect(|visit, items| _ = unsafe { (runtime.api.hsa_iterate_agents)(visit, items) });
-        let of_type = |kind| {
-            agents.iter().copied().filter(move |&agent| runtime.agent_info(agent, HSA_AGENT_INFO_DEVICE) == Some(kind))
-        };
-        let gpus =
-            (0..).zip(of_type(HSA_DEVICE_TYPE_GPU)).map(|(ordinal, agent)| publish(runtime, recorder, agent, ordinal));
-        let fine_grained_host_pool = of_type(HSA_DEVICE_TYPE_CPU).find_map(|cpu| fine_grained_pool(runtime, cpu));
+        let gpus = (0..)
+            .zip(agents_of_type(runtime, HSA_DEVICE_TYPE_GPU))
+            .map(|(ordinal, agent)| publish(runtime, recorder, agent, ordinal));
+        let fine_grained_host_pool = host_pool(runtime, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED);
         Self { gpus: gpus.collect(), fine_grained_host_pool }
     }
 
@@ -69,7 +65,19 @@ fn publish(runtime: &Runtime, recorder: &Recorder, agent: hsa_agent_t, ordinal: 
     Gpu { agent, node, ordinal }
 }
 
-fn fine_grained_pool(runtime: &Runtime, cpu: hsa_agent_t) -> Option<hsa_amd_memory_pool_t> {
+/// The first pool of host memory that has this global flag.
+pub fn host_pool(runtime: &Runtime, flag: u32) -> Option<hsa_amd_memory_pool_t> {
+    agents_of_type(runtime, HSA_DEVICE_TYPE_CPU).into_iter().find_map(|cpu| pool_of(runtime, cpu, flag))
+}
+
+fn agents_of_type(runtime: &Runtime, kind: u32) -> Vec<hsa_agent_t> {
+    // SAFETY: the callback runs before the call returns.
+    let mut agents = collect(|visit, items| _ = unsafe { (runtime.api.hsa_iterate_agents)(visit, items) });
+    agents.retain(|&agent| runtime.agent_info(agent, HSA_AGENT_INFO_DEVICE) == Some(kind));
+    agents
+}
+
+fn pool_of(runtime: &Runtime, cpu: hsa_agent_t, flag: u32) -> Option<hsa_amd_memory_pool_t> {
     // SAFETY: the callback runs before the call returns.
     let pools =
         collect(|visit, items| _ = unsafe { (runtime.api.hsa_amd_agent_iterate_memory_pools)(cpu, visit, items) });
@@ -80,7 +88,6 @@ fn fine_grained_pool(runtime: &Runtime, cpu: hsa_agent_t) -> Option<hsa_amd_memo
         };
         info(HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == Some(HSA_AMD_SEGMENT_GLOBAL)
             && info(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED).is_some_and(|allowed| allowed != 0)
-            && info(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)
-                .is_some_and(|flags| flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED != 0)
+            && info(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS).is_some_and(|flags| flags & flag != 0)
     })
 }

@@ -5,6 +5,7 @@
 //! `docs/hardware.md` lists what this assumes of a GPU.
 
 mod agents;
+mod counters;
 mod loading;
 mod packet;
 mod queue;
@@ -26,6 +27,7 @@ struct Backend {
     queues: queue::Registry,
     program_signals: timing::ProgramSignals,
     harvester: timing::Harvester,
+    counters: counters::Counters,
     unloaded: AtomicBool,
 }
 

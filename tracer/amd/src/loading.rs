@@ -90,6 +90,7 @@ pub fn on_unload() {
     let Some(backend) = loaded() else { return };
     if backend.is_recording() {
         timing::drain(backend);
+        backend.counters.stop();
         backend.harvester.stop();
         backend.queues.all().iter().for_each(|shadow| shadow.close());
     }
@@ -117,11 +118,13 @@ fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
         queues,
         program_signals,
         harvester,
+        counters: Default::default(),
         unloaded,
     }));
     if recorder.settings().trace.kernels {
         timing::start(backend).map_err(|error| format!("no thread could be started: {error}"))?;
         recorder.on_exit(|| _ = loaded().map(timing::drain));
+        recorder.on_exit(|| _ = loaded().map(|backend| backend.counters.stop()));
         queue::hook(&mut api);
         timing::hook(&mut api);
     }

@@ -27,6 +27,22 @@ impl Packet {
         Self([u64::from(HSA_PACKET_TYPE_BARRIER_AND) | BARRIER_BIT, 0, 0, 0, 0, 0, 0, signal.0])
     }
 
+    /// Holds its queue back until `signal` is 0.
+    pub fn gate(signal: Signal) -> Self {
+        Self([u64::from(HSA_PACKET_TYPE_BARRIER_AND) | BARRIER_BIT, signal.0, 0, 0, 0, 0, 0, 0])
+    }
+
+    /// One of aqlprofile's packets, with the header that rocprofv2 gives it: the barrier bit and no fences.
+    pub fn commands(mut words: [u64; 8]) -> Self {
+        words[0] = words[0] & !0xffff | u64::from(HSA_PACKET_TYPE_VENDOR_SPECIFIC);
+        Self(words).with_barrier_bit()
+    }
+
+    pub fn with_barrier_bit(mut self) -> Self {
+        self.0[0] |= BARRIER_BIT;
+        self
+    }
+
     #[inline]
     pub fn kind(&self) -> Kind {
         match (self.packet_type(), self.bits(0, 16, 8) as u32) {

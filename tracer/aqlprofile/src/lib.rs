@@ -9,5 +9,5 @@ mod survey;
 
 pub use abi::{Agent, AgentInfo};
 pub use library::{Aqlprofile, open as open_rocm_library};
-pub use profile::{Buffer, Packets, Profile};
+pub use profile::{Packets, Profile};
 pub use survey::Survey;

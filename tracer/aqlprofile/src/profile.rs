@@ -9,15 +9,6 @@ use rocprof_counters::Event;
 use crate::Aqlprofile;
 use crate::abi::{self, Agent, RawProfile, Sample, Status};
 
-/// What a piece of memory is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Buffer {
-    /// The GPU executes it.
-    Commands,
-    /// The GPU writes it, and the host reads it.
-    Results,
-}
-
 /// AQL packets that lack their header and completion signal. They go around a dispatch in this order, and can be
 /// used again once the values have been read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,14 +38,14 @@ impl Profile {
         agent: Agent,
         xccs: usize,
         events: Vec<Event>,
-        mut allocate: impl FnMut(Buffer, usize) -> Result<*mut c_void, String>,
+        mut allocate: impl FnMut(usize) -> Result<*mut c_void, String>,
     ) -> Result<Self, String> {
         let (mut raw, mut packets) = (RawProfile::new(agent, &events), Packets::default());
         // SAFETY: without buffers, `start` only fills in their sizes. With them, it writes the commands.
         unsafe {
             library.check((library.start)(&mut raw, std::ptr::null_mut()))?;
-            raw.commands.address = allocate(Buffer::Commands, raw.commands.size as usize)?;
-            raw.output.address = allocate(Buffer::Results, raw.output.size as usize)?;
+            raw.commands.address = allocate(raw.commands.size as usize)?;
+            raw.output.address = allocate(raw.output.size as usize)?;
             library.check((library.start)(&mut raw, &mut packets.start))?;
             library.check((library.stop)(&mut raw, &mut packets.stop))?;
             library.check((library.read)(&mut raw, &mut packets.read))?;

@@ -19,6 +19,8 @@ pub struct Settings {
     pub metrics_path: Option<PathBuf>,
     /// While counters are collected, selected kernels run one at a time.
     pub serialize: bool,
+    /// How long one of them may keep others waiting; 0 is for ever.
+    pub serialization_timeout_ms: Option<u64>,
     /// One row per XCC, instead of their sum.
     pub individual_xcc: bool,
     /// Kernels take the enclosing ROCTx range as their label.

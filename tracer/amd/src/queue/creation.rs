@@ -143,7 +143,9 @@ fn shadow(backend: &'static Backend, gpu: Gpu, real: RealQueue) -> Result<*mut h
     let caveats = Caveats::NONE.with(Caveats::UNSURE_TIMES, is_intercepted);
     let forwarder = Mutex::new(Some(Forwarder::new(first_index, Timer::new(&backend.runtime), caveats)));
     let (references, in_flight) = (AtomicU32::new(1), Mutex::default());
-    let shadow = Arc::new(Shadow { backend, gpu, id, visible, real, doorbell, references, forwarder, in_flight });
+    let probe = backend.counters.attach(backend, gpu);
+    let shadow =
+        Arc::new(Shadow { backend, gpu, id, visible, real, doorbell, references, forwarder, in_flight, probe });
     if !backend.queues.insert(&shadow) || !doorbell::watch(&shadow) {
         shadow.close();
         return Err("the process has too many");

@@ -109,7 +109,7 @@ impl Forwarder {
     }
 
     #[inline]
-    fn dispatch(&mut self, shadow: &Shadow, packet: Packet, kernel: &KnownKernel, ringer: Context) {
+    fn dispatch(&mut self, shadow: &Shadow, packet: Packet, kernel: &'static KnownKernel, ringer: Context) {
         let submitter = self.submitters.of(self.next).unwrap_or(ringer);
         let describe = || Submitted {
             grid: packet.grid(),
@@ -125,9 +125,19 @@ impl Forwarder {
             graph_launch: submitter.graph_launch,
             ..Submitted::default()
         };
-        match shadow.backend.recorder.submit(kernel, shadow.gpu.ordinal, submitter.label, describe) {
-            Some(id) => self.timer.time(shadow.backend, shadow.gpu, id, self.caveats, packet, &mut self.backlog),
-            None => self.pass(shadow, packet),
+        let (backend, gpu) = (shadow.backend, shadow.gpu);
+        match (backend.recorder.submit(kernel, gpu.ordinal, submitter.label, describe), &shadow.probe) {
+            (Some(id), None) => self.timer.time(backend, gpu, id, self.caveats, packet, &mut self.backlog),
+            (None, None) => self.pass(shadow, packet),
+            (Some(id), Some(probe)) => {
+                probe.measure(backend, (id, kernel), packet, &mut self.backlog, |packet, caveats, out| {
+                    self.timer.time(backend, gpu, id, self.caveats.with(caveats, true), packet, out);
+                })
+            }
+            (None, Some(probe)) => {
+                self.timer.pass(backend, &packet);
+                probe.stand_by(packet, &mut self.backlog);
+            }
         }
     }
 

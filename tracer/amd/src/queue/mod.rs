@@ -16,7 +16,7 @@ mod submitters;
 mod visible;
 
 use std::sync::atomic::AtomicU32;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use hooks::hook;
 pub use registry::Registry;
@@ -25,6 +25,7 @@ use rocprof_recorder::guest::{guard, lock};
 
 use crate::Backend;
 use crate::agents::Gpu;
+use crate::counters::Probe;
 use crate::runtime::Signal;
 use crate::timing::{InFlight, Timer};
 use forwarder::Forwarder;
@@ -45,6 +46,8 @@ pub struct Shadow {
     forwarder: Mutex<Option<Forwarder>>,
     /// Dispatches that the harvester has taken from the forwarder. This lock comes before the forwarder's.
     in_flight: Mutex<InFlight>,
+    /// If counters are collected on this queue.
+    probe: Option<Arc<Probe>>,
 }
 
 /// What a look at a queue found, from least to most urgent.
@@ -118,7 +121,8 @@ impl Shadow {
         }) else {
             return Activity::Idle;
         };
-        let harvest = in_flight.harvest(self.backend, self.gpu);
+        let first_held = self.probe.as_ref().map_or(u64::MAX, |probe| probe.first_unpublished());
+        let harvest = in_flight.harvest(self.backend, self.gpu, first_held);
         if harvest == Activity::Finishing {
             self.with_forwarder(|forwarder| in_flight.give_back(&mut forwarder.timer));
         }
@@ -146,6 +150,7 @@ impl Shadow {
 
     /// Publishes what is known of the last dispatches, and frees what the queue needed.
     fn release(&self, mut timer: Timer, real_is_gone: bool) {
+        self.probe.iter().for_each(|probe| self.backend.counters.detach(probe, real_is_gone));
         let mut in_flight = lock(&self.in_flight);
         in_flight.take_from(&mut timer);
         in_flight.close(self.backend, self.gpu, timer, real_is_gone);

@@ -33,11 +33,12 @@ impl InFlight {
     }
 
     /// Publishes the dispatches that have finished, in any order. If the ring is full they stay for next time.
-    pub fn harvest(&mut self, backend: &Backend, gpu: Gpu) -> Activity {
+    /// Those from id `first_held` on wait for their counter values.
+    pub fn harvest(&mut self, backend: &Backend, gpu: Gpu, first_held: u64) -> Activity {
         let (before, publish) = (self.dispatches.len(), |record: &Completed| backend.recorder.try_publish(record, &[]));
         while let Some(&timed) = self.dispatches.front() {
             // Behind an unfinished kernel, one with the barrier bit and all after it cannot have started.
-            if timed.is_ordered && !self.unfinished.is_empty() {
+            if timed.id >= first_held || timed.is_ordered && !self.unfinished.is_empty() {
                 break;
             }
             self.dispatches.pop_front();
