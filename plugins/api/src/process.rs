@@ -11,6 +11,8 @@ pub struct ProcessInfo {
     pub rank: Option<u32>,
     pub host: String,
     pub command: Vec<String>,
+    /// `NAME=value` for each variable that the output names refer to, as the process itself had them.
+    pub variables: Vec<String>,
     /// The simulated GPU's model, if the run was simulated.
     pub simulated: Option<String>,
     pub traced: Traced,
@@ -106,6 +108,7 @@ impl ProcessInfo {
         self.host = words.next().unwrap_or_default();
         self.simulated = words.next().filter(|model| !model.is_empty());
         self.command = words.collect();
+        self.variables = self.command.split_off(self.command.len().saturating_sub(process.variables as usize));
         self.pid = process.pid;
         self.rank = process.rank_plus_one.checked_sub(1);
         self.traced = process.traced;

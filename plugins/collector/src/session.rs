@@ -180,6 +180,7 @@ pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Pro
         .with(Traced::GRAPHS, trace.graphs)
         .with(Traced::COUNTERS, !settings.counters.is_empty())
         .with(Traced::INDIVIDUAL_XCC, settings.individual_xcc);
+    let variables = settings.output.variables();
     let process = Process {
         pid,
         rank_plus_one: rocprof_settings::current_rank().map_or(0, |rank| rank.saturating_add(1)),
@@ -187,10 +188,13 @@ pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Pro
         part: 0,
         started: rocprof_transport::now(),
         started_wall: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
+        variables: variables.len() as u32,
+        reserved: 0,
     };
     let system = rustix::system::uname();
     let mut words = vec![system.nodename().to_bytes(), settings.simulated.as_deref().unwrap_or_default().as_bytes()];
     words.extend(command.iter().map(|word| word.as_bytes()));
+    words.extend(variables.iter().map(String::as_bytes));
     (process, words.join(&0))
 }
 

@@ -46,8 +46,8 @@ open_enum! {
 }
 
 fixed! {
-    /// The first record. Its tail is the host name, the simulated GPU model (empty on real hardware) and
-    /// each word of the command, separated by NUL bytes.
+    /// The first record. Its tail is the host name, the simulated GPU model (empty on real hardware),
+    /// each word of the command and then its `variables`, separated by NUL bytes.
     pub struct Process {
         pub pid: u32,
         /// The MPI rank plus one, or 0 outside an MPI job.
@@ -58,6 +58,9 @@ fixed! {
         pub started: u64,
         /// Nanoseconds since 1970 at `started`, which align the clocks of several hosts.
         pub started_wall: u64,
+        /// How many `NAME=value` words end the tail: the variables that output names refer to.
+        pub variables: u32,
+        pub reserved: u32,
     }
 
     /// The last record, written by the collector.

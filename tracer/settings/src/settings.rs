@@ -122,6 +122,16 @@ pub struct Output {
     pub spool: Option<PathBuf>,
 }
 
+impl Output {
+    /// `NAME=value` for each `%q{NAME}` in the folder and stem. A collector's own environment may differ.
+    pub fn variables(&self) -> Vec<String> {
+        let directory = self.directory.as_ref().map(|directory| directory.to_string_lossy());
+        let patterns = directory.as_deref().into_iter().chain(self.stem.as_deref());
+        let names = patterns.flat_map(|pattern| pattern.split("%q{").skip(1)).filter_map(|rest| rest.split_once('}'));
+        names.map(|(name, _)| format!("{name}={}", std::env::var_os(name).unwrap_or_default().display())).collect()
+    }
+}
+
 /// One output format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

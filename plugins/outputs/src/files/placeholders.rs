@@ -1,7 +1,6 @@
 //! The placeholders in `-d` and `-o`.
 
 use std::env;
-use std::os::unix::ffi::OsStrExt;
 
 use rocprof_plugin_api::ProcessInfo;
 
@@ -13,7 +12,7 @@ pub fn expand(mut pattern: &[u8], process: &ProcessInfo) -> Vec<u8> {
     let mut expanded = Vec::new();
     while let Some((&first, rest)) = pattern.split_first() {
         if let Some((name, rest)) = variable_at(pattern) {
-            expanded.extend(env::var_os(name).unwrap_or_default().as_bytes());
+            expanded.extend(variable(name, process));
             pattern = rest;
         } else if let Some((name, value)) = fixed.iter().find(|(name, _)| starts_with_placeholder(pattern, name)) {
             expanded.extend(value.as_bytes());
@@ -30,6 +29,14 @@ pub fn expand(mut pattern: &[u8], process: &ProcessInfo) -> Vec<u8> {
 pub fn host(process: &ProcessInfo) -> String {
     let keep = |character: char| if character.is_alphanumeric() || character == '.' { character } else { '-' };
     process.host.trim_start_matches('.').chars().take(64).map(keep).collect()
+}
+
+/// The process's own value. A capture made with other output names lacks it, and then ours serves.
+fn variable(name: &str, process: &ProcessInfo) -> Vec<u8> {
+    match process.variables.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')) {
+        Some(value) => value.into(),
+        None => env::var_os(name).unwrap_or_default().into_encoded_bytes(),
+    }
 }
 
 /// In `%rank%pid%`, the middle sign belongs to the second placeholder.
