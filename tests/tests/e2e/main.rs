@@ -1,3 +1,5 @@
 //! The end-to-end tests, a module per topic. They are one program, so that they are linked once.
 
+mod counters;
 mod dispatches;
+mod omniperf;
