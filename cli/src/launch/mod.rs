@@ -9,7 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rocprof_settings::{SETTINGS_VARIABLE, Settings};
 
 pub use program::Program;
@@ -44,7 +44,7 @@ impl Preloads {
     }
 
     pub fn profiled(&self, program: &Program, settings: &Settings) -> Result<Command> {
-        let encoded = settings.encode()?;
+        let encoded = settings.encode().context("cannot hand the settings to the program")?;
         ensure!(encoded.len() <= MAX_SETTINGS_BYTES, "filters and counters exceed {} KiB", MAX_SETTINGS_BYTES >> 10);
         let mut command = self.unprofiled(program.name());
         command.args(&program.words()[1..]).env(SETTINGS_VARIABLE, encoded);

@@ -65,8 +65,13 @@ impl Supervisor {
             mask.apply(libc::SIG_SETMASK);
             Ok(())
         };
+        let interruption = self.interruption();
         // SAFETY: the closure calls only `signal` and `pthread_sigmask`, which are safe between fork and exec.
         let mut child = unsafe { command.pre_exec(restore) }.spawn()?;
+        if let Some(signal) = interruption {
+            // It came before the program was there to get it, even if it went to the whole group.
+            send(signal, Pid::from_child(&child));
+        }
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok((child.id(), status));
@@ -77,10 +82,14 @@ impl Supervisor {
         }
     }
 
-    /// The signal that asked us to stop, at any time so far.
+    /// The signal that asked us to stop, at any time so far. Call it between programs: other signals are dropped.
     pub fn interruption(&mut self) -> Option<c_int> {
-        while let Some(signal) = SignalSet::of(ENDING).take(Some(Duration::ZERO)) {
+        while let Some(signal) = awaited().take(Some(Duration::ZERO)) {
             self.note(signal);
+            if signal != SIGCHLD {
+                // Only to clear the witness's copy.
+                self.group_got(signal);
+            }
         }
         self.interruption
     }
@@ -93,17 +102,25 @@ impl Supervisor {
 
     fn pass_on(&mut self, signal: c_int, program: Pid) {
         self.note(signal);
-        let group_got_it = self.witness.as_mut().is_some_and(|witness| witness.also_got(signal));
+        let group_got_it = self.group_got(signal);
         if group_got_it {
             // `timeout` signals us and then the whole group.
             SignalSet::of([signal]).take(Some(Duration::ZERO));
         }
         let program_got_it = group_got_it && process::getpgid(Some(program)) == Ok(process::getpgrp());
-        if let Some(signal) = Signal::from_named_raw(signal).filter(|_| !program_got_it) {
-            // The program is not yet reaped, so this can only fail if it has changed its user.
-            let _ = process::kill_process(program, signal);
+        if !program_got_it {
+            send(signal, program);
         }
     }
+
+    fn group_got(&mut self, signal: c_int) -> bool {
+        self.witness.as_mut().is_some_and(|witness| witness.also_got(signal))
+    }
+}
+
+/// The program is not yet reaped, so this can only fail if it has changed its user.
+fn send(signal: c_int, program: Pid) {
+    let _ = Signal::from_named_raw(signal).map(|signal| process::kill_process(program, signal));
 }
 
 fn awaited() -> SignalSet {

@@ -3,3 +3,5 @@
 mod counters;
 mod dispatches;
 mod omniperf;
+mod filters;
+mod launcher;
