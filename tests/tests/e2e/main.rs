@@ -5,3 +5,5 @@ mod dispatches;
 mod omniperf;
 mod filters;
 mod launcher;
+mod simulator;
+mod strictness;

@@ -1,0 +1,142 @@
+// simulated_device MODE: uses the parts of a GPU that plain launches do not reach, and checks the results.
+#include <hip/hip_runtime.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#define EXPECT(x) do { if (!(x)) { fprintf(stderr, "line %d: %s\n", __LINE__, #x); _exit(99); } } while (0)
+#define OK(x) EXPECT((x) == hipSuccess)
+
+__global__ void add(int* x, int n) { x[blockIdx.x * blockDim.x + threadIdx.x] += n; }
+__global__ void greet() { printf("lane %d says hello\n", (int)threadIdx.x); }
+__global__ void trap() { __builtin_trap(); }
+template <int N> __global__ void square(int* x) {
+  volatile int table[N];
+  for (int i = 0; i < N; i++) table[i] = i * i;
+  *x = table[*x];
+}
+
+template <class T> static T* on_device(size_t count) {
+  T* memory;
+  OK(hipMalloc(&memory, count * sizeof(T)));
+  return memory;
+}
+
+static int fetch(const int* device) {
+  int value;
+  OK(hipMemcpy(&value, device, sizeof value, hipMemcpyDeviceToHost));
+  return value;
+}
+
+static void add_works() {
+  int* x = on_device<int>(64);
+  OK(hipMemset(x, 1, 64 * sizeof(int)));
+  add<<<1, 64>>>(x, 2);
+  EXPECT(fetch(x + 63) == 0x01010103);
+}
+
+static void copies() {
+  for (size_t bytes : {1, 4099, 300001, 9 << 20}) {
+    std::vector<char> from(bytes + 1), back(bytes);
+    for (size_t i = 0; i <= bytes; i++) from[i] = i % 251;
+    char *first = on_device<char>(bytes), *second = on_device<char>(bytes);
+    OK(hipMemcpy(first, &from[1], bytes, hipMemcpyHostToDevice));
+    OK(hipMemcpy(second, first, bytes, hipMemcpyDeviceToDevice));
+    OK(hipMemcpy(back.data(), second, bytes, hipMemcpyDeviceToHost));
+    EXPECT(!memcmp(back.data(), &from[1], bytes));
+    OK(hipFree(first));
+    OK(hipFree(second));
+  }
+}
+
+static void rectangles() {
+  constexpr int kPitch = 512, kWidth = 300, kRows = 200, kCorner = 3 * kPitch + 8;
+  int *host, *device = on_device<int>(kWidth * kRows);
+  OK(hipHostMalloc(&host, kPitch * 256 * sizeof(int)));
+  std::iota(host, host + kPitch * 256, 0);
+  OK(hipMemcpy2D(device, kWidth * 4, host + kCorner, kPitch * 4, kWidth * 4, kRows, hipMemcpyHostToDevice));
+  memset(host, 0, kPitch * 256 * sizeof(int));
+  OK(hipMemcpy2D(host, kPitch * 4, device, kWidth * 4, kWidth * 4, kRows, hipMemcpyDeviceToHost));
+  for (int i = 0; i < kPitch * 256; i++) EXPECT(host[i] == (i % kPitch < kWidth && i / kPitch < kRows ? i + kCorner : 0));
+}
+
+static void registered() {
+  std::vector<int> host(4096, 5);
+  int* seen_by_gpu;
+  OK(hipHostRegister(host.data(), host.size() * sizeof(int), hipHostRegisterMapped));
+  OK(hipHostGetDevicePointer((void**)&seen_by_gpu, host.data(), 0));
+  add<<<16, 256>>>(seen_by_gpu, 2);
+  OK(hipDeviceSynchronize());
+  EXPECT(host == std::vector<int>(4096, 7));
+  OK(hipHostUnregister(host.data()));
+}
+
+// The second table is so large that the runtime takes its scratch memory back after each kernel.
+static void scratch() {
+  int *x = on_device<int>(1), start = 3;
+  OK(hipMemcpy(x, &start, sizeof start, hipMemcpyHostToDevice));
+  square<16><<<1, 1>>>(x);
+  square<8192><<<1, 1>>>(x);
+  square<8192><<<1, 1>>>(x);
+  EXPECT(fetch(x) == 6561);
+}
+
+static void two_gpus() {
+  int* first = on_device<int>(1 << 18);
+  OK(hipMemset(first, 0, 4));
+  add<<<1, 1>>>(first, 4);
+  OK(hipDeviceSynchronize());
+  OK(hipSetDevice(1));
+  int* second = on_device<int>(1 << 18);
+  OK(hipMemcpyPeer(second, 1, first, 0, 1 << 20));
+  add<<<1, 1>>>(second, 5);
+  EXPECT(fetch(second) == 9 && fetch(first) == 4);
+}
+
+// One child uses the GPU as well, and the other is forked from a process that already does.
+static void forks() {
+  if (!fork()) add_works(), _exit(0);
+  add_works();
+  if (!fork()) _exit(system("true"));
+  for (int status, left = 2; left--;) EXPECT(wait(&status) > 0 && status == 0);
+  add_works();
+}
+
+static void out_of_memory() {
+  void* memory;
+  EXPECT(hipMalloc(&memory, 200ull << 30) == hipErrorOutOfMemory);
+  (void)hipGetLastError();
+  add_works();
+}
+
+static const std::map<std::string, void (*)()> kModes = {
+    {"copies", copies},
+    {"rectangles", rectangles},
+    {"registered", registered},
+    {"scratch", scratch},
+    {"two-gpus", two_gpus},
+    {"forks", forks},
+    {"out-of-memory", out_of_memory},
+    {"plain", add_works},
+    {"printf", [] { greet<<<1, 2>>>(); }},
+    {"trap", [] { trap<<<1, 1>>>(); }},
+    // No peer access has been enabled.
+    {"other-gpus-memory", [] {
+       int* x = on_device<int>(4 << 20);
+       OK(hipSetDevice(1));
+       add<<<1, 1>>>(x, 1);
+     }},
+};
+
+int main(int argc, char** argv) {
+  EXPECT(argc == 2 && kModes.count(argv[1]));
+  kModes.at(argv[1])();
+  OK(hipDeviceSynchronize());
+  puts("ok");
+}

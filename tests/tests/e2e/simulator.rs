@@ -1,0 +1,80 @@
+//! The simulated GPU by itself, under programs that check their own results.
+
+use std::process::Command;
+
+use rocprof_tests::{Finished, Run, Sandbox, hip};
+
+fn on_device(sandbox: &Sandbox, mode: &str) -> Command {
+    let mut command = sandbox.unprofiled(hip("simulated_device"));
+    command.arg(mode).env("ROCPROF_SIM_GPUS", "2").env("HIP_SKIP_ABORT_ON_GPU_ERROR", "0");
+    command
+}
+
+fn run(mode: &str) -> Finished {
+    on_device(&Sandbox::new(), mode).run()
+}
+
+const WORKING_MODES: [&str; 6] = ["copies", "rectangles", "registered", "scratch", "two-gpus", "out-of-memory"];
+
+#[test]
+fn copies_registered_memory_scratch_and_peers_give_right_results() {
+    for mode in WORKING_MODES {
+        let run = run(mode);
+        assert_eq!(run.stdout, "ok\n", "{mode}: {run}");
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn the_mi300x_gives_the_same_results() {
+    for mode in WORKING_MODES {
+        assert_eq!(on_device(&Sandbox::new(), mode).env("ROCPROF_SIM_MODEL", "mi300x").succeed().stdout, "ok\n");
+    }
+}
+
+#[test]
+fn a_kernel_can_call_the_host_to_print() {
+    assert_eq!(run("printf").stdout, "lane 0 says hello\nlane 1 says hello\nok\n");
+}
+
+#[test]
+fn each_process_that_dispatches_has_its_own_log_and_leaves_nothing_else() {
+    let sandbox = Sandbox::new();
+    on_device(&sandbox, "forks").env("TMPDIR", sandbox.path("")).succeed();
+    let adds = |name: &String| sandbox.read(&format!("device/{name}")).matches("\t_Z3addPii.kd\t").count();
+    let mut adds: Vec<_> = sandbox.list("device").iter().map(adds).collect();
+    adds.sort();
+    assert_eq!(adds, [1, 2]);
+    assert_eq!(sandbox.list(""), ["device"]);
+}
+
+#[test]
+fn the_log_holds_what_was_launched_and_lag_stretches_it() {
+    let sandbox = Sandbox::new();
+    on_device(&sandbox, "plain").env("ROCPROF_SIM_LAG_NS", "3000000").succeed();
+    let log = sandbox.device_log().program_kernels();
+    let add = log.row(0);
+    let columns = ["node", "kernel", "grid", "workgroup", "waves"].map(|column| add.text(column));
+    assert_eq!((log.len(), columns), (1, ["1", "_Z3addPii.kd", "64", "64", "1"]));
+    assert!(add.number("vmem") >= 2 && add.number("end_ns") - add.number("start_ns") >= 3_000_000);
+    // The second argument, after the pointer, is 2.
+    assert_eq!(&add.text("kernarg")[16..24], "02000000");
+}
+
+#[test]
+fn a_trap_is_reported_as_the_hardware_would() {
+    assert!(!run("trap").says("in kernel _Z4trapv.kd").says("HSA_STATUS_ERROR_EXCEPTION").status.success());
+}
+
+#[test]
+fn another_gpus_memory_faults_without_peer_access() {
+    assert!(!run("other-gpus-memory").says("Memory access fault by GPU node-2").status.success());
+}
+
+#[test]
+fn a_bad_setting_is_named_and_leaves_no_gpu() {
+    for (name, value) in [("ROCPROF_SIM_MODEL", "h100"), ("ROCPROF_SIM_GPUS", "0"), ("ROCPROF_SIM_LAG_NS", "1ms")] {
+        let run = on_device(&Sandbox::new(), "plain").env(name, value).run();
+        assert!(!run.says(&format!("{name} is {value:?}, but must be")).status.success());
+    }
+}
