@@ -74,3 +74,9 @@ Dispatch_ID,GPU_ID,Queue_ID,PID,TID,Grid_Size,Workgroup_Size,LDS_Per_Workgroup,S
     }
     assert_eq!(text, EXPECTED);
 }
+
+#[test]
+fn two_gpus_each_get_their_own_rows() {
+    let rows = traced("guest", "two-gpus 500", &[("ROCPROF_SIM_GPUS", "2")]);
+    assert_eq!([rows.named("tick").numbers("GPU_ID"), rows.named("tock").numbers("GPU_ID")], [[1; 500], [2; 500]]);
+}

@@ -7,3 +7,6 @@ mod filters;
 mod launcher;
 mod simulator;
 mod strictness;
+mod faults;
+mod guest;
+mod queues;

@@ -1,0 +1,132 @@
+//! When the disk, the collector or the program fails, the program is not held up and the loss is counted.
+
+use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use rocprof_tests::{Run, Sandbox, hip, wait_until};
+
+use crate::guest::{guest, rows_per_file, wait_for_line, wait_for_rows};
+
+/// More than the shared memory holds.
+const FLOOD: u64 = 150_000;
+
+#[test]
+fn the_counts_add_up_whenever_the_program_is_killed() {
+    // `ROCPROF_TEST_KILLS=200` is the full check; each run takes a fraction of a second.
+    let runs = std::env::var("ROCPROF_TEST_KILLS").map_or(12, |runs| runs.parse().unwrap());
+    let mut state = 1_u64;
+    for _ in 0..runs {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        let (sandbox, moment) = (Sandbox::new(), (state >> 33) % 80_000);
+        let mut command = guest(&sandbox, "--kernel-iteration-range 1-40,60-", &format!("storm {moment}"));
+        let run = command.env("ROCPROF_SIM_EXECUTE", "0").env("ROCPROF_SIM_LAG_NS", "5000").run();
+        let expected = if moment % 2 == 1 { (None, Some(libc::SIGKILL)) } else { (Some(0), None) };
+        assert_eq!((run.status.code(), run.status.signal()), expected, "{run}");
+
+        let [submitted, recorded, filtered, unfinished, lost] = run.counts()[0];
+        let (results, executed) = (sandbox.csv("out/results_run.csv"), sandbox.device_log().len() as u64);
+        assert_eq!((submitted, lost, results.len() as u64), (recorded + filtered + unfinished, 0, recorded), "{run}");
+        assert!(recorded <= executed && executed <= submitted, "the device ran {executed}: {run}");
+        assert!(results.numbers("Dispatch_ID").is_sorted_by(|a, b| a < b));
+    }
+}
+
+#[test]
+fn kernels_in_flight_do_not_hold_up_an_exit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("go", "");
+    let run = guest(&sandbox, "", "in-flight-exit").succeed();
+    assert_eq!(run.says("unfinished: 1 x hold.kd").counts(), [[13, 10, 0, 3, 0]]);
+}
+
+#[test]
+fn a_collector_that_stalls_loses_records_but_not_the_programs_time() {
+    let sandbox = Sandbox::new();
+    let mut running = guest(&sandbox, "", &format!("two-halves {FLOOD}")).env("ROCPROF_SIM_EXECUTE", "0").start();
+    wait_for_rows(&sandbox, 3);
+    // As a disk does that stops answering.
+    running.signal(libc::SIGSTOP, false);
+    sandbox.write("go", "");
+    wait_for_line(&mut running, "done");
+    running.signal(libc::SIGCONT, false);
+    sandbox.write("end", "");
+    let run = running.finish();
+    let [submitted, recorded, filtered, unfinished, lost] = run.counts()[0];
+    assert_eq!((run.status.code(), submitted, filtered), (Some(74), FLOOD + 3, 0), "{run}");
+    assert!(lost > 0 && recorded + unfinished + lost == submitted, "{run}");
+    assert_eq!((rows_per_file(&sandbox), sandbox.device_log().len() as u64), (vec![recorded as usize], submitted));
+}
+
+#[test]
+fn a_program_whose_collector_is_killed_takes_over() {
+    let sandbox = Sandbox::new();
+    let mut running = guest(&sandbox, "", "two-halves 5").start();
+    wait_for_rows(&sandbox, 3);
+    running.signal(libc::SIGKILL, false);
+    assert_eq!(running.finish().status.signal(), Some(libc::SIGKILL));
+    sandbox.write("go", "");
+    sandbox.write("end", "");
+    wait_until("the program ends", || running.stderr().contains(" submitted = "));
+    // The first three count as lost only if the kill came between writing them and noting that.
+    assert!(running.stderr().contains("5 recorded + 0 filtered out + 0 unfinished"), "{}", running.stderr());
+    assert_eq!(rows_per_file(&sandbox), [3, 5]);
+}
+
+#[test]
+fn files_end_on_a_whole_row_when_program_and_collector_are_killed_together() {
+    let sandbox = Sandbox::new();
+    let mut running = guest(&sandbox, "", "ticks 100000000").env("ROCPROF_SIM_EXECUTE", "0").start();
+    wait_for_rows(&sandbox, 5000);
+    running.signal(libc::SIGKILL, true);
+    running.finish();
+    let ids = sandbox.csv("out/results_run.csv").numbers("Dispatch_ID");
+    assert_eq!(ids, (0..ids.len() as u64).collect::<Vec<_>>());
+}
+
+/// Runs the profiler with `folder` as a file system of `size`, in namespaces of its own, and keeps a copy of it.
+fn with_small_folder(sandbox: &Sandbox, folder: &str, size: &str, arguments: &str) -> rocprof_tests::Finished {
+    const SCRIPT: &str = r#"folder=$1; mount -t tmpfs -o "size=$2" none "$folder" || exit 98; shift 2
+        "$@"; status=$?; cp -r "$folder" kept; exit $status"#;
+    let profiler = guest(sandbox, "", arguments);
+    let mut command = std::process::Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", SCRIPT, "sh", folder, size]);
+    command.arg(profiler.get_program()).args(profiler.get_args()).current_dir(sandbox.path("."));
+    command.env("ROCPROF_SIM_EXECUTE", "0").env("TMPDIR", sandbox.path("tmp")).run()
+}
+
+#[test]
+fn a_full_disk_stops_the_file_on_a_whole_row_and_gives_status_74() {
+    let sandbox = Sandbox::new();
+    ["out", "tmp"].iter().for_each(|folder| std::fs::create_dir(sandbox.path(folder)).unwrap());
+    let run = with_small_folder(&sandbox, "out", "64k", "ticks 5000");
+    assert_eq!(run.says("No space left").says("of 5000 recorded kernels are lost").status.code(), Some(74));
+    assert!(sandbox.csv("kept/results_run.csv").len() < 5000);
+    assert_eq!((sandbox.list("kept").len(), sandbox.list("tmp").len()), (1, 0));
+}
+
+#[test]
+fn a_tiny_shared_memory_folder_does_not_matter() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("tmp")).unwrap();
+    let run = with_small_folder(&sandbox, "/dev/shm", "64k", "ticks 5000");
+    assert_eq!((run.status.code(), run.counts()), (Some(0), vec![[5000, 5000, 0, 0, 0]]), "{run}");
+    // ROCm 5.2 itself keeps two small files there.
+    assert!(sandbox.list("kept").iter().all(|name| name.contains("hsakmt")) && sandbox.list("tmp").is_empty());
+}
+
+#[test]
+fn a_closed_pipe_ends_the_listing_but_not_the_program() {
+    for by_hand in [false, true] {
+        let sandbox = Sandbox::new();
+        let mut command = if by_hand { sandbox.by_hand("env") } else { sandbox.profiler("env") };
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let errors = File::create(sandbox.path("errors")).unwrap();
+        command.arg(hip("guest")).args(["ticks", "50"]).stdout(writer).stderr(Stdio::from(errors));
+        // Without the CLI the status is the program's alone.
+        assert_eq!(command.status().unwrap().code(), Some(if by_hand { 0 } else { 74 }));
+        assert!(sandbox.read("errors").contains("of 50 recorded kernels are lost"), "{}", sandbox.read("errors"));
+        assert_eq!(sandbox.device_log().len(), 50);
+    }
+}

@@ -1,0 +1,136 @@
+//! Programs that use HSA directly, in the ways that a shadow queue could get wrong.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use rocprof_tests::{Finished, Program, Release, Run, Sandbox, Table, assert_rows_equal_log, hip};
+
+fn raw_hsa(sandbox: &Sandbox, flags: &str, mode: &str) -> Command {
+    let program = Program::new("tests/programs/raw_hsa.cpp").link(["-lhsa-runtime64", "-ldl"]).build();
+    let mut command = sandbox.profiler(&format!("-d out -o run {flags}"));
+    command.arg(program).arg(mode).arg(hip("guest"));
+    command
+}
+
+fn tool(name: &str, flags: &[&str]) -> PathBuf {
+    Program::new(&format!("tests/programs/{name}.cpp")).compile(flags).link(["-shared"]).build()
+}
+
+/// Runs a mode whose rows must equal the device's log.
+fn traced(mode: &str) -> (Table, Finished) {
+    let sandbox = Sandbox::new();
+    let run = raw_hsa(&sandbox, "", mode).succeed();
+    let results = sandbox.csv("out/results_run.csv");
+    assert_rows_equal_log(&results, &sandbox.device_log());
+    (results, run)
+}
+
+fn traced_silently(mode: &str) -> Table {
+    let (results, run) = traced(mode);
+    assert!(!run.stderr.contains("warning"), "{run}");
+    results
+}
+
+#[test]
+fn more_packets_than_the_real_queue_holds_drain_without_another_doorbell() {
+    assert_eq!(traced_silently("backlog").len(), 64);
+}
+
+#[test]
+fn times_are_read_from_a_borrowed_signal_before_it_is_reused_or_destroyed() {
+    assert_eq!(traced_silently("reuse").len(), 200);
+}
+
+#[test]
+fn kernels_that_share_a_signal_get_their_own_times_and_the_lost_overlap_is_reported() {
+    let (results, run) = traced("shared-signal");
+    assert_eq!(results.len(), 5);
+    run.says("4 kernels waited for an earlier kernel");
+}
+
+#[test]
+fn a_packet_belongs_to_the_thread_that_wrote_it_whoever_rings() {
+    let (results, run) = traced("interleaved");
+    assert_eq!(results.texts("TID"), [results.row(0).text("PID"), run.stdout.trim()]);
+}
+
+#[test]
+fn names_stay_right_while_queues_and_executables_come_and_go() {
+    let sandbox = Sandbox::new();
+    assert_eq!(raw_hsa(&sandbox, "", "churn").succeed().counts(), [[64, 64, 0, 0, 0]]);
+    let results = sandbox.csv("out/results_run.csv");
+    assert_eq!([results.named("tick").len(), results.named("tock").len()], [32, 32]);
+    for row in results.rows() {
+        let same_thread = results.filter(|other| other.text("TID") == row.text("TID"));
+        assert_eq!(same_thread.texts("Kernel_Name"), [row.kernel(); 16]);
+    }
+}
+
+#[test]
+fn a_runtime_that_is_shut_down_and_started_again_stays_traced() {
+    let sandbox = Sandbox::new();
+    raw_hsa(&sandbox, "", "restart").succeed();
+    assert_eq!(sandbox.csv("out/results_run.csv").texts("Kernel_Name"), ["tick.kd", "tock.kd"]);
+}
+
+#[test]
+fn a_cooperative_queue_is_shared_and_counted() {
+    let sandbox = Sandbox::new();
+    assert_eq!(raw_hsa(&sandbox, "", "cooperative").succeed().counts(), [[2, 2, 0, 0, 0]]);
+    assert_eq!(sandbox.csv("out/results_run.csv").texts("Kernel_Name"), ["tick.kd", "tock.kd"]);
+}
+
+#[test]
+fn priority_and_cu_mask_reach_the_real_queue_and_timing_stays_on() {
+    assert_eq!(traced_silently("properties").len(), 1);
+}
+
+#[test]
+fn a_queue_can_be_left_untraced() {
+    let sandbox = Sandbox::new();
+    raw_hsa(&sandbox, "--untraced-queues 0,1", "two-queues").succeed().says("a queue is not traced");
+    assert_eq!((sandbox.csv("out/results_run.csv").len(), sandbox.device_log().len()), (0, 2));
+}
+
+#[test]
+fn a_kernel_whose_queue_is_destroyed_counts_as_unfinished() {
+    let sandbox = Sandbox::new();
+    let run = raw_hsa(&sandbox, "", "destroy-busy").succeed();
+    assert_eq!(run.says("unfinished: 1 x hold.kd").counts(), [[2, 1, 0, 1, 0]]);
+}
+
+#[test]
+fn a_tool_below_us_is_kept_and_our_times_are_marked() {
+    let sandbox = Sandbox::new();
+    let run = raw_hsa(&sandbox, "", "two-queues").env("HSA_TOOLS_LIB", tool("other_tool", &[])).succeed();
+    run.says("the other tool is loaded").says("another tool intercepts").says("2 kernels have times that may be");
+    assert_eq!(run.counts(), [[2, 2, 0, 0, 0]]);
+}
+
+#[test]
+fn queues_of_a_tool_above_us_pass_through_and_are_reported() {
+    let sandbox = Sandbox::new();
+    let mut command = raw_hsa(&sandbox, "", "two-queues");
+    let other = tool("other_tool", &["-DPRIORITY=1000"]);
+    if Release::current() == Release::System {
+        command.env(
+            "HSA_TOOLS_LIB",
+            format!("{} {}", rocprof_tests::built("librocprof_rs.so").display(), other.display()),
+        );
+    } else {
+        command.env("LD_PRELOAD", other);
+    }
+    command.succeed().says("the other tool is loaded").says("a queue is not traced, so its kernels are missing");
+    assert_eq!(sandbox.device_log().len(), 2);
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn a_mock_of_rocm_10_is_traced_through_its_new_calls_and_packets() {
+    let (sandbox, mock) = (Sandbox::new(), tool("newer_runtime", &[]));
+    let run = raw_hsa(&sandbox, "", "newer").env("HSA_TOOLS_LIB", &mock).env("LD_PRELOAD", &mock).succeed();
+    run.says("1 packets untraced");
+    let results = sandbox.csv("out/results_run.csv");
+    assert_rows_equal_log(&results, &sandbox.device_log());
+    assert_eq!(results.numbers("Grid_Size"), [1, 6]);
+}
