@@ -27,6 +27,14 @@ fn event_numbers_differ_by_family() {
 }
 
 #[test]
+fn names_that_only_omniperf_defines_are_known() {
+    let ids =
+        |line, architecture| pass(line, architecture).unwrap().events.iter().map(|event| event.id).collect::<Vec<_>>();
+    assert_eq!(ids("SQC_DCACHE_INFLIGHT_LEVEL SQ_VMEM_TA_CMD_FIFO_FULL", "gfx942"), [337, 139]);
+    assert_eq!(ids("TCC_EA0_WRREQ_sum TCC_EA_WRREQ_sum", "gfx90a"), [26; 32]);
+}
+
+#[test]
 fn columns_are_in_rocprofv2_order() {
     let columns = |line| pass(line, "gfx90a").unwrap().layout.column_names().collect::<Vec<_>>().join(",");
     // The first two are headers that rocprofv2 wrote.
