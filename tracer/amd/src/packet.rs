@@ -32,6 +32,13 @@ impl Packet {
         Self([u64::from(HSA_PACKET_TYPE_BARRIER_AND) | BARRIER_BIT, signal.0, 0, 0, 0, 0, 0, 0])
     }
 
+    /// Completes `signal` once this dispatch could start, which for a vendor packet includes its dependency.
+    pub fn readiness_barrier(&self, signal: Signal) -> Self {
+        let mut barrier = Self::forwarding_barrier(signal);
+        barrier.0[1] = if self.packet_type() == HSA_PACKET_TYPE_VENDOR_SPECIFIC { self.0[6] } else { 0 };
+        barrier
+    }
+
     /// One of aqlprofile's packets, with the header that rocprofv2 gives it: the barrier bit and no fences.
     pub fn commands(mut words: [u64; 8]) -> Self {
         words[0] = words[0] & !0xffff | u64::from(HSA_PACKET_TYPE_VENDOR_SPECIFIC);
@@ -155,6 +162,7 @@ mod tests {
         });
         assert_eq!((dispatch.kind(), dispatch.grid(), dispatch.workgroup()), (Kind::Dispatch, 105 * 8 * 64, 64));
         assert_eq!((dispatch.kernel_object(), dispatch.completion_signal()), (0x1000, Some(Signal(0x80))));
+        assert_eq!(dispatch.readiness_barrier(Signal(0xc0)), Packet([0x103, 0x40, 0, 0, 0, 0, 0, 0xc0]));
     }
 
     #[test]

@@ -60,7 +60,7 @@ impl Probe {
         let Some(turn) = self.enlist(id, kernel) else { return time(dispatch, Caveats::NONE, out) };
         self.note_order(&dispatch);
         let Signals { turn_steps, turn_gates, .. } = self.signals;
-        out.push_back(Packet::forwarding_barrier(turn_steps));
+        out.push_back(dispatch.readiness_barrier(turn_steps));
         out.push_back(Packet::gate(turn_gates[turn % 2]));
         out.push_back(Packet::commands(self.packets.start));
         let after_dispatch = out.len() + 1;
@@ -78,10 +78,10 @@ impl Probe {
             return out.push_back(dispatch);
         }
         self.note_order(&dispatch);
-        let step = Packet::forwarding_barrier(self.signals.bystander_steps);
+        let steps = self.signals.bystander_steps;
         let mut enter = Packet::gate(self.signals.bystander_gate);
-        enter.set_completion_signal(self.signals.bystander_steps);
-        out.extend([step, enter, dispatch, step]);
+        enter.set_completion_signal(steps);
+        out.extend([dispatch.readiness_barrier(steps), enter, dispatch, Packet::forwarding_barrier(steps)]);
     }
 
     /// A `Completed` must follow its dispatch's values, so only those with lower ids than this may be published.
