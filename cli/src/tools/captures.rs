@@ -111,6 +111,7 @@ fn as_recorded(settings: &Settings, process: &ProcessInfo) -> Settings {
     let mut settings = Settings { simulated: process.simulated.clone(), ..settings.clone() };
     settings.trace.graphs = process.traced.has(Traced::GRAPHS);
     settings.trace.memory = process.traced.has(Traced::MEMORY);
+    settings.trace.memory = process.traced.has(Traced::MEMORY);
     settings
 }
 

@@ -162,7 +162,10 @@ impl<'a> Session<'a> {
 }
 
 fn shows_gpu_use(frame: Frame<'_>) -> bool {
-    matches!(frame.decode(), Some(Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Activity(_)))
+    matches!(
+        frame.decode(),
+        Some(Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Activity(_) | Record::Acquired(_))
+    )
 }
 
 /// The first record of a process on this host, and its tail.

@@ -9,6 +9,7 @@ mod files;
 mod graph;
 mod json;
 mod launch_cache;
+mod leaks;
 pub mod names;
 mod passes;
 pub mod perfetto;
@@ -64,6 +65,9 @@ pub fn open(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>
     }
     if settings.output.stats {
         add("statistics", Stats::open(&destination, process, basenames).map(boxed));
+    }
+    if settings.trace.memory {
+        add("leaks", leaks::Leaks::open(&destination, settings.fail_on_leak).map(boxed));
     }
     if settings.trace.graphs {
         add("graph", graph::open(&destination).map(boxed));

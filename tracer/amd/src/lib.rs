@@ -5,8 +5,13 @@
 //! `docs/hardware.md` lists what this assumes of a GPU.
 
 mod agents;
+mod calls;
+mod copies;
 mod counters;
+mod hip;
+mod hsa_api;
 mod loading;
+mod memory;
 mod packet;
 mod queue;
 mod runtime;
@@ -27,6 +32,7 @@ struct Backend {
     queues: queue::Registry,
     program_signals: timing::ProgramSignals,
     harvester: timing::Harvester,
+    copies: copies::Copies,
     counters: counters::Counters,
     unloaded: AtomicBool,
 }

@@ -3,6 +3,7 @@
 
 use std::env;
 use std::ffi::{OsString, c_void};
+use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
@@ -14,7 +15,7 @@ use rocprof_records::Vendor;
 
 use crate::agents::Agents;
 use crate::runtime::Runtime;
-use crate::{Backend, queue, symbols, timing};
+use crate::{Backend, copies, hip, hsa_api, queue, symbols, timing};
 
 static BACKEND: AtomicPtr<Backend> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -118,17 +119,30 @@ fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
         queues,
         program_signals,
         harvester,
+        copies: Default::default(),
         counters: Default::default(),
         unloaded,
     }));
-    if recorder.settings().trace.kernels {
+    let trace = recorder.settings().trace;
+    if trace.kernels || trace.hsa_activity {
         timing::start(backend).map_err(|error| format!("no thread could be started: {error}"))?;
         recorder.on_exit(|| _ = loaded().map(timing::drain));
+    }
+    if trace.kernels {
         recorder.on_exit(|| _ = loaded().map(|backend| backend.counters.stop()));
         queue::hook(&mut api);
         timing::hook(&mut api);
     }
     symbols::hook(&mut api);
+    hip::hook(recorder, &mut api);
+    if trace.hsa_activity {
+        copies::hook(&mut api);
+    }
+    if trace.hsa_api {
+        hsa_api::hook(&mut api);
+    }
+    let runtime_file = Library::path_containing(backend.runtime.api.hsa_init as *const c_void);
+    rocprof_markers::roctx::attach(runtime_file.as_deref().and_then(Path::parent));
     BACKEND.store(std::ptr::from_ref(backend).cast_mut(), Release);
     tables.write(&api);
     Ok(())

@@ -63,6 +63,11 @@ impl Recorder {
         })
     }
 
+    /// Applies the filters to a launch that a runtime reports afterwards, and that has no dispatch id.
+    pub fn selects_work(&self, kernel: &KnownKernel, gpu_ordinal: u32, label: TextId) -> bool {
+        self.selects(kernel, label) && self.filter.selects_gpu(gpu_ordinal)
+    }
+
     /// Applies the filters on names and iterations to one more launch.
     #[inline]
     pub(crate) fn selects(&self, kernel: &KnownKernel, label: TextId) -> bool {

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
@@ -23,7 +24,7 @@ impl Library {
     pub fn find_loaded(prefix: &str) -> Option<Self> {
         let is_wanted =
             |path: &PathBuf| path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()));
-        Self::open_with(&loaded_paths().into_iter().find(is_wanted)?, libc::RTLD_NOLOAD)
+        Self::open_with(&loaded_files().into_iter().map(|file| file.path).find(is_wanted)?, libc::RTLD_NOLOAD)
     }
 
     /// Loads a library by path or, given a bare name, from where the dynamic loader looks.
@@ -85,16 +86,36 @@ fn forget_loader_error() {
     unsafe { libc::dlerror() };
 }
 
-fn loaded_paths() -> Vec<PathBuf> {
-    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid entry, and `paths` is the vector below.
-        unsafe { (*paths.cast::<Vec<PathBuf>>()).push(to_path((*info).dlpi_name)) };
+/// The program or one of its libraries, as it lies in memory.
+pub struct LoadedFile {
+    /// Empty for the program.
+    pub path: PathBuf,
+    /// What the loader added to the addresses in the file.
+    pub bias: usize,
+    pub addresses: Range<usize>,
+    pub writable: Vec<Range<usize>>,
+}
+
+pub fn loaded_files() -> Vec<LoadedFile> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid entry, and `files` is the vector below.
+        let (path, bias, headers, files) = unsafe {
+            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+            (to_path((*info).dlpi_name), (*info).dlpi_addr as usize, headers, &mut *files.cast::<Vec<LoadedFile>>())
+        };
+        let segments = |flags| {
+            let wanted = headers.iter().filter(move |it| it.p_type == libc::PT_LOAD && it.p_flags & flags == flags);
+            wanted
+                .map(|it| bias.wrapping_add(it.p_vaddr as usize)..bias.wrapping_add((it.p_vaddr + it.p_memsz) as usize))
+        };
+        let addresses = segments(0).reduce(|first, last| first.start..last.end).unwrap_or_default();
+        files.push(LoadedFile { path, bias, addresses, writable: segments(libc::PF_W).collect() });
         0
     }
-    let mut paths = Vec::<PathBuf>::new();
+    let mut files = Vec::<LoadedFile>::new();
     // SAFETY: the callback runs before this returns.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
-    paths
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut files).cast()) };
+    files
 }
 
 unsafe fn to_path(name: *const libc::c_char) -> PathBuf {

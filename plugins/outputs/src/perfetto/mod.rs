@@ -3,6 +3,7 @@
 mod graphs;
 mod host;
 mod kernels;
+mod memory;
 mod protobuf;
 mod trace;
 mod tracks;
@@ -29,6 +30,7 @@ pub struct Perfetto {
     ranges: Ranges,
     kernels: kernels::State,
     graphs: graphs::State,
+    memory: memory::State,
     basenames: bool,
 }
 
@@ -46,6 +48,7 @@ impl Perfetto {
             ranges: Ranges::default(),
             kernels: kernels::State::default(),
             graphs: graphs::State::default(),
+            memory: memory::State::default(),
             basenames,
         };
         let title = if process.simulated.is_some() { "Start (simulated GPU)" } else { "Start" };
@@ -104,6 +107,8 @@ impl Plugin for Perfetto {
             Record::ApiCall(call) => self.draw_call(process, call),
             Record::Activity(activity) => self.draw_activity(process, activity),
             Record::Marker(marker, message) => self.draw_marker(marker, message),
+            Record::Acquired(new) => self.draw_memory(new.resource, new.device, new.time, new.device_bytes),
+            Record::Released(old) => self.draw_memory(old.resource, old.device, old.time, old.device_bytes),
             Record::Warning(warning, message) => {
                 self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])
             }

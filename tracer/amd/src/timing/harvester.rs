@@ -62,6 +62,7 @@ pub fn drain(backend: &Backend) {
     while poll(backend) != Activity::Idle && Instant::now() < deadline {
         thread::sleep(DRAINING_POLL);
     }
+    backend.copies.abandon(backend);
 }
 
 fn run(backend: &Backend) {
@@ -96,5 +97,6 @@ fn poll(backend: &Backend) -> Activity {
         }
         activity
     };
-    backend.queues.all().iter().map(poll_one).max().unwrap_or_default()
+    let copies = if backend.copies.poll(backend) { Activity::Waiting } else { Activity::Idle };
+    backend.queues.all().iter().map(poll_one).fold(copies, Activity::max)
 }

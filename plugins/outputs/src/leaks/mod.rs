@@ -1,0 +1,131 @@
+//! `--memory-trace`: the peak, and `leaks_<N>.csv` with what was never freed.
+
+mod symbols;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use rocprof_plugin_api::{Completeness, Plugin, ProcessInfo, Report, terminal};
+use rocprof_records::{Acquired, Ending, Record};
+use symbols::{Site, Symbols};
+
+use crate::{Destination, Sink, write_csv_text};
+
+const HEADER: &str = "Kind,Bytes,Function,File,Line,API,Handle,Device,TID,Timestamp,Stack\n";
+/// How many places the closing summary names.
+const PLACES_SHOWN: usize = 5;
+
+pub struct Leaks {
+    sink: Sink,
+    fail_on_leak: bool,
+    /// By id, which is in order of time.
+    held: BTreeMap<u64, Acquired>,
+    peaks: BTreeMap<u32, u64>,
+    symbols: Symbols,
+}
+
+impl Leaks {
+    pub fn open(destination: &Destination, fail_on_leak: bool) -> io::Result<Self> {
+        let mut sink = destination.table("leaks", "csv")?;
+        sink.record(|out| out.extend(HEADER.as_bytes()))?;
+        let (held, peaks, symbols) = Default::default();
+        Ok(Self { sink, fail_on_leak, held, peaks, symbols })
+    }
+
+    /// Writes the rows, and returns a line for each of the largest places.
+    fn write_rows(&mut self, process: &ProcessInfo) -> io::Result<Vec<String>> {
+        self.symbols.resolve(self.held.values().map(|leak| leak.stack));
+        let mut places = BTreeMap::<_, (u64, u64)>::new();
+        for leak in self.held.values() {
+            let stack = self.symbols.stack(leak.stack);
+            let caller = stack.first().cloned().unwrap_or_default();
+            self.sink.record(|out| write_row(out, leak, process.text(leak.function), &caller, stack))?;
+            let (bytes, count) = places.entry((caller, leak.resource, leak.function)).or_default();
+            (*bytes, *count) = (bytes.saturating_add(leak.bytes), *count + 1);
+        }
+        let mut places: Vec<_> = places.into_iter().collect();
+        places.sort_by_key(|&(_, total)| std::cmp::Reverse(total));
+        let lines = places.iter().take(PLACES_SHOWN).map(|((caller, resource, function), (bytes, count))| {
+            let size = if *bytes == 0 { String::new() } else { format!(", {},", size(*bytes)) };
+            let line = format!("  {count} {}{size} from {} in {caller}", resource.name(), process.text(*function));
+            terminal::shorten(&terminal::escape(&line), 200)
+        });
+        let rest = (places.len() > PLACES_SHOWN).then(|| format!("  and {} more places", places.len() - PLACES_SHOWN));
+        Ok(lines.chain(rest).collect())
+    }
+}
+
+impl Plugin for Leaks {
+    fn name(&self) -> &str {
+        "leaks"
+    }
+
+    fn record(&mut self, _process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+        match *record {
+            Record::Acquired(new) => {
+                let peak = self.peaks.entry(new.device).or_default();
+                *peak = new.device_bytes.max(*peak);
+                self.held.insert(new.id, new);
+            }
+            Record::Released(old) => _ = self.held.remove(&old.id),
+            _ => self.symbols.learn(record),
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+
+    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+        let peak = |(device, &bytes)| format!("peak memory on device {device}: {}", size(bytes));
+        let mut report = Report { findings: self.peaks.iter().map(peak).collect(), ..Report::default() };
+        let doubt = match completeness.ending {
+            Ending::HANDED_OVER => Some("the process was still running, so it may yet free what is listed as leaked"),
+            Ending::EXITED if process.part > 0 => Some("leaks from before this process changed collectors are missing"),
+            Ending::EXITED if completeness.lost_events > 0 => {
+                Some("events were lost, so the list of leaks may be wrong")
+            }
+            Ending::EXITED => None,
+            _ => Some("the process did not exit normally, so its leaks are whatever it held at that moment"),
+        };
+        report.warnings.extend(doubt.filter(|_| !self.held.is_empty() || process.part > 0).map(str::to_owned));
+        report.failed_check = self.fail_on_leak && !self.held.is_empty() && completeness.ending != Ending::HANDED_OVER;
+
+        let bytes = self.held.values().fold(0_u64, |total, leak| total.saturating_add(leak.bytes));
+        let total = match self.held.len() {
+            0 => "no leaks".to_owned(),
+            1 => format!("1 leak of {}", size(bytes)),
+            count => format!("{count} leaks of {} in all", size(bytes)),
+        };
+        report.warnings.extend(report.failed_check.then(|| format!("--fail-on-leak: {total}")));
+        report.findings.push(total);
+        report.findings.extend(self.write_rows(process)?);
+        report.warnings.extend(self.symbols.warnings());
+        report.files.extend(self.sink.finish()?);
+        Ok(report)
+    }
+}
+
+fn write_row(out: &mut Vec<u8>, leak: &Acquired, api: &str, caller: &Site, stack: &[Site]) {
+    let Acquired { resource, bytes, handle, device, thread, time, .. } = leak;
+    // Writing to a vector cannot fail.
+    let _ = write!(out, "{},{bytes},", resource.name());
+    write_csv_text(out, &caller.function);
+    out.push(b',');
+    write_csv_text(out, &caller.file);
+    let _ = write!(out, ",{},", caller.line.map(|line| line.to_string()).unwrap_or_default());
+    write_csv_text(out, api);
+    let _ = write!(out, ",{handle:#x},{device},{thread},{time},");
+    write_csv_text(out, &stack.iter().map(Site::to_string).collect::<Vec<_>>().join(" <- "));
+    out.push(b'\n');
+}
+
+/// The exact number, and from 1 MiB up a rounded one as well.
+fn size(bytes: u64) -> String {
+    match bytes.checked_ilog2().unwrap_or(0) {
+        ..20 => format!("{bytes} bytes"),
+        20..30 => format!("{bytes} bytes ({:.1} MiB)", bytes as f64 / f64::from(1 << 20)),
+        _ => format!("{bytes} bytes ({:.1} GiB)", bytes as f64 / f64::from(1 << 30)),
+    }
+}
