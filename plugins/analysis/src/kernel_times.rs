@@ -85,7 +85,7 @@ impl<G: Gather> Plugin for KernelTimes<G> {
         {
             let span = Span::new(work.start, work.end);
             self.caveats = self.caveats.with(Caveats::BAD_TIMES, span.is_none());
-            self.gathered.add(KernelKey { name: work.kernel_name, label: TextId::NONE }, work.gpu, span);
+            self.gathered.add(KernelKey { name: work.kernel_name, label: work.label }, work.gpu, span);
         }
         Ok(())
     }

@@ -56,6 +56,7 @@ enum {
 typedef struct {
   const char *domain; /* "HIP", "HSA", "CUDA" or "ROCTX". */
   const char *name;   /* The function, operation, kernel or message. */
+  const char *label;  /* A kernel's label, or empty. */
   uint64_t start, end, correlation, bytes;
   uint32_t kind, thread;
 } rocprof_rs_event;

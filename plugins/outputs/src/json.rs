@@ -133,8 +133,11 @@ impl Json {
             _ => ("HIPBLITKERNELS", Row { pid: BLIT, tid: gpu }),
         };
         let kernel = process.text(activity.kernel_name);
-        let name =
-            if kernel.is_empty() { process.text(activity.operation) } else { names::shown(kernel, self.basenames) };
+        let name = if kernel.is_empty() {
+            process.text(activity.operation)
+        } else {
+            names::title(process.text(activity.label), kernel, self.basenames)
+        };
         let event = self.describe(name, category).text(r#""cid":"#).number(correlation);
         if !kernel.is_empty() && name != kernel {
             write_string(event.text(r#","kernel":"#), kernel);
@@ -246,7 +249,7 @@ fn write_identity<'a>(out: &'a mut Vec<u8>, name: &str, category: &str) -> &'a m
 /// Everything up to the dispatch id.
 fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, submitted: &Submitted, category: &str, basenames: bool) {
     let (kernel, label) = (&*process.kernel(submitted.kernel).name, process.text(submitted.label));
-    let name = if label.is_empty() { names::shown(kernel, basenames) } else { label };
+    let name = names::title(label, kernel, basenames);
     write_identity(out, name, category);
     if name != kernel {
         write_string(out.text(r#""kernel":"#), kernel).text(",");

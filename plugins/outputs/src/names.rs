@@ -1,7 +1,8 @@
 //! How kernels and other things are named in every format.
 
+use rocprof_plugin_api::ProcessInfo;
 pub use rocprof_plugin_api::basename;
-use rocprof_records::{ActivityKind, Api, Caveats, Direction};
+use rocprof_records::{Activity, ActivityKind, Api, Caveats, Direction};
 
 /// A kernel's name as `--basenames` asks for it.
 pub fn shown(name: &str, basenames: bool) -> &str {
@@ -11,6 +12,16 @@ pub fn shown(name: &str, basenames: bool) -> &str {
 /// For formats with room for one name: `label [name]`, or the name alone if there is no label.
 pub fn labelled(label: &str, name: &str) -> String {
     if label.is_empty() { name.to_owned() } else { format!("{label} [{name}]") }
+}
+
+/// The labelled name of the kernel that a runtime reports; empty for other work.
+pub fn of_activity(process: &ProcessInfo, activity: &Activity, basenames: bool) -> String {
+    labelled(process.text(activity.label), shown(process.text(activity.kernel_name), basenames))
+}
+
+/// For timelines, which keep the full name elsewhere: the label, or else the kernel's name.
+pub fn title<'a>(label: &'a str, name: &'a str, basenames: bool) -> &'a str {
+    if label.is_empty() { shown(name, basenames) } else { label }
 }
 
 pub fn api(api: Api) -> &'static str {

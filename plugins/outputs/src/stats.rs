@@ -6,7 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
-use rocprof_records::{ActivityKind, Api, Record, TextId, Traced};
+use rocprof_records::{ActivityKind, Api, Record, TextId, Traced, UNKNOWN_KERNEL};
 use rustc_hash::FxHashMap;
 
 use crate::text::Append;
@@ -62,10 +62,8 @@ pub struct Stats {
     basenames: bool,
     /// Created at the start, so that the process with the plain `results` name has this plain name too.
     kernel_file: Option<Sink>,
-    /// By kernel and label.
-    kernels: Totals<(u32, TextId)>,
-    /// Kernels as HIP reports them, which stand in when dispatches are not traced.
-    kernel_activity: Totals<TextId>,
+    /// By name and label.
+    kernels: Totals<(TextId, TextId)>,
     /// By the kind in the file's name.
     others: BTreeMap<&'static str, Totals<TextId>>,
 }
@@ -74,8 +72,8 @@ impl Stats {
     pub fn open(destination: &Destination, process: &ProcessInfo, basenames: bool) -> io::Result<Self> {
         let sees_kernels = process.traced.has(Traced::KERNELS) || process.traced.has(Traced::HIP_ACTIVITY);
         let kernel_file = sees_kernels.then(|| destination.table("stats", "csv")).transpose()?;
-        let (kernels, kernel_activity, others) = Default::default();
-        Ok(Self { destination: destination.clone(), basenames, kernel_file, kernels, kernel_activity, others })
+        let (kernels, others) = Default::default();
+        Ok(Self { destination: destination.clone(), basenames, kernel_file, kernels, others })
     }
 }
 
@@ -84,7 +82,7 @@ impl Plugin for Stats {
         "statistics"
     }
 
-    fn record(&mut self, _: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
         match record {
             Record::ApiCall(call) => {
                 let kind = match call.api {
@@ -99,8 +97,9 @@ impl Plugin for Stats {
                 let kind = if work.api == Api::HSA { "async_copy_stats" } else { "copy_stats" };
                 self.others.entry(kind).or_default().add(work.operation, work.end.saturating_sub(work.start));
             }
-            Record::Activity(work) if work.kind == ActivityKind::KERNEL => {
-                self.kernel_activity.add(work.kernel_name, work.end.saturating_sub(work.start));
+            // Kernels as HIP reports them stand in when dispatches are not traced.
+            Record::Activity(work) if work.kind == ActivityKind::KERNEL && !process.traced.has(Traced::KERNELS) => {
+                self.kernels.add((work.kernel_name, work.label), work.end.saturating_sub(work.start));
             }
             _ => {}
         }
@@ -108,20 +107,17 @@ impl Plugin for Stats {
     }
 
     fn dispatch(&mut self, _: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
-        self.kernels.add((dispatch.submitted.kernel, dispatch.submitted.label), dispatch.duration());
+        self.kernels.add((dispatch.kernel.record.name, dispatch.submitted.label), dispatch.duration());
         Ok(())
     }
 
     fn finish(&mut self, process: &ProcessInfo, _: &Completeness) -> io::Result<Report> {
         let mut report = Report::default();
         if let Some(sink) = &mut self.kernel_file {
-            report.files.extend(if process.traced.has(Traced::KERNELS) {
-                self.kernels.write(sink, |(kernel, label)| {
-                    names::labelled(process.text(label), names::shown(&process.kernel(kernel).name, self.basenames))
-                })?
-            } else {
-                self.kernel_activity.write(sink, |name| names::shown(process.text(name), self.basenames).to_owned())?
-            });
+            report.files.extend(self.kernels.write(sink, |(name, label)| {
+                let name = if name == TextId::NONE { UNKNOWN_KERNEL } else { process.text(name) };
+                names::labelled(process.text(label), names::shown(name, self.basenames))
+            })?);
         }
         for (kind, totals) in &self.others {
             let mut sink = self.destination.table(kind, "csv")?;

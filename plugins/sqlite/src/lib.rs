@@ -1,6 +1,8 @@
 //! The `sqlite` plugin, which only the command has. `schema.sql` describes the database.
 
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use rocprof_outputs::timeline::{self, Range, Ranges};
@@ -10,9 +12,10 @@ use rocprof_records::{Activity, ApiCall, Caveats, Direction, Gpu, Kernel, Marker
 use rocprof_settings::{PluginChoice, Settings};
 use rusqlite::{Connection, OpenFlags, ToSql, params};
 
-/// The journal lets a database survive a killed collector. Holding the lock throughout is faster, and keeps the
-/// file's bytes the same however often it is committed.
+/// The journal lets a database survive a killed collector. Holding the lock throughout is faster.
 const SETUP: &str = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN;";
+/// Where a database's header counts its commits, in two copies.
+const CHANGE_COUNTERS: [u64; 2] = [24, 92];
 
 /// Like [`rocprof_outputs::open`], but with the `sqlite` plugin.
 pub fn open_with_others(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>, Vec<String>) {
@@ -133,18 +136,19 @@ impl Sqlite {
     }
 
     fn insert_activity(&self, work: &Activity) -> io::Result<()> {
-        let &Activity { operation, kernel_name, gpu, queue, thread, .. } = work;
+        let &Activity { operation, kernel_name, label, gpu, queue, thread, .. } = work;
         let [bytes, start, end, correlation] =
             [work.bytes, work.start, work.end, work.correlation].map(u64::cast_signed);
         let (api, kind) = (names::api(work.api), names::activity_kind(work.kind));
         let direction = (work.direction != Direction::UNKNOWN).then(|| names::direction(work.direction));
         self.insert(
-            "INSERT INTO activity_records VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+            "INSERT INTO activity_records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
             params![
                 api,
                 kind,
                 operation.0,
                 kernel_name.0,
+                label.0,
                 direction,
                 bytes,
                 gpu,
@@ -222,6 +226,9 @@ impl Plugin for Sqlite {
         self.ranges.abandon(0).try_for_each(|range| self.insert_range(&range))?;
         self.insert_facts(&timeline::closing_facts(process, completeness))?;
         self.run("COMMIT;")?;
+        // Nothing else in the file depends on when it was flushed. The count is for readers, and there was none.
+        let file = File::options().write(true).open(&self.path)?;
+        CHANGE_COUNTERS.iter().try_for_each(|&offset| file.write_all_at(&1_u32.to_be_bytes(), offset))?;
         Ok(Report { files: vec![self.path.clone()], ..Report::default() })
     }
 }

@@ -23,8 +23,8 @@ CREATE TABLE call_records (
     api TEXT, function_id INTEGER, thread INTEGER, start INTEGER, end INTEGER, correlation INTEGER
 );
 CREATE TABLE activity_records (
-    api TEXT, kind TEXT, operation_id INTEGER, kernel_name_id INTEGER, direction TEXT, bytes INTEGER,
-    gpu INTEGER, queue INTEGER, thread INTEGER, start INTEGER, end INTEGER, correlation INTEGER
+    api TEXT, kind TEXT, operation_id INTEGER, kernel_name_id INTEGER, label_id INTEGER, direction TEXT,
+    bytes INTEGER, gpu INTEGER, queue INTEGER, thread INTEGER, start INTEGER, end INTEGER, correlation INTEGER
 );
 -- A range that was never closed has no end.
 CREATE TABLE markers (kind TEXT, message TEXT, thread INTEGER, range INTEGER, start INTEGER, end INTEGER);
@@ -49,9 +49,10 @@ SELECT api, text AS name, thread, start, end, max(end - start, 0) AS duration, c
 FROM call_records LEFT JOIN texts ON texts.id = function_id;
 
 CREATE VIEW activities AS
-SELECT api, kind, o.text AS operation, k.text AS kernel, direction, bytes, gpu, queue, thread,
+SELECT api, kind, o.text AS operation, k.text AS kernel, l.text AS label, direction, bytes, gpu, queue, thread,
     start, end, max(end - start, 0) AS duration, correlation
-FROM activity_records LEFT JOIN texts o ON o.id = operation_id LEFT JOIN texts k ON k.id = kernel_name_id;
+FROM activity_records LEFT JOIN texts o ON o.id = operation_id LEFT JOIN texts k ON k.id = kernel_name_id
+    LEFT JOIN texts l ON l.id = label_id;
 
 CREATE VIEW memory_copies AS
 SELECT api, operation, direction, bytes, gpu, queue, thread, start, end, duration, correlation

@@ -10,3 +10,4 @@ mod strictness;
 mod faults;
 mod guest;
 mod queues;
+mod outputs;

@@ -55,6 +55,7 @@ pub struct Dispatch {
 pub struct Event {
     pub domain: *const c_char,
     pub name: *const c_char,
+    pub label: *const c_char,
     pub start: u64,
     pub end: u64,
     pub correlation: u64,

@@ -99,7 +99,9 @@ impl Plugin for External {
             Record::Activity(work) => {
                 let name = if work.kernel_name == TextId::NONE { work.operation } else { work.kernel_name };
                 let event = event(abi::ACTIVITY, work.thread, work.start, work.end, work.correlation);
-                self.send_event(names::api(work.api), process.text(name), abi::Event { bytes: work.bytes, ..event })
+                let event =
+                    abi::Event { label: self.text(work.label, process.text(work.label)), bytes: work.bytes, ..event };
+                self.send_event(names::api(work.api), process.text(name), event)
             }
             Record::Marker(marker, message) => {
                 self.ranges.take(marker, message).map_or(Ok(()), |range| self.send_range(&range))
@@ -169,7 +171,17 @@ impl Drop for External {
 }
 
 fn event(kind: u32, thread: u32, start: u64, end: u64, correlation: u64) -> abi::Event {
-    abi::Event { domain: ptr::null(), name: ptr::null(), start, end, correlation, bytes: 0, kind, thread }
+    abi::Event {
+        domain: ptr::null(),
+        name: ptr::null(),
+        label: c"".as_ptr(),
+        start,
+        end,
+        correlation,
+        bytes: 0,
+        kind,
+        thread,
+    }
 }
 
 /// Names come from C strings, so only a forged capture has a NUL in one.

@@ -33,7 +33,9 @@ impl Perfetto {
         let mut event = self.event(category);
         match process.text(activity.kernel_name) {
             "" => event.name(process.text(activity.operation)),
-            kernel => event.name(names::shown(kernel, basenames)).text("Full Kernel Name", kernel),
+            kernel => event
+                .name(names::title(process.text(activity.label), kernel, basenames))
+                .text("Full Kernel Name", kernel),
         };
         event
             .number("Agent ID", gpu)

@@ -76,7 +76,7 @@ impl Perfetto {
 fn describe_launch(event: &mut Description<'_>, process: &ProcessInfo, submitted: &Submitted, basenames: bool) {
     let (kernel, label) = (process.kernel(submitted.kernel), process.text(submitted.label));
     event
-        .name(if label.is_empty() { names::shown(&kernel.name, basenames) } else { label })
+        .name(names::title(label, &kernel.name, basenames))
         .text("Full Kernel Name", &kernel.name)
         .number("Agent ID", submitted.gpu)
         .number("Queue ID", submitted.queue)

@@ -120,7 +120,7 @@ impl Trace {
         self.emit(track, &[(time, event::TYPE_COUNTER, &fields)])
     }
 
-    /// Adds a row to the trace's `metadata` table, named `cr-<name>`, with the next event.
+    /// Adds a row to the trace's `metadata` table, with the next event. trace_processor adds a prefix to `name`.
     pub fn metadata(&mut self, name: &str, value: &str) {
         write_packet(&mut self.definitions, self.placement.sequence, |out| {
             out.nested(packet::CHROME_EVENTS, |out| {

@@ -164,7 +164,7 @@ impl Style for Csv {
         let kind = Kind::of_activity(activity.api);
         write_csv_text(out.text(kind.domain()).text(","), process.text(activity.operation));
         if kind != Kind::HsaActivity {
-            write_optional(out, names::shown(process.text(activity.kernel_name), self.basenames));
+            write_optional(out, &names::of_activity(process, activity, self.basenames));
         }
         write_times(out, activity.start, activity.end, activity.correlation);
     }

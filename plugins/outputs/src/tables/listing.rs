@@ -94,9 +94,9 @@ impl Style for Listing {
     fn activity(&self, out: &mut Vec<u8>, process: &ProcessInfo, activity: &Activity) {
         out.text("Domain(").text(Kind::of_activity(activity.api).domain()).text("), Operation_Name(");
         write_escaped(out, process.text(activity.operation));
-        let kernel = process.text(activity.kernel_name);
+        let kernel = names::of_activity(process, activity, self.basenames);
         if !kernel.is_empty() {
-            write_escaped(out.text("), Kernel_Name("), names::shown(kernel, self.basenames));
+            write_escaped(out.text("), Kernel_Name("), &kernel);
         }
         write_times(out, activity.start, activity.end, activity.correlation);
     }

@@ -1,0 +1,11 @@
+//! Every output format and every command on captures, fed with made-up streams.
+
+mod analysis;
+mod captures;
+mod external;
+mod files;
+mod hostile_names;
+mod sqlite;
+mod support;
+mod tables;
+mod timelines;
