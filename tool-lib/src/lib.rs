@@ -1,6 +1,7 @@
 //! `librocprof_rs.so`: the entry points that the dynamic loader and GPU runtimes call, and nothing else.
 #![allow(unsafe_code)]
 
+mod cuda;
 mod hsa;
 mod kokkos;
 mod roctx;
@@ -16,6 +17,8 @@ static ON_LOAD: extern "C" fn() = {
             rocprof_amd::advertise();
             // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
             unsafe { rocprof_markers::kokkos::offer_tool() };
+            // SAFETY: likewise, or else a runtime loads us as it starts, and we add at most NVTX's variable.
+            unsafe { rocprof_nvidia::advertise() };
         });
     }
     on_load
@@ -25,6 +28,7 @@ static ON_LOAD: extern "C" fn() = {
 #[unsafe(link_section = ".fini_array")]
 static ON_EXIT: extern "C" fn() = {
     extern "C" fn on_exit() {
+        guard(rocprof_nvidia::explain_absence);
         guard(rocprof_recorder::finish);
     }
     on_exit

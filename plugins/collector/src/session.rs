@@ -141,6 +141,7 @@ impl<'a> Session<'a> {
         let submitted =
             if missed_some { self.segment.ring().dispatches().saturating_sub(self.accounted_before) } else { seen };
         self.account_for(submitted);
+        let submitted = submitted.saturating_add(if status == Status::Gone { counts.awaited.load(Relaxed) } else { 0 });
         let ending = match status {
             Status::Leaving => Ending::HANDED_OVER,
             _ if counts.exited.load(Relaxed) != 0 => Ending::EXITED,

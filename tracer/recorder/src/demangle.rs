@@ -1,7 +1,8 @@
 //! Kernel symbols as people read them.
 #![allow(unsafe_code)]
 
-use std::ffi::c_char;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ptr::null_mut;
 
 use crate::library::Library;
 
@@ -11,7 +12,9 @@ pub fn demangle(symbol: &str) -> String {
         return symbol.to_owned();
     }
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
-    match with_comgr(mangled).or_else(|| with_cpp_demangle(mangled)) {
+    // NVIDIA's symbols have no suffix, and its tools spell them as libstdc++ does.
+    let as_on_nvidia = || suffix.is_empty().then(|| with_libstdcxx(mangled)).flatten();
+    match with_comgr(mangled).or_else(as_on_nvidia).or_else(|| with_cpp_demangle(mangled)) {
         Some(name) if suffix.is_empty() => name,
         Some(name) => format!("{name} ({suffix})"),
         None => symbol.to_owned(),
@@ -24,6 +27,19 @@ fn with_cpp_demangle(mangled: &str) -> Option<String> {
     let parse = cpp_demangle::ParseOptions::default().recursion_limit(DEPTH);
     let print = cpp_demangle::DemangleOptions::default().recursion_limit(DEPTH);
     cpp_demangle::Symbol::new_with_options(mangled, &parse).ok()?.demangle_with_options(&print).ok()
+}
+
+fn with_libstdcxx(mangled: &str) -> Option<String> {
+    type Demangle = unsafe extern "C" fn(*const c_char, *mut c_char, *mut usize, *mut c_int) -> *mut c_char;
+    let (library, mangled) = (Library::find_loaded("libstdc++")?, CString::new(mangled).ok()?);
+    // SAFETY: the signature is that of the C++ ABI. The result is null, or a C string for us to free.
+    unsafe {
+        let demangle: Demangle = library.function(c"__cxa_demangle")?;
+        let name = demangle(mangled.as_ptr(), null_mut(), null_mut(), null_mut());
+        let copy = (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
+        libc::free(name.cast());
+        copy
+    }
 }
 
 /// Uses comgr only if the program has loaded it: a second copy of ROCm in one process can crash it.
@@ -42,7 +58,7 @@ fn with_comgr(mangled: &str) -> Option<String> {
         let measured = create(DATA_KIND_BYTES, &mut input) == 0
             && set(input, mangled.len(), mangled.as_ptr().cast()) == 0
             && run(input, &mut output) == 0
-            && get(output, &mut length, std::ptr::null_mut()) == 0;
+            && get(output, &mut length, null_mut()) == 0;
         let mut name = vec![0; length];
         let read = measured && get(output, &mut length, name.as_mut_ptr()) == 0;
         [input, output].into_iter().filter(|&data| data != 0).for_each(|data| _ = release(data));

@@ -95,12 +95,31 @@ impl Recorder {
         label: TextId,
         describe: impl FnOnce() -> Submitted,
     ) -> Option<u64> {
-        if !(self.selects(kernel, label) && self.filter.selects_gpu(gpu_ordinal) && self.is_collecting()) {
+        self.submit_late(self.is_collecting(), kernel, gpu_ordinal, label, describe)
+    }
+
+    /// [`Self::submit`], for a back end that hears of a dispatch later. `collecting` is how things stood then.
+    #[inline]
+    pub fn submit_late(
+        &self,
+        collecting: bool,
+        kernel: &KnownKernel,
+        gpu_ordinal: u32,
+        label: TextId,
+        describe: impl FnOnce() -> Submitted,
+    ) -> Option<u64> {
+        if !(self.selects(kernel, label) && self.filter.selects_gpu(gpu_ordinal) && collecting) {
             self.publisher.skip_dispatch();
             return None;
         }
         let submitted = Submitted { kernel: kernel.id, label, ..describe() };
         self.publisher.submit(submitted, |id| self.filter.selects_dispatch(id))
+    }
+
+    /// Changes the count of launches that are yet to be submitted. If the process dies, they count as lost.
+    #[inline]
+    pub fn count_awaited(&self, change: i64) {
+        self.publisher.segment.counts().awaited.fetch_add(change as u64, Relaxed);
     }
 
     /// Counts dispatches that the back end knows it missed.

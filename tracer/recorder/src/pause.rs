@@ -1,21 +1,34 @@
 //! When recording is on: `roctxProfilerPause` and `--trace-period`.
 
+use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_settings::{Settings, TracePeriod};
 
+use crate::guest::lock;
 use crate::{Recorder, now};
+
+/// How many pauses and resumptions are remembered for events that are reported late.
+const REMEMBERED_SWITCHES: usize = 1 << 16;
 
 pub struct Pause {
     paused: AtomicBool,
+    /// When `paused` changed.
+    switches: Mutex<VecDeque<u64>>,
     period: Option<TracePeriod>,
     origin: u64,
 }
 
 impl Pause {
     pub fn new(settings: &Settings) -> Self {
-        Self { paused: AtomicBool::new(settings.start_paused), period: settings.trace_period, origin: now() }
+        Self {
+            paused: AtomicBool::new(settings.start_paused),
+            switches: Mutex::default(),
+            period: settings.trace_period,
+            origin: now(),
+        }
     }
 }
 
@@ -32,7 +45,20 @@ impl Recorder {
     }
 
     pub fn set_paused(&self, paused: bool) {
-        self.pause.paused.store(paused, Relaxed);
+        let mut switches = lock(&self.pause.switches);
+        if self.pause.paused.swap(paused, Relaxed) != paused {
+            if switches.len() == REMEMBERED_SWITCHES {
+                switches.pop_front();
+            }
+            switches.push_back(now());
+        }
+    }
+
+    /// What [`Self::is_collecting`] would have said at `time`.
+    pub fn was_collecting(&self, time: u64) -> bool {
+        let switches = lock(&self.pause.switches);
+        let since = switches.len() - switches.partition_point(|&switch| switch <= time);
+        self.pause.paused.load(Relaxed) == (since % 2 == 1) && self.is_in_period(time)
     }
 }
 

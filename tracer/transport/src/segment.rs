@@ -22,6 +22,8 @@ pub struct Counts {
     pub lost: AtomicU64,
     pub lost_events: AtomicU64,
     pub untraced_packets: AtomicU64,
+    /// Launches that have no dispatch id yet, because the back end has not heard what they ran.
+    pub awaited: AtomicU64,
     /// Set when the process begins a normal exit.
     pub exited: AtomicU32,
     /// Set by a collector before its last read, if the process runs on and so must read the rest itself.

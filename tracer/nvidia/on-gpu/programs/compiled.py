@@ -1,0 +1,37 @@
+"""compiled.py triton|jax: runs one compiled kernel seven times, and prints the result."""
+
+import sys
+
+RUNS = 7
+
+
+def run_triton() -> float:
+    import torch  # type: ignore[import-not-found]
+    import triton  # type: ignore[import-not-found]
+    import triton.language as tl  # type: ignore[import-not-found]
+
+    globals()["tl"] = tl  # Triton looks names up in the module.
+
+    @triton.jit  # type: ignore[untyped-decorator,unused-ignore]
+    def double_in_place(values) -> None:  # type: ignore[no-untyped-def]
+        places = values + tl.program_id(0) * 256 + tl.arange(0, 256)
+        tl.store(places, 2 * tl.load(places))
+
+    values = torch.ones(1024, device="cuda")
+    for _ in range(RUNS):
+        double_in_place[(4,)](values)
+    return float(values[0])
+
+
+def run_jax() -> float:
+    import jax  # type: ignore[import-not-found]
+
+    double = jax.jit(lambda values: 2 * values)
+    values = jax.numpy.ones(1024)
+    for _ in range(RUNS):
+        values = double(values)
+    return float(values[0])
+
+
+if __name__ == "__main__":
+    print({"triton": run_triton, "jax": run_jax}[sys.argv[1]]())

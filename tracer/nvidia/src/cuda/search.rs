@@ -1,0 +1,45 @@
+//! Finds the CUPTI that suits the program.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use rocprof_recorder::library::Library;
+
+/// CUPTI's folder, seen from the CUDA runtime's: in toolkits and CUDA 13's wheels, and in CUDA 12's wheels.
+const FROM_RUNTIME: [&str; 3] = [".", "../extras/CUPTI/lib64", "../../cuda_cupti/lib"];
+const FROM_TOOLKIT: [&str; 3] = ["lib64", "extras/CUPTI/lib64", "lib"];
+
+/// The program's own copy, since two in one process conflict; otherwise the first of [`candidates`].
+pub fn find_cupti(driver_major: u32) -> Option<Library> {
+    // Wheels may add a hash to the name, as in `libcupti-1a2b3c.so.12`.
+    Library::find_loaded("libcupti").or_else(|| {
+        let runtime = Library::find_loaded("libcudart").map(|library| library.path);
+        let variables = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os);
+        let toolkits: Vec<PathBuf> = variables.map(PathBuf::from).chain(["/usr/local/cuda".into()]).collect();
+        candidates(driver_major, runtime.as_deref(), &toolkits).iter().find_map(|path| Library::open(path))
+    })
+}
+
+/// Beside the program's runtime, then where the loader looks, then in toolkits. CUPTI must not be of a newer CUDA
+/// than the driver.
+fn candidates(driver_major: u32, runtime: Option<&Path>, toolkits: &[PathBuf]) -> Vec<PathBuf> {
+    let near_runtime = runtime.and_then(Path::parent).into_iter().flat_map(|at| FROM_RUNTIME.map(|to| at.join(to)));
+    let in_toolkits = toolkits.iter().filter(|at| at.is_absolute()).flat_map(|at| FROM_TOOLKIT.map(|to| at.join(to)));
+    let names = || (12..=driver_major.min(13)).rev().map(|major| format!("libcupti.so.{major}"));
+    let folders = near_runtime.chain([PathBuf::new()]).chain(in_toolkits);
+    folders.flat_map(|folder| names().map(move |name| folder.join(name))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_programs_wheel_comes_first_and_nothing_is_newer_than_the_driver() {
+        let runtime = Path::new("/site/nvidia/cuda_runtime/lib/libcudart.so.12");
+        let found = candidates(12, Some(runtime), &["".into(), "/cuda".into()]);
+        assert_eq!(found[2], Path::new("/site/nvidia/cuda_runtime/lib/../../cuda_cupti/lib/libcupti.so.12"));
+        assert_eq!(found[3..5], ["libcupti.so.12", "/cuda/lib64/libcupti.so.12"].map(PathBuf::from));
+        assert_eq!(candidates(13, None, &[]), ["libcupti.so.13", "libcupti.so.12"].map(PathBuf::from));
+    }
+}
