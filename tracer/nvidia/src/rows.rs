@@ -53,7 +53,7 @@ impl Rows {
                     }
                     return;
                 }
-                Activity { kind: ActivityKind::KERNEL, kernel_name: kernel.name_id, ..activity }
+                Activity { kind: ActivityKind::KERNEL, kernel_name: kernel.name_id, label: launch.label, ..activity }
             }
             What::Transfer { kind, direction, bytes } => {
                 if graph_launch != 0 && end != 0 {

@@ -6,14 +6,14 @@ RUNS = 7
 
 
 def run_triton() -> float:
-    import torch  # type: ignore[import-not-found]
-    import triton  # type: ignore[import-not-found]
-    import triton.language as tl  # type: ignore[import-not-found]
+    import torch
+    import triton
+    import triton.language as tl
 
     globals()["tl"] = tl  # Triton looks names up in the module.
 
-    @triton.jit  # type: ignore[untyped-decorator,unused-ignore]
-    def double_in_place(values) -> None:  # type: ignore[no-untyped-def]
+    @triton.jit
+    def double_in_place(values: "tl.tensor") -> None:
         places = values + tl.program_id(0) * 256 + tl.arange(0, 256)
         tl.store(places, 2 * tl.load(places))
 
@@ -24,7 +24,7 @@ def run_triton() -> float:
 
 
 def run_jax() -> float:
-    import jax  # type: ignore[import-not-found]
+    import jax
 
     double = jax.jit(lambda values: 2 * values)
     values = jax.numpy.ones(1024)

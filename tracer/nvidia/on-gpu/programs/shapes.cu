@@ -82,16 +82,22 @@ static void diamond() {
   launch(exec, 20);
 }
 
-// A chain of fill, top, a child graph, a host function, bottom and a copy. It runs twice, once without
-// bottom, and once as a second executable.
+// A chain of fill, top, two child graphs (one with a child of its own), a host function, bottom and a copy.
+// It runs twice, once without bottom, and once as a second executable.
 static void nested() {
   cudaGraph_t graph = new_graph(), child = new_graph();
-  add(child, inner_b, 80, {add(child, inner_a, 40, {})});
+  cudaGraph_t grandchild = new_graph(), sibling = new_graph();
   cudaGraphNode_t fill, holder, call, copy;
+  add(grandchild, inner_a, 40, {});
+  OK(cudaGraphAddChildGraphNode(&holder, child, nullptr, 0, grandchild));
+  add(child, inner_b, 80, {holder});
+  add(sibling, slow_side, 30, {add(sibling, fast_side, 10, {})});
   cudaMemsetParams fill_params{device, 0, 7, 1, BYTES, 1};
   OK(cudaGraphAddMemsetNode(&fill, graph, nullptr, 0, &fill_params));
   auto first = add(graph, top, 20, {fill});
   OK(cudaGraphAddChildGraphNode(&holder, graph, &first, 1, child));
+  cudaGraphNode_t before = holder;
+  OK(cudaGraphAddChildGraphNode(&holder, graph, &before, 1, sibling));
   cudaHostNodeParams call_params{[](void*) {}, nullptr};
   OK(cudaGraphAddHostNode(&call, graph, &holder, 1, &call_params));
   auto last = add(graph, bottom, 20, {call});
@@ -184,11 +190,36 @@ static void reset() {
   OK(cudaDeviceSynchronize());
 }
 
+// Their header is a separate package.
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
+
+static void paused() {
+  top<<<1, 1>>>(10);
+  OK(cudaProfilerStart());
+  spin<<<1, 1>>>(10);
+  OK(cudaProfilerStop());
+  bottom<<<1, 1>>>(10);
+  OK(cudaDeviceSynchronize());
+}
+
+// Becomes CUPTI's client before CUDA starts, under a name if this CUPTI takes one.
+static void claim_cupti() {
+  void* cupti = dlopen(("libcupti.so." + std::to_string(CUDART_VERSION / 1000)).c_str(), RTLD_NOW);
+  struct { size_t size; const char* name; char* other; size_t other_size; } params{sizeof params, "Rival"};
+  void *subscriber, *named = dlsym(cupti, "cuptiSubscribe_v2");
+  auto subscribe = (int (*)(void**, void (*)(), void*, void*))(named ? named : dlsym(cupti, "cuptiSubscribe"));
+  subscribe(&subscriber, [] {}, nullptr, &params);
+}
+
 int main(int argc, char** argv) {
   std::map<std::string, void (*)()> modes{{"spins", spins}, {"diamond", diamond}, {"nested", nested}, {"update", update},
-    {"timeline", timeline}, {"turns", turns}, {"killed", killed}, {"unfinished", unfinished}, {"reset", reset}};
+    {"timeline", timeline}, {"turns", turns}, {"killed", killed}, {"unfinished", unfinished}, {"reset", reset},
+    {"paused", paused}, {"rival", turns}};
+  std::string mode = argc > 1 ? argv[1] : "spins";
+  if (mode == "rival") claim_cupti();
   OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   OK(cudaMalloc(&device, BYTES));
   OK(cudaMallocHost(&host, BYTES));
-  modes.at(argc > 1 ? argv[1] : "spins")();
+  modes.at(mode)();
 }

@@ -12,7 +12,7 @@ import tempfile
 
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 
-import torch  # type: ignore[import-not-found]
+import torch
 
 STEPS = 5
 
