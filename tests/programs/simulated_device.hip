@@ -108,6 +108,43 @@ static void forks() {
   add_works();
 }
 
+static void pool() {
+  hipStream_t stream;
+  OK(hipStreamCreate(&stream));
+  for (size_t bytes : {256, 40 << 20, 4096}) {
+    int* x;
+    OK(hipMallocAsync((void**)&x, bytes, stream));
+    OK(hipMemsetAsync(x, 0, 256, stream));
+    add<<<1, 64, 0, stream>>>(x, bytes);
+    OK(hipStreamSynchronize(stream));
+    EXPECT(fetch(x + 63) == (int)bytes);
+    OK(hipFreeAsync(x, stream));
+  }
+}
+
+// The contents of a buffer outlast its mapping, and follow it to another address.
+static void remapped() {
+  constexpr size_t kBytes = 2 << 20;
+  hipMemAllocationProp properties{};
+  properties.type = hipMemAllocationTypePinned;
+  properties.location = {hipMemLocationTypeDevice, 0};
+  hipMemAccessDesc access{properties.location, hipMemAccessFlagsProtReadWrite};
+  hipMemGenericAllocationHandle_t buffer;
+  char* range;
+  OK(hipMemCreate(&buffer, kBytes, &properties, 0));
+  OK(hipMemAddressReserve((void**)&range, 2 * kBytes, 0, nullptr, 0));
+  for (int half = 0; half < 2; half++) {
+    int* x = (int*)(range + half * kBytes);
+    OK(hipMemMap(x, kBytes, 0, buffer, 0));
+    OK(hipMemSetAccess(x, kBytes, &access, 1));
+    if (half == 0) OK(hipMemset(x, 0, 4));
+    add<<<1, 1>>>(x, 21);
+    EXPECT(fetch(x) == 21 * (half + 1));
+    OK(hipMemUnmap(x, kBytes));
+  }
+  OK(hipMemRelease(buffer));
+}
+
 static void out_of_memory() {
   void* memory;
   EXPECT(hipMalloc(&memory, 200ull << 30) == hipErrorOutOfMemory);
@@ -121,6 +158,8 @@ static const std::map<std::string, void (*)()> kModes = {
     {"registered", registered},
     {"scratch", scratch},
     {"two-gpus", two_gpus},
+    {"pool", pool},
+    {"remapped", remapped},
     {"forks", forks},
     {"out-of-memory", out_of_memory},
     {"plain", add_works},

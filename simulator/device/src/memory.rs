@@ -36,6 +36,8 @@ pub struct Allocation {
     pub resident_on: Option<Gpu>,
     /// One bit for each GPU that it is mapped to.
     pub mapped_to: u32,
+    /// The pages are the driver's own, and other allocations are windows on them.
+    pub is_buffer: bool,
 }
 
 #[derive(Default)]
@@ -66,14 +68,23 @@ impl Memory {
         if let Some(gpu) = allocation.resident_on {
             *self.resident_bytes.entry(gpu).or_default() -= allocation.bytes;
         }
+        if allocation.is_buffer {
+            self.by_address.retain(|_, window| !(address..address + allocation.bytes).contains(&window.host));
+            // SAFETY: the pages are ours, and nothing refers to them any more.
+            let _ = unsafe { rustix::mm::munmap(address as _, allocation.bytes as usize) };
+        }
         Some(allocation)
     }
 
-    /// Opens the allocation at `address` to a GPU, or closes it. Returns false if there is none.
-    pub fn set_mapped(&mut self, address: u64, gpu: Gpu, mapped: bool) -> bool {
-        let Some(allocation) = self.by_address.get_mut(&address) else { return false };
+    pub fn buffer(&self, handle: u64) -> Option<Allocation> {
+        self.by_address.get(&handle).copied().filter(|allocation| allocation.is_buffer)
+    }
+
+    /// Opens the allocation at `address` to a GPU, or closes it. Returns the GPUs that it is then mapped to.
+    pub fn set_mapped(&mut self, address: u64, gpu: Gpu, mapped: bool) -> Option<u32> {
+        let allocation = self.by_address.get_mut(&address)?;
         allocation.mapped_to = allocation.mapped_to & !(1 << gpu.0) | u32::from(mapped) << gpu.0;
-        true
+        Some(allocation.mapped_to)
     }
 
     pub fn resident_bytes(&self, gpu: Gpu) -> u64 {

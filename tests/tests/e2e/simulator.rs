@@ -14,7 +14,7 @@ fn run(mode: &str) -> Finished {
     on_device(&Sandbox::new(), mode).run()
 }
 
-const WORKING_MODES: [&str; 6] = ["copies", "rectangles", "registered", "scratch", "two-gpus", "out-of-memory"];
+const WORKING_MODES: [&str; 7] = ["pool", "copies", "rectangles", "registered", "scratch", "two-gpus", "out-of-memory"];
 
 #[test]
 fn copies_registered_memory_scratch_and_peers_give_right_results() {
@@ -30,6 +30,12 @@ fn the_mi300x_gives_the_same_results() {
     for mode in WORKING_MODES {
         assert_eq!(on_device(&Sandbox::new(), mode).env("ROCPROF_SIM_MODEL", "mi300x").succeed().stdout, "ok\n");
     }
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn a_buffer_keeps_its_contents_at_a_new_address() {
+    assert_eq!(on_device(&Sandbox::new(), "remapped").succeed().stdout, "ok\n");
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub const SET_CU_MASK: u8 = 0x1a;
 pub const ALLOCATE_GWS: u8 = 0x1e;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
+pub const EXPORT_BUFFER: u8 = 0x24;
 pub const RUNTIME_ENABLE: u8 = 0x25;
 
 pub const QUEUE_SDMA: u32 = 1;
@@ -175,4 +176,12 @@ pub struct AvailableMemory {
     pub bytes: u64,
     pub gpu_id: u32,
     pub padding: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Export {
+    pub handle: u64,
+    pub flags: u32,
+    pub descriptor: i32,
 }

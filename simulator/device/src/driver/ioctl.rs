@@ -1,6 +1,6 @@
 //! The driver's requests.
 
-use super::{Driver, Mapping, abi};
+use super::{Driver, Mapping, abi, buffers};
 use crate::clock;
 use crate::memory::{Allocation, PAGE_BYTES};
 use crate::model::{APERTURE_BYTES, Gpu};
@@ -9,10 +9,11 @@ use bytemuck::Pod;
 use rocprof_sim_isa::{LDS_APERTURE, SCRATCH_APERTURE};
 use rustix::io::{Errno, Result};
 use rustix::mm::{MprotectFlags, MsyncFlags, mprotect, msync};
+use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
-/// The first with event ages, without which only one thread can sleep on a signal.
-const VERSION: abi::Version = abi::Version { major: 1, minor: 14 };
+/// The first with which the runtime maps buffers itself, as HIP's memory pools need.
+const VERSION: abi::Version = abi::Version { major: 1, minor: 15 };
 const GPU_ADDRESSES: [u64; 2] = [16 << 20, (1 << 47) - 1];
 
 /// Runs a handler on the leading fields of a request's argument.
@@ -64,6 +65,10 @@ impl Driver {
                 // SAFETY: the request's array.
                 self.map(request.handle, unsafe { array(request.gpu_ids, request.count) }, number == abi::MAP)?;
                 request.done = request.count;
+                Ok(())
+            }),
+            abi::EXPORT_BUFFER => with(argument, |request: &mut abi::Export| {
+                request.descriptor = self.export(request.handle)?.into_raw_fd();
                 Ok(())
             }),
             abi::AVAILABLE_MEMORY => with(argument, |request: &mut abi::AvailableMemory| {
@@ -128,14 +133,14 @@ impl Driver {
         }
     }
 
-    /// An allocation's handle is its address, which the runtime has already reserved in the process.
+    /// An allocation's handle is its address, which the runtime has already reserved unless it wants a buffer.
     ///
     /// # Safety
     /// The memory that the request names stays in place until it is freed.
     unsafe fn allocate(&self, request: &mut abi::Allocate) -> Result<()> {
-        let abi::Allocate { address, flags, .. } = *request;
+        let abi::Allocate { mut address, flags, .. } = *request;
         let bytes = request.bytes.checked_next_multiple_of(PAGE_BYTES).ok_or(Errno::INVAL)?;
-        if address == 0 || bytes == 0 || address.saturating_add(bytes - 1) > GPU_ADDRESSES[1] {
+        if bytes == 0 || address.saturating_add(bytes - 1) > GPU_ADDRESSES[1] {
             return Err(Errno::INVAL);
         }
         let gpu = self.gpu(request.gpu_id)?;
@@ -144,7 +149,11 @@ impl Driver {
         if resident_on.is_some() && device.memory.resident_bytes(gpu) + bytes > self.settings.model.memory_bytes {
             return Err(Errno::NOMEM);
         }
-        let host = if flags & abi::MEMORY_USERPTR != 0 {
+        let is_buffer = address == 0;
+        let host = if is_buffer {
+            address = buffers::create(bytes)?;
+            address
+        } else if flags & abi::MEMORY_USERPTR != 0 {
             // SAFETY: this only checks that the pages exist.
             unsafe { msync(request.mmap_offset as _, bytes as usize, MsyncFlags::ASYNC) }.map_err(|_| Errno::FAULT)?;
             request.mmap_offset
@@ -155,7 +164,9 @@ impl Driver {
         };
         let writable = flags & abi::MEMORY_WRITABLE != 0;
         // SAFETY: the pages exist, and the caller keeps them.
-        if !unsafe { device.memory.insert(Allocation { address, host, bytes, writable, resident_on, mapped_to: 0 }) } {
+        if !unsafe {
+            device.memory.insert(Allocation { address, host, bytes, writable, resident_on, mapped_to: 0, is_buffer })
+        } {
             return Err(Errno::ADDRINUSE);
         }
         (request.handle, request.mmap_offset) = (address, Mapping::Memory.offset());
@@ -165,7 +176,7 @@ impl Driver {
     fn map(&self, handle: u64, gpu_ids: &[u32], mapped: bool) -> Result<()> {
         let mut device = self.processor.lock();
         for &id in gpu_ids {
-            device.memory.set_mapped(handle, self.gpu(id)?, mapped).then_some(()).ok_or(Errno::NOMEM)?;
+            device.memory.set_mapped(handle, self.gpu(id)?, mapped).ok_or(Errno::NOMEM)?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod abi;
+mod buffers;
 pub mod events;
 mod ioctl;
 pub mod topology;
@@ -50,11 +51,22 @@ impl Driver {
         Self::current()
     }
 
-    pub fn mapped(&self, mapping: Mapping, words: &mut [u64]) {
-        if let Mapping::Doorbells(gpu) = mapping {
-            words.fill(SILENT_DOORBELL);
-            self.processor.lock().attach_doorbells(gpu, words.as_ptr() as u64);
+    /// Gives fresh pages the contents that the runtime mapped them for.
+    ///
+    /// # Safety
+    /// The range is writable pages that nothing else uses.
+    pub unsafe fn mapped(&self, mapping: Mapping, pages: *mut u64, bytes: usize) -> rustix::io::Result<()> {
+        match mapping {
+            Mapping::Memory => {}
+            // SAFETY: the caller's promise.
+            Mapping::Buffer(handle) => unsafe { self.alias_buffer(handle, pages as u64, bytes as u64) }?,
+            Mapping::Doorbells(gpu) => {
+                // SAFETY: the caller's promise.
+                unsafe { std::slice::from_raw_parts_mut(pages, bytes / 8) }.fill(SILENT_DOORBELL);
+                self.processor.lock().attach_doorbells(gpu, pages as u64);
+            }
         }
+        Ok(())
     }
 }
 
@@ -62,22 +74,30 @@ impl Driver {
 #[derive(Clone, Copy)]
 pub enum Mapping {
     Memory,
+    Buffer(u64),
     Doorbells(Gpu),
 }
 
 impl Mapping {
-    const TAG: u64 = 0x7351;
+    const MEMORY: u64 = 0x7351;
+    const BUFFER: u64 = 0x7352;
+    const DOORBELLS: u64 = 0x7353;
 
-    fn offset(self) -> u64 {
-        let node = match self {
-            Self::Memory => 0,
-            Self::Doorbells(gpu) => gpu.node() as u64,
-        };
-        Self::TAG << 48 | node << 40
+    pub fn offset(self) -> u64 {
+        match self {
+            Self::Memory => Self::MEMORY << 48,
+            Self::Buffer(handle) => Self::BUFFER << 48 | handle,
+            Self::Doorbells(gpu) => Self::DOORBELLS << 48 | (gpu.0 as u64) << 32,
+        }
     }
 
     pub fn at_offset(offset: u64) -> Option<Self> {
-        let node = usize::from((offset >> 40) as u8);
-        (offset >> 48 == Self::TAG).then(|| node.checked_sub(1).map_or(Self::Memory, |gpu| Self::Doorbells(Gpu(gpu))))
+        let detail = offset & ((1 << 48) - 1);
+        match offset >> 48 {
+            Self::MEMORY => Some(Self::Memory),
+            Self::BUFFER => Some(Self::Buffer(detail)),
+            Self::DOORBELLS => Some(Self::Doorbells(Gpu((detail >> 32) as usize))),
+            _ => None,
+        }
     }
 }

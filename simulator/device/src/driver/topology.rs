@@ -58,7 +58,7 @@ impl Tree {
         tree.add("system_properties", "platform_oem 0\nplatform_id 0\nplatform_rev 0");
         tree.add_cpu(settings.gpus);
         for gpu in (0..settings.gpus).map(Gpu) {
-            tree.files.insert(format!("{RENDER_DEVICE}{}", FIRST_RENDER_MINOR + gpu.0), String::new());
+            tree.files.insert(format!("{RENDER_DEVICE}{}", FIRST_RENDER_MINOR + gpu.0), char::from(gpu.0 as u8).into());
             tree.add_gpu(gpu, settings.model);
             tree.add_link(0, gpu.0, gpu.node());
             tree.add_link(gpu.node(), 0, 0);

@@ -39,11 +39,12 @@ unsafe extern "C" fn mmap(
     // The device is a thread of this process, so it needs access even where the CPU asks for none.
     let flags = flags & libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     let mapped = map(libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
-    if mapped != libc::MAP_FAILED {
-        // SAFETY: the pages have just been mapped, and nothing else knows of them yet.
-        driver.mapped(mapping, unsafe { std::slice::from_raw_parts_mut(mapped.cast(), bytes / 8) });
+    if mapped == libc::MAP_FAILED {
+        return mapped;
     }
-    mapped
+    // SAFETY: the pages have just been mapped, and nothing else knows of them yet.
+    unsafe { driver.mapped(mapping, mapped.cast(), bytes) }
+        .map_or_else(|error| fail(error, libc::MAP_FAILED), |()| mapped)
 }
 
 #[unsafe(no_mangle)]

@@ -2,9 +2,10 @@
 
 use super::{fail, files};
 use crate::clock::NOMINAL_HZ;
+use crate::model::Gpu;
 use crate::settings::Settings;
 use libc::{c_char, c_int};
-use std::os::fd::IntoRawFd;
+use std::os::fd::{BorrowedFd, IntoRawFd};
 
 const FAMILY_AI: u32 = 141;
 
@@ -25,6 +26,17 @@ struct GpuInfo {
     render_pipes: u32,
     enabled_render_pipes: u32,
     counter_khz: u32,
+}
+
+/// A render node's one byte of contents is its GPU's index.
+///
+/// # Safety
+/// `handle` comes from `amdgpu_device_initialize`, and is still open.
+pub unsafe fn gpu_of(handle: isize) -> rustix::io::Result<Gpu> {
+    let mut index = [0];
+    // SAFETY: the caller's promise.
+    rustix::io::pread(unsafe { BorrowedFd::borrow_raw(handle as c_int) }, &mut index, 0)?;
+    Ok(Gpu(index[0].into()))
 }
 
 #[unsafe(no_mangle)]

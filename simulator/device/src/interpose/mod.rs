@@ -16,6 +16,7 @@ macro_rules! next {
 
 mod device;
 mod drm;
+mod drm_buffers;
 mod files;
 mod loader;
 
