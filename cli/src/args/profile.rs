@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
+use clap::builder::PossibleValue;
 use clap::{Args, ValueHint, value_parser};
 use rocprof_settings::{
     Domains, Filter, InputFile, Output, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges,
@@ -17,7 +18,7 @@ pub struct ProfileArgs {
     pub input: Option<PathBuf>,
 
     /// Run on a simulated GPU, which checks results and counts but does not predict times
-    #[arg(long, value_name = "MODEL", value_parser = ["mi210", "mi300x"], ignore_case = true, env = "ROCPROF_RS_SIMULATE")]
+    #[arg(long, value_name = "MODEL", value_parser = models(), ignore_case = true, env = "ROCPROF_RS_SIMULATE")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "mi210")]
     pub simulate: Option<String>,
 
@@ -156,13 +157,18 @@ pub struct OutputArgs {
     disable_json_data_flows: bool,
 }
 
+/// The empty name lets `ROCPROF_RS_SIMULATE=` mean "off".
+fn models() -> [PossibleValue; 3] {
+    ["mi210".into(), "mi300x".into(), PossibleValue::new("").hide(true)]
+}
+
 impl ProfileArgs {
     /// What all passes share, before [`Settings::apply_defaults`]. Flags and `input` win over rocprofv2's variables.
     pub fn settings(&self, input: &InputFile) -> Result<Settings> {
         let mut settings = Settings::from_variables(&|name| env::var(name))?;
         settings.job = current_job();
         settings.quiet = self.quiet;
-        settings.simulated = self.simulate.as_deref().map(str::to_ascii_lowercase);
+        settings.simulated = self.simulate.as_deref().filter(|model| !model.is_empty()).map(str::to_ascii_lowercase);
         settings.fail_on_leak = self.trace.fail_on_leak;
         settings.kernel_rename = self.trace.kernel_rename;
         settings.serialize &= !self.counters.no_serialization;
