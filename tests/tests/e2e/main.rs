@@ -11,3 +11,6 @@ mod faults;
 mod guest;
 mod queues;
 mod outputs;
+mod execution;
+mod rocprim;
+mod rocrand;
