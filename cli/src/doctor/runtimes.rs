@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rocprof_aqlprofile::{Survey, open_rocm_library};
+use rocprof_nvidia::find_cupti;
 use rocprof_recorder::library::Library;
 
 use super::Finding;
@@ -51,20 +52,31 @@ pub(super) fn check_amd() -> Result<Vec<Finding>> {
 }
 
 pub(super) fn check_nvidia() -> Vec<Finding> {
-    let driver = match Library::open("libcuda.so.1".as_ref()).and_then(|library| file_of(&library, c"cuInit")) {
-        Some(path) => Finding::good("driver", with_version(&path)),
-        None => Finding::bad("driver", "libcuda.so.1 is not found", "with an NVIDIA GPU, install its driver"),
+    let Some(version) = cuda_driver_version() else {
+        return vec![Finding::bad("driver", "libcuda.so.1 is not found", "with an NVIDIA GPU, install its driver")];
     };
-    let cupti = ["libcupti.so.13", "libcupti.so.12"].iter().find_map(|name| Library::open(name.as_ref()));
-    let cupti = match cupti.and_then(|library| file_of(&library, c"cuptiGetVersion")) {
+    let (major, minor) = (version / 1000, version % 1000 / 10);
+    let driver = match major {
+        12.. => Finding::good("driver", format!("for CUDA {major}.{minor}")),
+        _ => Finding::bad("driver", format!("for CUDA {major}.{minor}"), "install a driver for CUDA 12 or later"),
+    };
+    let cupti = match find_cupti(major).and_then(|library| file_of(&library, c"cuptiGetVersion")) {
         Some(path) => Finding::good("CUPTI", with_version(&path)),
         None => Finding::warning(
             "CUPTI",
             "not found, so only programs that bring their own, as PyTorch does, can be traced",
-            "install the CUDA toolkit, or add the folder of libcupti.so to LD_LIBRARY_PATH",
+            "set CUDA_HOME to a CUDA toolkit, or add the folder of libcupti.so to LD_LIBRARY_PATH",
         ),
     };
     vec![driver, cupti]
+}
+
+/// 1000 times the major version, plus 10 times the minor.
+fn cuda_driver_version() -> Option<u32> {
+    let (driver, mut version) = (Library::open("libcuda.so.1".as_ref())?, 0);
+    // SAFETY: that is the function's type, and it works before `cuInit`.
+    unsafe { driver.function::<unsafe extern "C" fn(*mut u32) -> u32>(c"cuDriverGetVersion")?(&mut version) };
+    Some(version)
 }
 
 /// The real file behind the links.

@@ -3,7 +3,7 @@
 pub mod abi;
 mod cupti;
 mod driver;
-mod search;
+pub mod search;
 
 pub use cupti::Cupti;
 pub use driver::{Driver, threads};
