@@ -279,6 +279,20 @@ fn amds_aqlprofile_is_found_or_its_package_is_named() {
 }
 
 #[test]
+#[ignore = "needs ROCm 7.2"]
+fn aqlprofiles_own_calls_are_not_in_the_trace() {
+    let sandbox = Sandbox::new();
+    let calls = |flags: &str, file: &str| {
+        counted(&sandbox, flags, "each 1").succeed();
+        let calls = sandbox.csv(file);
+        calls.filter(|row| ["hsa_iterate_agents", "hsa_agent_get_info"].contains(&row.text("Function"))).len()
+    };
+    let plain = calls("--hsa-api --kernel-trace", "out/hsa_api_trace_run.csv");
+    assert!(plain > 0);
+    assert_eq!(calls("--hsa-api --pmc SQ_WAVES", "out/pmc_1/hsa_api_trace_run.csv"), plain);
+}
+
+#[test]
 fn each_gpu_has_counters_of_its_own() {
     let sandbox = Sandbox::new();
     let profile = |input: &str| {

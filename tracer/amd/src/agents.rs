@@ -78,12 +78,12 @@ fn agents_of_type(runtime: &Runtime, kind: u32) -> Vec<hsa_agent_t> {
 }
 
 fn pool_of(runtime: &Runtime, cpu: hsa_agent_t, flag: u32) -> Option<hsa_amd_memory_pool_t> {
+    let iterate = runtime.api.hsa_amd_agent_iterate_memory_pools;
     // SAFETY: the callback runs before the call returns.
-    let pools =
-        collect(|visit, items| _ = unsafe { (runtime.api.hsa_amd_agent_iterate_memory_pools)(cpu, visit, items) });
+    let pools = collect(|visit, items| _ = unsafe { iterate(cpu, visit, items) });
     pools.into_iter().find(|&pool| {
-        // SAFETY: each of these attributes fits what `query` provides.
         let info = |attribute| {
+            // SAFETY: each of these attributes fits what `query` provides.
             query::<u32>(|answer| unsafe { (runtime.api.hsa_amd_memory_pool_get_info)(pool, attribute, answer) })
         };
         info(HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == Some(HSA_AMD_SEGMENT_GLOBAL)

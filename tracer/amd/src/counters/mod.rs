@@ -20,6 +20,7 @@ use rocprof_recorder::guest::{self, guard, lock};
 
 use crate::Backend;
 use crate::agents::Gpu;
+use crate::calls::untraced;
 use setup::Plan;
 use station::Station;
 use turns::Turns;
@@ -46,9 +47,10 @@ struct CountedGpu {
 impl Counters {
     /// What a new queue needs to be counted, if its GPU is.
     pub fn attach(&self, backend: &'static Backend, gpu: Gpu) -> Option<Arc<Probe>> {
-        let gpus = self.gpus.get_or_init(|| self.start(backend));
+        let gpus = self.gpus.get_or_init(|| untraced(|| self.start(backend)));
         let counted = gpus.iter().find(|counted| counted.plan.gpu.node == gpu.node).filter(|_| !self.is_stopped())?;
-        let station = Station::new(backend, &counted.plan).map_err(|why| report_failure(backend, &why)).ok()?;
+        let station =
+            untraced(|| Station::new(backend, &counted.plan)).map_err(|why| report_failure(backend, &why)).ok()?;
         let (probe, mut turns) = (station.probe.clone(), lock(&counted.turns));
         turns.add(station);
         // A stop that came meanwhile has not opened these gates.

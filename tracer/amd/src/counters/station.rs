@@ -13,6 +13,7 @@ use super::report_failure;
 use super::setup::{Memory, Plan};
 use super::turns::Gates;
 use crate::Backend;
+use crate::calls::untraced;
 use crate::runtime::Signal;
 
 const OPEN: i64 = 0;
@@ -98,7 +99,7 @@ impl Gates for Station {
     }
 
     fn end_turn(&mut self, was_disturbed: bool) {
-        match (self.profile.take_values(), self.probe.oldest()) {
+        match (untraced(|| self.profile.take_values()), self.probe.oldest()) {
             (Ok(values), Some((id, _))) if !was_disturbed => {
                 self.backend.recorder.publish(&CounterValues { id }, bytemuck::cast_slice(&values));
             }
