@@ -105,7 +105,6 @@ static const std::map<std::string, void (*)(long)> kModes = {
          printf("%.0f\n", ms * 1e6);
        }
      }},
-    {"in-flight-exit", [](long) { leave_kernels_in_flight(), exit(0); }},
     {"in-flight-quick", [](long) { leave_kernels_in_flight(), _exit(7); }},
     {"in-flight-signal", [](long number) { leave_kernels_in_flight(), raise(number); }},
     // One kernel holds up the order of all the rows.

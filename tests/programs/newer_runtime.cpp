@@ -48,7 +48,7 @@ extern "C" bool OnLoad(HsaApiTable* table, uint64_t version, uint64_t, const cha
 
   HsaApiTable root = *table;
   root.amd_ext_ = &longer.known;
-  ((decltype(&OnLoad))dlsym(dlopen("librocprof_rs.so", RTLD_NOW | RTLD_NOLOAD), "OnLoad"))(&root, version, 0, nullptr);
+  ((decltype(&OnLoad))dlsym(RTLD_NEXT, "OnLoad"))(&root, version, 0, nullptr);
   longer.all.version = table->amd_ext_->version;
   *table->amd_ext_ = longer.known;
   newer_runtime = {(decltype(&create_queues))longer.all.functions[kQueueCreate],

@@ -192,7 +192,7 @@ static const std::map<std::string, void (*)()> kModes = {
        OK(hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_HIGH));
        OK(hsa_amd_queue_cu_set_mask(queue, 128, wanted));
        OK(hsa_amd_queue_cu_get_mask(queue, 128, found));
-       OK(memcmp(wanted, found, sizeof found));
+       printf("%x %x %x %x\n", found[0], found[1], found[2], found[3]);
        OK(hsa_amd_profiling_set_profiler_enabled(queue, 0));
        run_once(queue, "tick");
      }},
@@ -203,6 +203,11 @@ static const std::map<std::string, void (*)()> kModes = {
        submit(queue, kernels->packet("hold", counter(), true));
        OK(hsa_queue_destroy(queue));
        run_once(new_queue(), "tick");
+     }},
+    {"exit-busy", [] {
+       submit(new_queue(), (new Kernels)->packet("hold", counter(), true, new_signal(1)));
+       run_once(new_queue(), "tick");
+       exit(0);
      }},
     // Needs `newer_runtime` as the first tool.
     {"newer", [] {

@@ -33,14 +33,6 @@ fn the_counts_add_up_whenever_the_program_is_killed() {
 }
 
 #[test]
-fn kernels_in_flight_do_not_hold_up_an_exit() {
-    let sandbox = Sandbox::new();
-    sandbox.write("go", "");
-    let run = guest(&sandbox, "", "in-flight-exit").succeed();
-    assert_eq!(run.says("unfinished: 1 x hold.kd").counts(), [[13, 10, 0, 3, 0]]);
-}
-
-#[test]
 fn a_collector_that_stalls_loses_records_but_not_the_programs_time() {
     let sandbox = Sandbox::new();
     let mut running = guest(&sandbox, "", &format!("two-halves {FLOOD}")).env("ROCPROF_SIM_EXECUTE", "0").start();

@@ -5,10 +5,13 @@ use std::process::Command;
 
 use rocprof_tests::{Finished, Program, Release, Run, Sandbox, Table, assert_rows_equal_log, hip};
 
+fn program() -> PathBuf {
+    Program::new("tests/programs/raw_hsa.cpp").link(["-lhsa-runtime64", "-ldl"]).build()
+}
+
 fn raw_hsa(sandbox: &Sandbox, flags: &str, mode: &str) -> Command {
-    let program = Program::new("tests/programs/raw_hsa.cpp").link(["-lhsa-runtime64", "-ldl"]).build();
     let mut command = sandbox.profiler(&format!("-d out -o run {flags}"));
-    command.arg(program).arg(mode).arg(hip("guest"));
+    command.arg(program()).arg(mode).arg(hip("guest"));
     command
 }
 
@@ -82,7 +85,8 @@ fn a_cooperative_queue_is_shared_and_counted() {
 
 #[test]
 fn priority_and_cu_mask_reach_the_real_queue_and_timing_stays_on() {
-    assert_eq!(traced_silently("properties").len(), 1);
+    let unprofiled = Sandbox::new().unprofiled(program()).arg("properties").arg(hip("guest")).succeed();
+    assert_eq!(traced("properties").1.stdout, unprofiled.stdout);
 }
 
 #[test]
@@ -93,10 +97,11 @@ fn a_queue_can_be_left_untraced() {
 }
 
 #[test]
-fn a_kernel_whose_queue_is_destroyed_counts_as_unfinished() {
-    let sandbox = Sandbox::new();
-    let run = raw_hsa(&sandbox, "", "destroy-busy").succeed();
-    assert_eq!(run.says("unfinished: 1 x hold.kd").counts(), [[2, 1, 0, 1, 0]]);
+fn a_kernel_in_flight_holds_up_neither_its_queues_end_nor_the_programs() {
+    for mode in ["destroy-busy", "exit-busy"] {
+        let run = raw_hsa(&Sandbox::new(), "", mode).succeed();
+        assert_eq!(run.says("unfinished: 1 x hold.kd").counts(), [[2, 1, 0, 1, 0]]);
+    }
 }
 
 #[test]
