@@ -98,6 +98,16 @@ pub fn on_unload() {
     backend.unloaded.store(true, Relaxed);
 }
 
+/// By the time that ROCm 7 unloads its tools, it has stopped answering their questions about times.
+unsafe extern "C" fn shut_down() -> hsa_status_t {
+    let backend = backend();
+    if backend.is_recording() {
+        guard(|| timing::catch_up(backend));
+    }
+    // SAFETY: the program's own call.
+    unsafe { (backend.runtime.api.hsa_shut_down)() }
+}
+
 fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
     let mut api = tables.read();
     if let Some(first) = loaded() {
@@ -127,6 +137,7 @@ fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
     if trace.kernels || trace.hsa_activity {
         timing::start(backend).map_err(|error| format!("no thread could be started: {error}"))?;
         recorder.on_exit(|| _ = loaded().map(timing::drain));
+        api.hsa_shut_down = shut_down;
     }
     if trace.kernels {
         recorder.on_exit(|| _ = loaded().map(|backend| backend.counters.stop()));

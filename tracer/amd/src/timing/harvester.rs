@@ -55,14 +55,19 @@ pub fn start(backend: &'static Backend) -> io::Result<()> {
     Ok(())
 }
 
-/// Publishes what has finished, and waits briefly for the rest.
+/// The last harvest before the process or the runtime ends.
 pub fn drain(backend: &Backend) {
     backend.harvester.exiting.store(true, Relaxed);
+    catch_up(backend);
+    backend.copies.abandon(backend);
+}
+
+/// Publishes what has finished, and waits briefly for the rest.
+pub fn catch_up(backend: &Backend) {
     let deadline = Instant::now() + EXIT_PATIENCE;
     while poll(backend) != Activity::Idle && Instant::now() < deadline {
         thread::sleep(DRAINING_POLL);
     }
-    backend.copies.abandon(backend);
 }
 
 fn run(backend: &Backend) {

@@ -13,7 +13,7 @@ mod in_flight;
 mod program_signals;
 mod timer;
 
-pub use harvester::{Harvester, drain, start};
+pub use harvester::{Harvester, catch_up, drain, start};
 pub use in_flight::InFlight;
 pub use program_signals::{ProgramSignals, hook};
 use rocprof_records::{Caveats, Completed};
