@@ -34,6 +34,7 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Convert(args)) => tools::captures::convert(&args),
         Some(Tool::Diff(args)) => tools::captures::diff(&args),
         Some(Tool::Merge(args)) => tools::captures::merge(&args),
+        Some(Tool::Graph(args)) => tools::graph::run(&args),
         Some(Tool::Completions { shell }) => install::print_completions(shell),
         Some(Tool::SurveyCounters) => counters::serve_survey(),
         Some(Tool::Doctor) => doctor::run(),

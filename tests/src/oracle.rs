@@ -8,14 +8,15 @@ const START_TOLERANCE_NS: u64 = 200_000;
 
 /// Checks that `results` is in dispatch order and has the log's dispatches one for one: each queue's in the
 /// same order, with the same GPU, kernel and sizes, durations within 100 ns + 0.2% and starts within 200 µs.
+/// Returns each row with its line of the log.
 #[track_caller]
-pub fn assert_rows_equal_log(results: &Table, log: &Table) {
+pub fn assert_rows_equal_log<'a>(results: &'a Table, log: &'a Table) -> Vec<(Row<'a>, Row<'a>)> {
     assert!(!log.is_empty(), "the device ran nothing");
     assert_eq!(results.len(), log.len(), "rows against the device's dispatches");
     assert!(results.numbers("Dispatch_ID").is_sorted_by(|a, b| a < b), "rows are not in dispatch order");
     let mut logged = by_queue(log, "node", "queue");
     logged.iter_mut().for_each(|queue| queue.sort_by_cached_key(|row| row.number("packet")));
-    let mut names = HashMap::new();
+    let (mut names, mut pairs) = (HashMap::new(), Vec::new());
     for rows in by_queue(results, "GPU_ID", "Queue_ID") {
         // The driver numbers queues its own way.
         let distance = |queue: &Vec<Row>| {
@@ -31,8 +32,10 @@ pub fn assert_rows_equal_log(results: &Table, log: &Table) {
         for (row, seen) in rows.into_iter().zip(seen) {
             let name = *names.entry(seen.kernel()).or_insert_with(|| checked_name(row.kernel(), seen.kernel()));
             assert!(row.kernel() == name && agrees(row, seen), "{row:?}\nis not\n{seen:?}");
+            pairs.push((row, seen));
         }
     }
+    pairs
 }
 
 fn by_queue<'a>(table: &'a Table, gpu: &str, queue: &str) -> Vec<Vec<Row<'a>>> {

@@ -51,6 +51,8 @@ pub enum Tool {
     Diff(captures::DiffArgs),
     /// Join captures into one timeline with a process per rank, and print each kernel's imbalance
     Merge(captures::MergeArgs),
+    /// Find what decides the run time of the kernel graphs in captures made with --graph-trace
+    Graph(crate::tools::graph::GraphArgs),
     /// Check what profiling needs on this machine, and say how to fix what is wrong
     Doctor,
     /// Make a link named rocprofv2 to this program, for Omniperf, and print its path

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use rocprof_plugin_api::ProcessInfo;
+use rocprof_records::Submitted;
 
 use crate::launches::Launch;
 use crate::timing::Totals;
@@ -28,13 +29,24 @@ pub type CreateFile = Box<dyn FnMut(&str, &str) -> io::Result<Box<dyn OutputFile
 pub(crate) struct Files {
     create: CreateFile,
     launches: Box<dyn OutputFile>,
+    dispatches: Box<dyn OutputFile>,
+    /// The row being written. Kept, so that its memory is reused.
+    row: Vec<u8>,
 }
 
 impl Files {
     pub fn open(mut create: CreateFile) -> io::Result<Self> {
         let mut launches = create("graph_launches", "csv")?;
         launches.write_all(tables::LAUNCH_HEADER.as_bytes())?;
-        Ok(Self { create, launches })
+        let mut dispatches = create("graph_dispatches", "csv")?;
+        dispatches.write_all(tables::DISPATCH_HEADER.as_bytes())?;
+        Ok(Self { create, launches, dispatches, row: Vec::new() })
+    }
+
+    pub fn add_dispatch(&mut self, dispatch: &Submitted, graph: Option<u32>) -> io::Result<()> {
+        self.row.clear();
+        tables::write_dispatch(&mut self.row, dispatch, graph);
+        self.dispatches.write_all(&self.row)
     }
 
     pub fn add_launch(&mut self, launch: &Launch, totals: &Totals) -> io::Result<()> {
@@ -42,7 +54,8 @@ impl Files {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.launches.flush()
+        self.launches.flush()?;
+        self.dispatches.flush()
     }
 
     /// `ranked` holds the graphs that ran, and `losses` the warnings that concern them all.
@@ -55,6 +68,7 @@ impl Files {
     ) -> io::Result<Vec<PathBuf>> {
         let drawn = &ranked[..ranked.len().min(DRAWN_GRAPHS)];
         let paths = [
+            self.dispatches.finish()?,
             self.launches.finish()?,
             self.write("graph_nodes", "csv", |out| tables::write_nodes(out, all))?,
             self.write("graph", "dot", |out| dot::write(out, drawn))?,

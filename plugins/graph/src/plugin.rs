@@ -64,6 +64,11 @@ impl Plugin for GraphPlugin {
     }
 
     fn dispatch(&mut self, _process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
+        let row = dispatch.submitted;
+        if row.graph_launch == 0 {
+            return Ok(());
+        }
+        self.analysis.files.add_dispatch(row, self.launches.find(row.graph_launch).map(|(_, graph)| graph.id))?;
         self.launches.dispatch(dispatch);
         self.analyse_due()
     }

@@ -8,6 +8,7 @@ mod agents;
 mod calls;
 mod copies;
 mod counters;
+mod graphs;
 mod hip;
 mod hsa_api;
 mod loading;

@@ -146,7 +146,7 @@ fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
     }
     symbols::hook(&mut api);
     hip::hook(recorder, &mut api);
-    if trace.hsa_activity {
+    if trace.hsa_activity || trace.graphs {
         copies::hook(&mut api);
     }
     if trace.hsa_api {

@@ -82,6 +82,25 @@ impl Packet {
         self.0[4]
     }
 
+    /// The address of a dispatch's arguments.
+    pub fn arguments(&self) -> u64 {
+        self.0[5]
+    }
+
+    /// A workgroup's size, and how many whole workgroups there are, in each dimension.
+    pub fn dimensions(&self) -> ([u32; 3], [u32; 3]) {
+        let field = |word, first, count| self.bits(word, first, count) as u32;
+        let workgroup = [field(0, 32, 16), field(0, 48, 16), field(1, 0, 16)];
+        let workgroups = if self.packet_type() == HSA_PACKET_TYPE_KERNEL_DISPATCH {
+            let grid = [field(1, 32, 32), field(2, 0, 32), field(2, 32, 32)];
+            std::array::from_fn(|axis| grid[axis] / workgroup[axis].max(1))
+        } else {
+            let clusters = [field(1, 32, 32), field(2, 0, 16), field(2, 16, 16)];
+            std::array::from_fn(|axis| clusters[axis].saturating_mul(field(2, 32 + 8 * axis as u32, 8)))
+        };
+        (workgroup, workgroups)
+    }
+
     #[inline]
     pub fn scratch_bytes(&self) -> u32 {
         self.0[3] as u32

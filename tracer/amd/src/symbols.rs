@@ -60,6 +60,9 @@ unsafe extern "C" fn freeze(executable: hsa_executable_t, options: *const c_char
     let status = unsafe { (backend.runtime.api.hsa_executable_freeze)(executable, options) };
     if status == HSA_STATUS_SUCCESS && backend.is_recording() {
         guard(|| {
+            if backend.recorder.settings().trace.graphs {
+                crate::graphs::learn_layouts(&backend.runtime, executable);
+            }
             let kernels = kernels_in(&backend.runtime, executable);
             let mut loaded = write(&backend.symbols.loaded);
             loaded.objects_by_executable.insert(executable.handle, kernels.iter().map(|&(object, _)| object).collect());

@@ -18,6 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, RwLock};
 
+pub use demangle::demangle;
 pub use kernels::{KnownKernel, Registers};
 pub use lifecycle::{finish, get, prepare, start};
 use rocprof_records::{Body, Submitted, Text, TextId, Warning};

@@ -1,12 +1,14 @@
-//! `graph_launches_<N>.csv` and `graph_nodes_<N>.csv`. A figure that was not measured is an empty cell.
+//! The tables of dispatches, launches and nodes. A figure that was not measured is an empty cell.
 
 use std::io::{self, Write};
 
-use rocprof_records::{Caveats, NodeKind};
+use rocprof_records::{Caveats, NodeKind, Submitted};
 
 use crate::launches::Launch;
 use crate::timing::Totals;
 use crate::verdict::Verdict;
+
+pub const DISPATCH_HEADER: &str = "Dispatch_ID,Graph_ID,Launch_ID,Node_ID,Unsure\n";
 
 pub const LAUNCH_HEADER: &str = "Launch_ID,Graph_ID,TID,Call_Timestamp,Call_Ns,Start_Timestamp,End_Timestamp,Latency_Ns,\
     Span_Ns,Busy_Ns,Work_Ns,Parallelism,Critical_Path_Ns,Queued_Ns,Gaps_Ns,Kernel_Nodes,Missing_Nodes,Untimed_Nodes,\
@@ -15,6 +17,18 @@ pub const LAUNCH_HEADER: &str = "Launch_ID,Graph_ID,TID,Call_Timestamp,Call_Ns,S
 const NODE_HEADER: &str = "Graph_ID,Node_ID,Kind,Kernel_Name,Label,Grid_Size,Workgroup_Size,Bytes,Parent_Node,\
     Dependencies,Launches,Unsure_Launches,Median_Ns,P99_Ns,Slack_Ns,Critical_Share,Max_Saving_Ns,Dependency_Wait_Ns,\
     Ready_Wait_Ns\n";
+
+/// There are millions of these, and they hold only numbers.
+pub fn write_dispatch(out: &mut Vec<u8>, dispatch: &Submitted, graph: Option<u32>) {
+    let (node, is_sure) = dispatch.node().unzip();
+    for cell in [Some(dispatch.id), graph.map(u64::from), Some(dispatch.graph_launch.into()), node.map(u64::from)] {
+        if let Some(number) = cell {
+            out.extend(itoa::Buffer::new().format(number).bytes());
+        }
+        out.push(b',');
+    }
+    out.extend(if is_sure == Some(true) { b"0\n" } else { b"1\n" });
+}
 
 pub fn launch_row(launch: &Launch, totals: &Totals) -> io::Result<Vec<u8>> {
     let mut table = writer(Vec::new());

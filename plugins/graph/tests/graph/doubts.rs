@@ -44,6 +44,10 @@ fn unsure_nodes_are_marked() {
     trace.launch(&[(UNSURE_NODE, 0, 10, 1), (1 | UNSURE_NODE, 0, 12, 2), (2, 12, 20, 1)]);
     let results = trace.finish();
     assert_eq!([results.nodes("Unsure_Launches"), results.launches("Unsure_Nodes")], ["1 1 0", "2"]);
+    assert_eq!(
+        results.file("graph_dispatches.csv"),
+        "Dispatch_ID,Graph_ID,Launch_ID,Node_ID,Unsure\n0,1,1,0,1\n0,1,1,1,1\n0,1,1,2,0\n"
+    );
     assert!(results.report.findings.last().unwrap().starts_with("  2 nodes marked unsure"));
 }
 
@@ -87,6 +91,6 @@ proptest! {
                 trace.record(Record::GraphNodeTime(GraphNodeTime { launch, node, start, end, gpu: 0, queue: node % 2 }));
             }
         }
-        prop_assert_eq!(trace.finish().report.files.len(), 4);
+        prop_assert_eq!(trace.finish().report.files.len(), 5);
     }
 }

@@ -1,7 +1,9 @@
 //! The analysis and its outputs, from records whose answers are known.
 
+mod browser;
 mod brute_force;
 mod by_hand;
 mod doubts;
 mod formats;
+mod page;
 mod trace;

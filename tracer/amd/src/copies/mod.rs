@@ -1,4 +1,4 @@
-//! `--hsa-trace`: asynchronous copies.
+//! Asynchronous copies, for `--hsa-trace` and for the copy nodes of `--graph-trace`.
 //!
 //! A copy keeps the program's own completion signal, so nothing that the program can see changes. The copy engine
 //! writes its times into that signal, and we read them before the signal is reset, reused or destroyed.
@@ -10,6 +10,7 @@ use std::ffi::c_void;
 
 use hsa_sys::*;
 pub use pending::Copies;
+use pending::Followed;
 use rocprof_recorder::context;
 use rocprof_recorder::guest::guard;
 use rocprof_records::{Activity, ActivityKind, Direction};
@@ -53,6 +54,7 @@ fn linear(ends: [(*const c_void, hsa_agent_t); 2], bytes: usize) -> Activity {
 /// Runs `submit`, and follows the copy if that succeeds.
 fn follow(
     completion: hsa_signal_t,
+    ends: &[u64],
     describe: impl FnOnce() -> Activity,
     submit: impl FnOnce() -> hsa_status_t,
 ) -> hsa_status_t {
@@ -60,16 +62,18 @@ fn follow(
     let followed = guard(|| {
         settle(completion, false);
         // The runtime returns from an empty copy without touching the signal.
-        let (correlation, copy) = (current_correlation()?, Some(describe()).filter(|copy| copy.bytes > 0)?);
+        let correlation = current_correlation().filter(|_| backend.recorder.settings().trace.hsa_activity);
+        let node = crate::graphs::identify_copy(ends);
+        let copy = (correlation.is_some() || node.is_some()).then(describe).filter(|copy| copy.bytes > 0)?;
         let copy = Activity {
-            correlation,
+            correlation: correlation.unwrap_or(0),
             api: rocprof_records::Api::HSA,
             kind: ActivityKind::COPY,
             operation: backend.recorder.text("COPY"),
             thread: context::current().thread,
             ..copy
         };
-        (signal.0 != 0).then(|| backend.copies.add(backend, signal, copy))
+        (signal.0 != 0).then(|| backend.copies.add(backend, signal, Followed { copy, node }))
     });
     let status = submit();
     if status != HSA_STATUS_SUCCESS && followed.flatten().is_some() {
@@ -115,20 +119,20 @@ pub fn hook(api: &mut Api) {
             to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t, bytes: usize,
             count: u32, waits: *const hsa_signal_t, completion: hsa_signal_t
         ) -> hsa_status_t =
-            |pass_on| follow(completion, || linear([(from, from_agent), (to, to_agent)], bytes), pass_on);
+            |pass_on| follow(completion, &[from as u64, to as u64], || linear([(from, from_agent), (to, to_agent)], bytes), pass_on);
         hsa_amd_memory_async_copy_on_engine(
             to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t, bytes: usize,
             count: u32, waits: *const hsa_signal_t, completion: hsa_signal_t, engine: hsa_amd_sdma_engine_id_t,
             force: bool
         ) -> hsa_status_t =
-            |pass_on| follow(completion, || linear([(from, from_agent), (to, to_agent)], bytes), pass_on);
+            |pass_on| follow(completion, &[from as u64, to as u64], || linear([(from, from_agent), (to, to_agent)], bytes), pass_on);
         hsa_amd_memory_async_copy_rect(
             to: *const hsa_pitched_ptr_t, to_offset: *const hsa_dim3_t, from: *const hsa_pitched_ptr_t,
             from_offset: *const hsa_dim3_t, range: *const hsa_dim3_t, agent: hsa_agent_t,
             way: hsa_amd_copy_direction_t, count: u32, waits: *const hsa_signal_t, completion: hsa_signal_t
         ) -> hsa_status_t =
             // SAFETY: the range is null or valid, as the runtime demands.
-            |pass_on| follow(completion, || rectangle(unsafe { range.as_ref() }, agent, way), pass_on);
+            |pass_on| follow(completion, &[], || rectangle(unsafe { range.as_ref() }, agent, way), pass_on);
     }
 }
 

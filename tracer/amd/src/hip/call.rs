@@ -9,6 +9,7 @@ use super::activity::Origin;
 use super::functions::{Arguments, Function};
 use super::{Hip, hip};
 use crate::calls::{OpenCall, is_untraced, untraced};
+use crate::loading::backend;
 use crate::memory::Acquiring;
 
 #[derive(Clone, Copy)]
@@ -32,8 +33,8 @@ pub fn wanted(id: u32) -> Option<(&'static Hip, &'static Function)> {
 
 /// HIP copies every string argument for a tool that wants arguments, and never frees the copy.
 #[inline]
-pub fn needs_arguments(hip: &Hip, function: &Function) -> bool {
-    function.operands.is_some() || function.effect.is_some() || hip.recorder.settings().trace.graphs
+pub fn needs_arguments(function: &Function) -> bool {
+    function.operands.is_some() || function.effect.is_some() || function.graph_call.is_some()
 }
 
 /// Returns what the call's activity will need to know.
@@ -48,20 +49,23 @@ pub unsafe fn enter(hip: &Hip, function: &'static Function, arguments: Arguments
         let acquiring = acquiring.and_then(|(ledger, effect)| ledger.enter(hip.recorder, effect, arguments));
         let origin = hip.activity.as_ref().map(|reports| reports.describe(hip, function.operands, arguments));
         let recorded = hip.recorder.settings().trace.hip_api.then(|| OpenCall::begin(hip.recorder)).flatten();
+        function.graph_call.inspect(|call| call.enter(backend(), arguments));
         CURRENT.set(Some(Call { function, recorded, acquiring }));
         Origin { correlation: recorded.map(|call| call.correlation), ..origin.unwrap_or_default() }
     })
 }
 
 /// # Safety
-/// `_arguments` must be those that [`enter`] got.
+/// `arguments` must be those that [`enter`] got.
 #[inline]
-pub unsafe fn exit(_arguments: Arguments) {
+pub unsafe fn exit(arguments: Arguments) {
     let (Some(Call { function, recorded, acquiring }), Some(hip)) = (CURRENT.take(), hip()) else { return };
     untraced(|| {
         if let Some(call) = recorded {
             call.end(hip.recorder, Api::HIP, function.text(hip));
         }
+        // SAFETY: passed on from the caller.
+        function.graph_call.inspect(|call| unsafe { call.exit(backend(), arguments) });
         if let (Some(ledger), Some(acquiring)) = (&hip.memory, acquiring) {
             // SAFETY: the call has not returned yet.
             unsafe { ledger.exit(hip.recorder, function.text(hip), acquiring) };

@@ -8,6 +8,7 @@ use rocprof_records::TextId;
 
 use super::Hip;
 use super::activity::Operands;
+use crate::graphs;
 use crate::memory::Effect;
 
 /// ROCm 7.2 has 449.
@@ -18,6 +19,7 @@ pub struct Function {
     text: OnceLock<TextId>,
     pub(super) operands: Option<Operands>,
     pub(super) effect: Option<Effect>,
+    pub(super) graph_call: Option<graphs::Call>,
 }
 
 impl Function {
@@ -47,6 +49,7 @@ impl Hip {
             text: OnceLock::new(),
             operands: Operands::of(name).filter(|_| self.activity.is_some()),
             effect: Effect::of(name).filter(|_| self.memory.is_some()),
+            graph_call: graphs::Call::named(name).filter(|_| self.recorder.settings().trace.graphs),
         };
         (0..=last).map(name).map(describe).collect()
     }

@@ -46,7 +46,7 @@ unsafe extern "C" fn on_event(domain: u32, operation: u32, data: *mut u64) -> c_
 unsafe fn on_call(id: u32, data: *mut u64) -> Option<()> {
     let (hip, function) = call::wanted(id)?;
     let entry_word = layout::entry_word(hip)?;
-    let needs_arguments = call::needs_arguments(hip, function);
+    let needs_arguments = call::needs_arguments(function);
     let ticket = hip.activity.as_ref().map_or(0, |reports| reports.next_ticket());
     let phases: [Option<layout::Phase>; 2] = [needs_arguments.then_some(on_entry), Some(on_exit)];
     // SAFETY: the correlation id comes first, and `entry_word` found the two functions.

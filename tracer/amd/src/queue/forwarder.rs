@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::real::{MAX_BATCH, Writer};
 use super::submitters::Submitters;
 use super::{Activity, Shadow};
+use crate::graphs;
 use crate::packet::{Kind, Packet};
 use crate::timing::Timer;
 
@@ -111,6 +112,7 @@ impl Forwarder {
     #[inline]
     fn dispatch(&mut self, shadow: &Shadow, packet: Packet, kernel: &'static KnownKernel, ringer: Context) {
         let submitter = self.submitters.of(self.next).unwrap_or(ringer);
+        let place = graphs::identify(submitter.graph_launch, &packet, kernel);
         let describe = || Submitted {
             grid: packet.grid(),
             queue_index: self.next,
@@ -122,11 +124,15 @@ impl Forwarder {
             gpu: shadow.gpu.node,
             queue: shadow.id,
             thread: submitter.thread,
-            graph_launch: submitter.graph_launch,
+            graph_launch: place.launch,
+            graph_node: place.node,
             ..Submitted::default()
         };
         let (backend, gpu) = (shadow.backend, shadow.gpu);
-        match (backend.recorder.submit(kernel, gpu.ordinal, submitter.label, describe), &shadow.probe) {
+        match (
+            backend.recorder.submit(kernel, gpu.ordinal, place.label.unwrap_or(submitter.label), describe),
+            &shadow.probe,
+        ) {
             (Some(id), None) => self.timer.time(backend, gpu, id, self.caveats, packet, &mut self.backlog),
             (None, None) => self.pass(shadow, packet),
             (Some(id), Some(probe)) => {

@@ -17,6 +17,7 @@ mod visible;
 
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 pub use hooks::hook;
 pub use registry::Registry;
@@ -31,6 +32,9 @@ use crate::timing::{InFlight, Timer};
 use forwarder::Forwarder;
 use real::RealQueue;
 use visible::VisibleQueue;
+
+/// How often, and how far apart, a graph launch looks whether its packets have been forwarded.
+const ORDER_PATIENCE: (u32, Duration) = (10_000, Duration::from_micros(20));
 
 pub struct Shadow {
     backend: &'static Backend,
@@ -68,7 +72,13 @@ impl Shadow {
     /// Passes on every packet that the program has written.
     #[inline]
     fn ring(&self) {
-        if guard(|| self.forward(context::current())).is_none() {
+        let forward = |ringer: Context| {
+            self.forward(ringer);
+            if ringer.graph_launch != 0 {
+                self.keep_launch_in_order(ringer);
+            }
+        };
+        if guard(|| forward(context::current())).is_none() {
             // After a fault of ours the program's packets must still reach the GPU.
             guard(|| {
                 self.with_forwarder(|forwarder| forwarder.tracing = false);
@@ -89,6 +99,19 @@ impl Shadow {
                 forwarder.kernels.insert(object, (generation, kernel));
             }
         }
+    }
+
+    /// Nodes are identified by their order across queues. So a launch must not go on while its packets wait for
+    /// another thread to finish writing an earlier slot, which takes that thread a moment.
+    fn keep_launch_in_order(&self, ringer: Context) {
+        for _ in 0..ORDER_PATIENCE.0 {
+            if !self.lock().as_ref().is_some_and(|forwarder| forwarder.submitters.holds_back(ringer.graph_launch)) {
+                return;
+            }
+            std::thread::sleep(ORDER_PATIENCE.1);
+            self.forward(ringer);
+        }
+        crate::graphs::lose_order(ringer.graph_launch);
     }
 
     /// Moves the write index with `reserve`, and notes that the calling thread will fill the slots it passed.

@@ -24,6 +24,12 @@ impl Submitters {
         self.0.front().filter(|(slots, _)| slots.contains(&slot)).map(|&(_, submitter)| submitter)
     }
 
+    /// Whether slots of this graph launch wait behind those of another thread.
+    pub fn holds_back(&self, launch: u32) -> bool {
+        let mut launches = self.0.iter().map(|(_, submitter)| submitter.graph_launch);
+        launches.next() != Some(launch) && launches.any(|later| later == launch)
+    }
+
     #[inline]
     pub fn forget_before(&mut self, slot: u64) {
         while self.0.front().is_some_and(|(slots, _)| slots.end <= slot) {

@@ -20,7 +20,7 @@ const timeline = {
     this.lanes = [{ name: "edges allow", runs: ideal }];
     let ofQueue = [];
     for (const run of [...launch.runs].sort((a, b) => a.gpu - b.gpu || a.queue - b.queue || a.start - b.start)) {
-      const name = `${manyGpus ? `GPU ${run.gpu} ` : ""}queue ${run.queue}`;
+      const name = `${manyGpus ? `GPU ${run.gpu} ` : ""}${run.queue < 2 ** 31 ? `queue ${run.queue}` : "copy engine"}`;
       if (ofQueue[0]?.name !== name) ofQueue = [];
       let lane = ofQueue.find(({ runs }) => runs.at(-1).end - run.start <= (run.end - run.start) / 10);
       if (!lane) {

@@ -1,0 +1,158 @@
+//! Where each kernel's arguments lie, from the metadata of its code object. HIP gives pointers to a node's
+//! arguments, but neither their number nor their sizes.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::{Arc, LazyLock, RwLock};
+
+use hsa_sys::*;
+use object::LittleEndian;
+use object::elf::{FileHeader64, NoteType};
+use object::read::elf::{FileHeader, ProgramHeader};
+use rocprof_recorder::guest::{read, write};
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use crate::runtime::{Runtime, query};
+
+const NT_AMDGPU_METADATA: NoteType = NoteType(32);
+
+/// One of the arguments that the program passes; the runtime's hidden ones are left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Argument {
+    pub offset: u32,
+    pub size: u32,
+    pub is_pointer: bool,
+}
+
+pub type Layout = Arc<[Argument]>;
+
+/// By a hash of the kernel's name, since a library's names run to megabytes. Where kernels share an entry it
+/// holds the arguments that they all start with, which are safe to read for any of them.
+static LAYOUTS: LazyLock<RwLock<FxHashMap<u64, Layout>>> = LazyLock::new(RwLock::default);
+
+/// Empty if it is not known.
+pub fn layout_of(symbol: &str) -> Layout {
+    read(&LAYOUTS).get(&key(symbol)).cloned().unwrap_or_default()
+}
+
+pub fn common_start<'a>(one: &'a [Argument], other: &[Argument]) -> &'a [Argument] {
+    &one[..one.iter().zip(other).take_while(|(one, other)| one == other).count()]
+}
+
+/// Reads the layouts in an executable that has just been frozen.
+pub fn learn_layouts(runtime: &Runtime, executable: hsa_executable_t) {
+    let images = code_objects(runtime, executable).into_iter().filter_map(|object| host_image(runtime, object));
+    for kernel in images.filter_map(metadata).flat_map(|metadata| metadata.kernels) {
+        let passed = kernel.arguments.iter().take_while(|argument| !argument.kind.starts_with("hidden_"));
+        let layout: Layout = passed
+            .map(|&ArgumentMetadata { offset, size, kind }| Argument {
+                offset,
+                size,
+                is_pointer: kind == "global_buffer",
+            })
+            .collect();
+        let mut layouts = write(&LAYOUTS);
+        layouts
+            .entry(key(kernel.symbol))
+            .and_modify(|known| *known = common_start(known, &layout).into())
+            .or_insert(layout);
+    }
+}
+
+/// The buffer that a dispatch's arguments are in.
+#[derive(Clone, Copy)]
+pub struct Buffer(*const u8);
+
+impl Buffer {
+    /// # Safety
+    /// The CPU must be able to read the arguments of every layout that this is used with, unless it is null.
+    pub unsafe fn new(address: *const u8) -> Self {
+        Self(address)
+    }
+
+    /// Appends the arguments' bytes, without the padding between them.
+    pub fn append_values(self, layout: &[Argument], values: &mut Vec<u8>) {
+        for argument in layout.iter().filter(|_| !self.0.is_null()) {
+            // SAFETY: promised by whoever made `self`.
+            values.extend(unsafe {
+                std::slice::from_raw_parts(self.0.add(argument.offset as usize), argument.size as usize)
+            });
+        }
+    }
+
+    pub fn pointers(self, layout: &[Argument]) -> Vec<u64> {
+        let pointers: Vec<_> = layout.iter().copied().filter(|argument| argument.is_pointer).collect();
+        let mut values = Vec::new();
+        self.append_values(&pointers, &mut values);
+        values.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+    }
+}
+
+/// The parts that we need of what LLVM's `AMDGPUUsage` describes as code object metadata, version 3 and later.
+#[derive(Deserialize)]
+struct Metadata<'a> {
+    #[serde(rename = "amdhsa.kernels", borrow)]
+    kernels: Vec<KernelMetadata<'a>>,
+}
+
+#[derive(Deserialize)]
+struct KernelMetadata<'a> {
+    #[serde(rename = ".symbol")]
+    symbol: &'a str,
+    #[serde(rename = ".args", default, borrow)]
+    arguments: Vec<ArgumentMetadata<'a>>,
+}
+
+#[derive(Deserialize)]
+struct ArgumentMetadata<'a> {
+    #[serde(rename = ".offset")]
+    offset: u32,
+    #[serde(rename = ".size")]
+    size: u32,
+    #[serde(rename = ".value_kind")]
+    kind: &'a str,
+}
+
+fn key(symbol: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(symbol)
+}
+
+/// A loaded image starts as its file does, with the headers and notes.
+fn metadata(image: &[u8]) -> Option<Metadata<'_>> {
+    let segments = FileHeader64::<LittleEndian>::parse(image).ok()?.program_headers(LittleEndian, image).ok()?;
+    let notes = segments.iter().filter_map(|segment| segment.notes(LittleEndian, image).ok()?);
+    let mut notes = notes.flat_map(|notes| notes.map_while(Result::ok));
+    let note = notes.find(|note| note.name() == b"AMDGPU" && note.n_type(LittleEndian) == NT_AMDGPU_METADATA)?;
+    rmp_serde::from_slice(note.desc()).ok()
+}
+
+fn code_objects(runtime: &Runtime, executable: hsa_executable_t) -> Vec<hsa_loaded_code_object_t> {
+    unsafe extern "C" fn push(_: hsa_executable_t, object: hsa_loaded_code_object_t, all: *mut c_void) -> hsa_status_t {
+        // SAFETY: `all` is the vector below.
+        unsafe { (*all.cast::<Vec<hsa_loaded_code_object_t>>()).push(object) };
+        HSA_STATUS_SUCCESS
+    }
+    let mut objects = Vec::<hsa_loaded_code_object_t>::new();
+    if let Some(iterate) = runtime.loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects {
+        // SAFETY: the callback runs before the call returns.
+        unsafe { iterate(executable, Some(push), (&raw mut objects).cast()) };
+    }
+    objects
+}
+
+/// The loader's host copy of a loaded code object. It lasts as long as the executable.
+fn host_image(runtime: &Runtime, object: hsa_loaded_code_object_t) -> Option<&[u8]> {
+    let get_info = runtime.loader.hsa_ven_amd_loader_loaded_code_object_get_info?;
+    // SAFETY: the object is loaded, and both attributes are 64 bits.
+    let info = |attribute| query::<usize>(|answer| unsafe { get_info(object, attribute, answer) });
+    let base = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)?;
+    let size = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE)?;
+    let (host_address, mut host) = (runtime.loader.hsa_ven_amd_loader_query_host_address?, std::ptr::null());
+    // SAFETY: the object is loaded as one segment, and on success `host` is the copy of it.
+    unsafe {
+        let found = host_address(base as *const c_void, &mut host) == HSA_STATUS_SUCCESS && !host.is_null();
+        found.then(|| std::slice::from_raw_parts(host.cast(), size))
+    }
+}
