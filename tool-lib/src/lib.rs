@@ -17,7 +17,7 @@ static ON_LOAD: extern "C" fn() = {
             rocprof_amd::advertise();
             // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
             unsafe { rocprof_markers::kokkos::offer_tool() };
-            // SAFETY: likewise, or else a runtime loads us as it starts, and we add at most NVTX's variable.
+            // SAFETY: preloaded, the program has no threads yet. Otherwise the GPU runtime that loads us is only starting.
             unsafe { rocprof_nvidia::advertise() };
         });
     }

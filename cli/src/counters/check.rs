@@ -66,6 +66,9 @@ impl<'a> Checker<'a> {
         let gpus = match survey(self.preloads)? {
             Survey::Gpus { gpus, .. } => gpus,
             Survey::NoAqlprofile(why) => bail!(why),
+            Survey::NoGpu(_) if std::path::Path::new("/dev/nvidiactl").exists() => {
+                bail!("counters are not supported on NVIDIA GPUs; without pmc: lines and --pmc, kernels are traced")
+            }
             Survey::NoGpu(why) => {
                 status::warn(format_args!("{why}; counters need an AMD GPU, so only their spelling is checked here"));
                 return Ok(Machine::WithoutGpu(self.definitions.catalog_of_any_gpu()));

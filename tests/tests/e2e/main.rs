@@ -2,6 +2,8 @@
 
 mod counters;
 mod dispatches;
+mod nvidia_captures;
+mod nvidia_mock;
 mod omniperf;
 mod filters;
 mod launcher;

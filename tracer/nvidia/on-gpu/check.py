@@ -53,7 +53,14 @@ class Trace:
 
 def run(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
     environment = os.environ | variables
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240, check=False)
+    return subprocess.run(
+        command,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=240,
+        check=False,
+    )
 
 
 def output(*command: str | Path, **variables: str) -> str:
@@ -78,10 +85,26 @@ def duration(row: Row) -> int:
 
 
 def build() -> None:
-    cuda = Path(shutil.which("nvcc") or sys.exit("nvcc is not on the PATH")).resolve().parents[1]
+    cuda = (
+        Path(shutil.which("nvcc") or sys.exit("nvcc is not on the PATH"))
+        .resolve()
+        .parents[1]
+    )
     names = ["launches", "shapes", "image_pipeline"]
-    commands = [["nvcc", "-O2", "-arch=native", f"{PROGRAMS}/{name}.cu", "-o", name, "-ldl"] for name in names]
-    floor = ["c++", "-O2", "-shared", "-fPIC", f"{PROGRAMS}/floor.cpp", "-o", "floor.so", "-lcupti"]
+    commands = [
+        ["nvcc", "-O2", "-arch=native", f"{PROGRAMS}/{name}.cu", "-o", name, "-ldl"]
+        for name in names
+    ]
+    floor = [
+        "c++",
+        "-O2",
+        "-shared",
+        "-fPIC",
+        f"{PROGRAMS}/floor.cpp",
+        "-o",
+        "floor.so",
+        "-lcupti",
+    ]
     for root in cuda, cuda / "extras/CUPTI":
         floor += [f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
     list(ThreadPoolExecutor().map(lambda command: output(*command), [*commands, floor]))
@@ -89,10 +112,18 @@ def build() -> None:
 
 def counts() -> str:
     """Every kernel, once and in order."""
-    for mode, rounds, threads in ("stream", 20000, 1), ("sync", 2000, 1), ("graph", 3000, 1), ("threads", 5000, 5):
+    for mode, rounds, threads in (
+        ("stream", 20000, 1),
+        ("sync", 2000, 1),
+        ("graph", 3000, 1),
+        ("threads", 5000, 5),
+    ):
         rows = profile(f"./launches {mode} {rounds}").table()
         each = 1 + rounds * {"graph": 10, "threads": 4}.get(mode, 1)
-        expect(collections.Counter(row["Kernel_Name"] for row in rows), dict.fromkeys(ROUND, each))
+        expect(
+            collections.Counter(row["Kernel_Name"] for row in rows),
+            dict.fromkeys(ROUND, each),
+        )
         assert [int(row["Dispatch_ID"]) for row in rows] == list(range(3 * each))
         assert threads > 1 or [row["Kernel_Name"] for row in rows] == ROUND * each
         expect(len({row["TID"] for row in rows}), threads)
@@ -110,15 +141,33 @@ def times() -> str:
         microseconds, before, after = map(int, line.split())
         errors.append(abs(duration(row) / 1000 - microseconds))
         assert errors[-1] <= max(5, 0.02 * microseconds), (line, row)
-        assert before - 5000 < int(row["Start_Timestamp"]) < int(row["End_Timestamp"]) < after + 5000, (line, row)
+        assert (
+            before - 5000
+            < int(row["Start_Timestamp"])
+            < int(row["End_Timestamp"])
+            < after + 5000
+        ), (line, row)
     return f"spins of 10 us to 100 ms, off by at most {max(errors):.1f} us"
 
 
 def diamond() -> str:
     trace = profile("--graph-trace ./shapes diamond")
-    nodes = [(row["Kernel_Name"], row["Dependencies"], float(row["Critical_Share"])) for row in trace.table("graph_nodes")]
-    expect(nodes, [("top", "", 1), ("fast_side", "0", 0), ("slow_side", "0", 1), ("bottom", "1 2", 1)])
-    paths = [int(path) / 1000 for path in trace.column("Critical_Path_Ns", "graph_launches")]
+    nodes = [
+        (row["Kernel_Name"], row["Dependencies"], float(row["Critical_Share"]))
+        for row in trace.table("graph_nodes")
+    ]
+    expect(
+        nodes,
+        [
+            ("top", "", 1),
+            ("fast_side", "0", 0),
+            ("slow_side", "0", 1),
+            ("bottom", "1 2", 1),
+        ],
+    )
+    paths = [
+        int(path) / 1000 for path in trace.column("Critical_Path_Ns", "graph_launches")
+    ]
     assert len(paths) == 20 and all(abs(path - 800) <= 16 for path in paths), paths
     return f"critical path {statistics.median(paths):.1f} us of a known 800"
 
@@ -126,13 +175,29 @@ def diamond() -> str:
 def graphs() -> str:
     """Child graphs, disabled nodes, copies, fills and updates."""
     trace = profile("--graph-trace ./shapes nested")
-    nodes = [(row["Kernel_Name"], row["Launches"]) for row in trace.table("graph_nodes") if row["Graph_ID"] == "1"]
+    nodes = [
+        (row["Kernel_Name"], row["Launches"])
+        for row in trace.table("graph_nodes")
+        if row["Graph_ID"] == "1"
+    ]
     kernels = {name: int(launches) for name, launches in nodes if name}
-    expect(kernels, {"top": 3, "bottom": 2, "inner_a": 3, "inner_b": 3, "fast_side": 3, "slow_side": 3})
+    expect(
+        kernels,
+        {
+            "top": 3,
+            "bottom": 2,
+            "inner_a": 3,
+            "inner_b": 3,
+            "fast_side": 3,
+            "slow_side": 3,
+        },
+    )
     for column in "Missing_Nodes", "Stray_Dispatches":
         expect(trace.column(column, "graph_launches"), ["0"] * 4)
     transfers = [row for row in trace.table("graph_nodes") if row["Bytes"]]
-    assert len(transfers) == 4 and all(row["Bytes"] == "1048576" and row["Median_Ns"] for row in transfers), transfers
+    assert len(transfers) == 4 and all(
+        row["Bytes"] == "1048576" and row["Median_Ns"] for row in transfers
+    ), transfers
     trace = profile("--graph-trace ./shapes update")
     expect(trace.column(), ["top", "fast_side", "top", "slow_side"])
     expect(trace.column("Stray_Dispatches", "graph_launches"), ["0", "0"])
@@ -141,13 +206,33 @@ def graphs() -> str:
 
 def timeline() -> str:
     trace = profile("--sys-trace --kernel-trace ./shapes timeline")
-    calls = {row["Correlation_ID"]: row["Function"] for row in trace.table("cuda_api_trace")}
-    work = [(row["Operation"], calls[row["Correlation_ID"]]) for row in trace.table("cuda_ops_trace")]
-    expect(work, [("CopyHostToDevice", "cudaMemcpy"), ("FillBuffer", "cudaMemset"), ("CopyDeviceToHost", "cudaMemcpy")])
-    expect([calls[call] for call in trace.column("Correlation_ID")], ["cudaLaunchKernel"] * 3)
+    calls = {
+        row["Correlation_ID"]: row["Function"] for row in trace.table("cuda_api_trace")
+    }
+    work = [
+        (row["Operation"], calls[row["Correlation_ID"]])
+        for row in trace.table("cuda_ops_trace")
+    ]
+    expect(
+        work,
+        [
+            ("CopyHostToDevice", "cudaMemcpy"),
+            ("FillBuffer", "cudaMemset"),
+            ("CopyDeviceToHost", "cudaMemcpy"),
+        ],
+    )
+    expect(
+        [calls[call] for call in trace.column("Correlation_ID")],
+        ["cudaLaunchKernel"] * 3,
+    )
     expect(trace.column(), ["top", "axpy [spin]", "bottom"])
-    expect(trace.column("Message", "roctx_trace"), ["begin", "whole", "transfer", "", "solver: step", "", ""])
-    expect(profile("--kernel-rename ./shapes timeline").column()[0], "solver: step [top]")
+    expect(
+        trace.column("Message", "roctx_trace"),
+        ["begin", "whole", "transfer", "", "solver: step", "", ""],
+    )
+    expect(
+        profile("--kernel-rename ./shapes timeline").column()[0], "solver: step [top]"
+    )
     return "calls, copies, a fill, NVTX ranges and a Kokkos label"
 
 
@@ -155,23 +240,33 @@ def filters() -> str:
     Path("input.txt").write_text("kernel: stencil\nrange: 3:9\n")
     trace = profile("-i input.txt ./launches stream 10")
     expect((trace.column(), trace.column("Dispatch_ID")), ([STENCIL] * 2, ["4", "7"]))
-    expect(profile("--kernel-include-regex axpy ./shapes timeline").column(), ["axpy [spin]"])
+    expect(
+        profile("--kernel-include-regex axpy ./shapes timeline").column(),
+        ["axpy [spin]"],
+    )
     expect(profile("--start-paused ./shapes paused").column(), ["spin"])
     return "kernel:, range:, a label and cudaProfilerStart"
 
 
 def endings() -> str:
-    trace = profile("./shapes killed", status=-9)
-    age = (int(trace.stdout) - max(map(int, trace.column("End_Timestamp")))) / 1e9
-    assert age <= 1, age
-    assert re.search(rf"20150 submitted = {len(trace.table())} recorded .* [1-9]\d* lost", trace.stderr), trace.stderr
+    ages = []
+    for mode, launched in ("killed", 20150), ("killed-beside", 20152):
+        trace = profile(f"./shapes {mode}", status=-9)
+        ends = [int(end) for end in trace.column("End_Timestamp")]
+        ages.append((int(trace.stdout) - max(ends)) / 1e9)
+        assert ages[-1] <= 1 and launched - len(ends) < 100, (ages, len(ends))
+        counted = f"{launched} submitted = {len(ends)} recorded + 0 filtered out + 0 unfinished"
+        assert counted in trace.stderr, trace.stderr
     assert "unfinished: 1 x spin" in profile("./shapes unfinished").stderr
-    return f"SIGKILL lost the last {age:.2f} s, and counted it"
+    return f"SIGKILL lost the last {ages[0]:.2f} s, or {ages[1]:.2f} s beside a long kernel"
 
 
 def refusals() -> str:
     assert "NVIDIA" in profile("--pmc SQ_WAVES ./launches", status=2).stderr
-    assert "CUDA was not traced" in profile("./launches", CUDA_INJECTION64_PATH="./floor.so").stderr
+    assert (
+        "CUDA was not traced"
+        in profile("./launches", CUDA_INJECTION64_PATH="./floor.so").stderr
+    )
     said = profile("./shapes rival", status=74).stderr
     assert re.search("CUPTI takes one client, and (.*Rival|another tool)", said), said
     return "counters, another injected tool, and another CUPTI client"
@@ -182,7 +277,12 @@ def by_hand() -> str:
     library = str(options.profiler.with_name("librocprof_rs.so"))
     for variable in "LD_PRELOAD", "CUDA_INJECTION64_PATH":
         folder = Path(tempfile.mkdtemp(dir=".")).resolve()
-        output("./launches", "stream", "9", **{variable: library, "OUTPUT_PATH": str(folder)})
+        output(
+            "./launches",
+            "stream",
+            "9",
+            **{variable: library, "OUTPUT_PATH": str(folder)},
+        )
         expect(Trace(0, "", "", folder).column(), ROUND * 10)
     return "LD_PRELOAD and CUDA_INJECTION64_PATH"
 
@@ -191,25 +291,48 @@ def pytorch() -> str:
     def compare(mode: str) -> str:
         command = (sys.executable, PROGRAMS / "train.py", mode)
         with ThreadPoolExecutor() as pool:
-            plain, theirs = pool.submit(output, *command), pool.submit(output, *command, f"{mode}.json")
+            plain, theirs = (
+                pool.submit(output, *command),
+                pool.submit(output, *command, f"{mode}.json"),
+            )
             trace = profile("--graph-trace", *command)
         expect((trace.stdout, theirs.result()), (plain.result(), plain.result()))
-        ours, wanted = collections.Counter(trace.column()), collections.Counter(json.loads(Path(f"{mode}.json").read_text()))
-        assert ours == wanted, f"only ours: {ours - wanted}; only torch.profiler's: {wanted - ours}"
+        ours, wanted = (
+            collections.Counter(trace.column()),
+            collections.Counter(json.loads(Path(f"{mode}.json").read_text())),
+        )
+        assert ours == wanted, (
+            f"only ours: {ours - wanted}; only torch.profiler's: {wanted - ours}"
+        )
         if mode == "graph":
             for column in "Missing_Nodes", "Stray_Dispatches":
                 expect(trace.column(column, "graph_launches"), ["0"] * 5)
         return f"{mode}: {ours.total()} kernels of {len(ours)} names"
 
-    return "the same losses, and torch.profiler's counts; " + ", ".join(ThreadPoolExecutor().map(compare, ["eager", "graph"]))
+    return "the same losses, and torch.profiler's counts; " + ", ".join(
+        ThreadPoolExecutor().map(compare, ["eager", "graph"])
+    )
 
 
 def compilers() -> str:
     def count(compiler: str, kernel: str) -> None:
-        trace = profile("", sys.executable, PROGRAMS / "compiled.py", compiler, XLA_PYTHON_CLIENT_PREALLOCATE="false")
-        assert trace.stdout == "128.0\n" and sum(kernel in name for name in trace.column()) == 7, trace
+        trace = profile(
+            "",
+            sys.executable,
+            PROGRAMS / "compiled.py",
+            compiler,
+            XLA_PYTHON_CLIENT_PREALLOCATE="false",
+        )
+        assert (
+            trace.stdout == "128.0\n"
+            and sum(kernel in name for name in trace.column()) == 7
+        ), trace
 
-    list(ThreadPoolExecutor().map(count, ["triton", "jax"], ["double_in_place", "multiply"]))
+    list(
+        ThreadPoolExecutor().map(
+            count, ["triton", "jax"], ["double_in_place", "multiply"]
+        )
+    )
     return "Triton and JAX"
 
 
@@ -219,21 +342,43 @@ def overhead() -> str:
         "unprofiled": [],
         "floor": ["env", "CUDA_INJECTION64_PATH=./floor.so"],
         "ours": [options.profiler, "-d", "overhead", "-o", "run"],
-        "nsys": [options.nsys, "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none", "-f", "true", "-o", "nsys"],
+        "nsys": [
+            options.nsys,
+            "profile",
+            "--trace=cuda",
+            "--sample=none",
+            "--cpuctxsw=none",
+            "-f",
+            "true",
+            "-o",
+            "nsys",
+        ],
     }
     lines, missed = [], False
-    for mode, rounds in ("stream", 20000), ("sync", 15000), ("graph", 10000), ("threads", 10000):
-        samples = collections.defaultdict(list)
+    for mode, rounds in (
+        ("stream", 20000),
+        ("sync", 15000),
+        ("graph", 10000),
+        ("threads", 10000),
+    ):
+        samples: dict[str, list[int]] = collections.defaultdict(list)
         for _ in range(options.rounds):
             for tool, prefix in tools.items():
                 if tool != "nsys" or mode in ("stream", "sync"):
                     printed = run(*prefix, "./launches", mode, str(rounds)).stdout
-                    samples[tool] += map(int, re.findall(r"^\d+$", printed, re.MULTILINE))
-        assert all(len(values) == options.rounds for values in samples.values()), samples
+                    samples[tool] += map(
+                        int, re.findall(r"^\d+$", printed, re.MULTILINE)
+                    )
+        assert all(len(values) == options.rounds for values in samples.values()), (
+            samples
+        )
         median = {tool: statistics.median(values) for tool, values in samples.items()}
         ratio = median["ours"] / median["floor"]
         missed |= ratio > 1.1 or median["ours"] >= median.get("nsys", float("inf"))
-        figures = (f"{tool} {median[tool]:.0f} ({min(each)} to {max(each)})" for tool, each in samples.items())
+        figures = (
+            f"{tool} {median[tool]:.0f} ({min(each)} to {max(each)})"
+            for tool, each in samples.items()
+        )
         lines.append(f"\n  {mode}: {ratio:.2f} of the floor; " + ", ".join(figures))
     assert not missed, "".join(lines)
     return "".join(lines)
@@ -248,19 +393,43 @@ def without_host(capture: bytes) -> bytes:
         _, words, size = struct.unpack_from("<HHI", capture, seal)
         seal += 8 + 8 * words + size + -size % 8
     text = b"gpu-host\0" + capture[tail : tail + tail_bytes].partition(b"\0")[2]
-    block = capture[16:20] + struct.pack("<I", len(text)) + capture[24:tail] + text + bytes(-len(text) % 8)
+    block = (
+        capture[16:20]
+        + struct.pack("<I", len(text))
+        + capture[24:tail]
+        + text
+        + bytes(-len(text) % 8)
+    )
     block += capture[rest:seal]
-    return capture[:16] + block + capture[seal : seal + 4] + struct.pack("<I", zlib.crc32(block)) + capture[seal + 8 :]
+    return (
+        capture[:16]
+        + block
+        + capture[seal : seal + 4]
+        + struct.pack("<I", zlib.crc32(block))
+        + capture[seal + 8 :]
+    )
 
 
 def fixtures() -> str:
     for name, words in FIXTURES.items():
         [capture] = profile(f"--plugin capture {words}").folder.glob("*.rpcap")
-        (options.fixtures / f"{name}.rpcap").write_bytes(without_host(capture.read_bytes()))
+        (options.fixtures / f"{name}.rpcap").write_bytes(
+            without_host(capture.read_bytes())
+        )
     return f"written to {options.fixtures}"
 
 
-CHECKS: list[Callable[[], str]] = [counts, times, diamond, graphs, timeline, filters, endings, refusals, by_hand]
+CHECKS: list[Callable[[], str]] = [
+    counts,
+    times,
+    diamond,
+    graphs,
+    timeline,
+    filters,
+    endings,
+    refusals,
+    by_hand,
+]
 CHECKS += [pytorch, compilers, overhead]
 
 
@@ -269,14 +438,39 @@ def main() -> int:
         return Path(shutil.which(path) or path).resolve()
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--profiler", type=resolved, default="rocprof-rs", help="with librocprof_rs.so beside it")
-    parser.add_argument("--nsys", type=resolved, default="nsys", help="Nsight Systems, for the overhead")
-    parser.add_argument("--rounds", type=int, default=7, help="runs per overhead figure")
-    parser.add_argument("--fixtures", type=resolved, help="also write new captures for the tests to this folder")
-    parser.add_argument("--skip", action="append", default=[], choices=[check.__name__ for check in CHECKS])
+    parser.add_argument(
+        "--profiler",
+        type=resolved,
+        default="rocprof-rs",
+        help="with librocprof_rs.so beside it",
+    )
+    parser.add_argument(
+        "--nsys", type=resolved, default="nsys", help="Nsight Systems, for the overhead"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=7, help="runs per overhead figure"
+    )
+    parser.add_argument(
+        "--fixtures",
+        type=resolved,
+        help="also write new captures for the tests to this folder",
+    )
+    parser.add_argument(
+        "--skip",
+        action="append",
+        default=[],
+        choices=[check.__name__ for check in CHECKS],
+    )
     parser.parse_args(namespace=options)
-    checks = [check for check in CHECKS if check.__name__ not in options.skip] + ([fixtures] if options.fixtures else [])
-    print(output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"), end="")
+    checks = [check for check in CHECKS if check.__name__ not in options.skip] + (
+        [fixtures] if options.fixtures else []
+    )
+    print(
+        output(
+            "nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"
+        ),
+        end="",
+    )
     failures = 0
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -284,8 +478,17 @@ def main() -> int:
         for check in checks:
             try:
                 print(f"ok {check.__name__}: {check()}", flush=True)
-            except (AssertionError, KeyError, OSError, ValueError, subprocess.TimeoutExpired):
-                print(f"FAILED {check.__name__}: {traceback.format_exc()[-1800:]}", flush=True)
+            except (
+                AssertionError,
+                KeyError,
+                OSError,
+                ValueError,
+                subprocess.TimeoutExpired,
+            ):
+                print(
+                    f"FAILED {check.__name__}: {traceback.format_exc()[-1800:]}",
+                    flush=True,
+                )
                 failures += 1
     return int(failures > 0)
 

@@ -16,8 +16,12 @@ use crate::cuda::threads;
 use crate::injection::{Backend, backend};
 
 /// A buffer comes back only when all its work has finished, so slow kernels get small ones, of 18 records.
-/// Fast ones get larger ones, since each buffer costs the launching thread some microseconds.
-const BUFFER_BYTES: (usize, usize) = (4 << 10, 64 << 10);
+const SMALL_BUFFER_BYTES: usize = 4 << 10;
+/// For fast kernels, since each buffer costs the launching thread some microseconds.
+const LARGE_BUFFER_BYTES: usize = 64 << 10;
+/// CUDA blocks a thread that is about a thousand launches ahead, so using more than this many in one period of
+/// the pump takes fast kernels.
+const SMALL_BUFFERS_PER_PERIOD: usize = 64;
 const WARP_SIZE: u32 = 32;
 
 /// Something that the GPU did.
@@ -44,15 +48,18 @@ pub enum What {
 pub struct Buffers {
     /// Decoded, and waiting for the pump.
     pub work: Mutex<Vec<Work>>,
-    returned_bytes: AtomicUsize,
-    next_size: AtomicUsize,
+    lent_in_period: AtomicUsize,
     functions: Mutex<FxHashMap<u32, TextId>>,
 }
 
 impl Buffers {
-    /// Sizes new buffers to a quarter of what has come back since the last call.
-    pub fn adapt(&self) {
-        self.next_size.store((self.returned_bytes.swap(0, Relaxed) / 4).next_multiple_of(8), Relaxed);
+    pub fn begin_period(&self) {
+        self.lent_in_period.store(0, Relaxed);
+    }
+
+    fn next_size(&self) -> usize {
+        let is_busy = self.lent_in_period.fetch_add(1, Relaxed) >= SMALL_BUFFERS_PER_PERIOD;
+        if is_busy { LARGE_BUFFER_BYTES } else { SMALL_BUFFER_BYTES }
     }
 }
 
@@ -83,8 +90,8 @@ impl Backend {
 }
 
 unsafe extern "C" fn lend(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
-    let adapted = backend().filter(|backend| backend.cupti.flush_ends_buffers).map(|it| &it.buffers.next_size);
-    let bytes = adapted.map_or(0, |bytes| bytes.load(Relaxed)).clamp(BUFFER_BYTES.0, BUFFER_BYTES.1);
+    let adaptable = backend().filter(|backend| backend.cupti.flush_ends_buffers);
+    let bytes = adaptable.map_or(SMALL_BUFFER_BYTES, |backend| backend.buffers.next_size());
     // SAFETY: `calloc` has no preconditions. Given null, CUPTI drops records and counts them.
     (*buffer, *size, *max_records) = (unsafe { libc::calloc(1, bytes) }.cast(), bytes, 0);
 }
@@ -96,7 +103,6 @@ unsafe extern "C" fn take_back(context: Handle, stream: u32, buffer: *mut u8, _s
         let work = unsafe { backend.cupti.records(buffer, bytes).filter_map(|record| decode(backend, record)) };
         let work: Vec<Work> = work.collect();
         lock(&backend.buffers.work).extend(work);
-        backend.buffers.returned_bytes.fetch_add(bytes, Relaxed);
         count_dropped(backend, context, stream);
         Some(())
     });

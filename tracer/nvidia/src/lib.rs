@@ -14,5 +14,5 @@ pub mod nvtx;
 mod pump;
 mod rows;
 
-pub use cuda::search::find_cupti;
+pub use cuda::find_cupti;
 pub use injection::{advertise, explain_absence, initialize};

@@ -38,7 +38,7 @@ pub fn start(backend: &'static Backend) -> Result<(), String> {
                 break;
             }
             guard(|| pump.flush(backend));
-            backend.buffers.adapt();
+            backend.buffers.begin_period();
         }
     })
     .map_err(|error| format!("cannot start a thread: {error}"))?;

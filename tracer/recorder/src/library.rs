@@ -42,7 +42,7 @@ impl Library {
         // SAFETY: `Dl_info` is plain data, and on success its name is a C string that the loader owns.
         unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then(|| to_path(info.dli_fname))
+            (libc::dladdr(address.cast(), &mut info) != 0 && !info.dli_fname.is_null()).then(|| to_path(info.dli_fname))
         }
     }
 

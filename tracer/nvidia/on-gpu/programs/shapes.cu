@@ -143,7 +143,9 @@ static void timeline() {
   nvtxDomainRangePop(domain);
   auto begin = (void (*)(const char*, uint32_t, uint64_t*))dlsym(RTLD_DEFAULT, "kokkosp_begin_parallel_for");
   auto end = (void (*)(uint64_t))dlsym(RTLD_DEFAULT, "kokkosp_end_parallel_for");
+  auto initialize = (void (*)(int, uint64_t, uint32_t, void*))dlsym(RTLD_DEFAULT, "kokkosp_init_library");
   uint64_t id;
+  if (initialize) initialize(0, 20211015, 0, nullptr);
   if (begin) begin("axpy", 0, &id);
   spin<<<1, 1, 0, stream>>>(10);
   if (end) end(id);
@@ -174,6 +176,13 @@ static void killed() {
   printf("%lu\n", host_time());
   fflush(stdout);
   raise(SIGKILL);
+}
+
+// The same, while one kernel on another stream runs throughout.
+static void killed_beside() {
+  top<<<1, 1>>>(0);
+  spin<<<1, 1>>>(8000000);
+  killed();
 }
 
 // Exits while the second of two kernels runs.
@@ -215,7 +224,7 @@ static void claim_cupti() {
 int main(int argc, char** argv) {
   std::map<std::string, void (*)()> modes{{"spins", spins}, {"diamond", diamond}, {"nested", nested}, {"update", update},
     {"timeline", timeline}, {"turns", turns}, {"killed", killed}, {"unfinished", unfinished}, {"reset", reset},
-    {"paused", paused}, {"rival", turns}};
+    {"killed-beside", killed_beside}, {"paused", paused}, {"rival", turns}};
   std::string mode = argc > 1 ? argv[1] : "spins";
   if (mode == "rival") claim_cupti();
   OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));

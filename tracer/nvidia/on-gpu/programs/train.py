@@ -20,7 +20,9 @@ STEPS = 5
 def train(in_graph: bool) -> list[float]:
     torch.manual_seed(0)
     torch.use_deterministic_algorithms(True)
-    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, dropout=0.0, batch_first=True)
+    layer = torch.nn.TransformerEncoderLayer(
+        256, 4, 1024, dropout=0.0, batch_first=True
+    )
     model = torch.nn.TransformerEncoder(layer, 2).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), capturable=True)
     inputs, targets = torch.randn(2, 16, 128, 256).cuda()
@@ -58,7 +60,12 @@ def main(mode: str, counts_path: str = "") -> None:
             with open(trace.name) as file:
                 events = json.load(file)["traceEvents"]
         with open(counts_path, "w") as file:
-            json.dump(collections.Counter(event["name"] for event in events if event.get("cat") == "kernel"), file)
+            json.dump(
+                collections.Counter(
+                    event["name"] for event in events if event.get("cat") == "kernel"
+                ),
+                file,
+            )
 
 
 if __name__ == "__main__":

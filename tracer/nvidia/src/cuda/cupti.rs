@@ -47,7 +47,7 @@ pub struct Cupti {
     subscriber: Handle,
     /// The library's path and version.
     pub description: String,
-    /// Whether a flush ends the buffer that is being filled. Before CUDA 12.3 only a full buffer comes back.
+    /// Whether a flush ends the buffer that is being filled. Without per-thread buffers, only a full one comes back.
     pub flush_ends_buffers: bool,
 }
 

@@ -3,10 +3,11 @@
 pub mod abi;
 mod cupti;
 mod driver;
-pub mod search;
+mod search;
 
 pub use cupti::Cupti;
 pub use driver::{Driver, threads};
+pub use search::find_cupti;
 
 /// Declares a table of a library's functions. Each returns 0 for success; an optional one may be missing.
 macro_rules! functions {

@@ -1,0 +1,235 @@
+// A mock of the CUDA driver, CUPTI and NVTX, and a program that uses it: `mock_cuda MODE`.
+//
+// It acts as the real ones were seen to on an H200: each thread has its own buffer, a buffer comes back only when
+// its work has finished or the flush is forced, and records name the clones that instantiating a graph makes.
+// Built with -DPROGRAM it is the program; otherwise the library. Offsets are those of CUDA 13.0's headers.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef PROGRAM
+
+int run_scenario(const char* mode);
+int main(int argc, char** argv) { return run_scenario(argv[argc - 1]); }
+
+#else
+
+#define AT(type, base, offset) (*(type*)((char*)(base) + (offset)))
+enum { COPY = 1, FILL = 2, RUNTIME_CALL = 5, KERNEL = 10, RECORD_BYTES = 216 };
+enum { DRIVER_DOMAIN = 1, RESOURCE_DOMAIN = 3 };
+enum { LAUNCH_KERNEL = 307, PROFILER_START = 308, PROFILER_STOP = 309, LAUNCH_GRAPH = 514, INSTANTIATE = 643, ENABLE_NODE = 650 };
+enum { CONTEXT_CREATED = 1, NODE_CREATED = 13, NODE_CLONED = 20 };
+
+typedef struct { char* bytes; size_t size, used; int thread, is_open, is_running; } Buffer;
+typedef struct { uint64_t id; const char* name; int microseconds, is_disabled; } Node;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static Buffer buffers[4096];
+static int buffer_count, version = 130001, has_rival;
+static size_t dropped;
+static char kinds[64], watched[4][1024];
+static uint32_t correlation;
+static uint64_t (*now)(void);
+static void (*callback)(void*, int, int, void*), (*lend)(char**, size_t*, size_t*), (*take_back)(void*, int, char*, size_t, size_t);
+static Node diamond[4] = {{1, "top", 100}, {2, "fast_side", 200}, {3, "slow_side", 600}, {4, "bottom", 100}}, clones[4];
+
+int cuptiGetVersion(int* out) { return *out = version, 0; }
+int cuptiGetResultString(int status, const char** out) { return *out = "CUPTI_ERROR_MOCK", 0; }
+int cuptiSubscribe(void** handle, void* function, void* data) { return has_rival ? 39 : (callback = function, 0); }
+int cuptiSubscribe_v2(void** handle, void* function, void* data, void* params) {
+  if (has_rival) snprintf(AT(char*, params, 16), AT(size_t, params, 24), "CUPTI for Rival");
+  return cuptiSubscribe(handle, function, data);
+}
+int cuptiUnsubscribe(void* handle) { return callback = NULL, 0; }
+int cuptiEnableCallback(int on, void* handle, int domain, int id) { return watched[domain][id] = on, 0; }
+int cuptiGetCallbackName(int domain, int id, const char** out) { return *out = id == 211 ? "cudaLaunchKernel_v7000" : "cudaMemcpy_v3020", 0; }
+int cuptiGetGraphNodeId(Node* node, uint64_t* out) { return *out = node->id, 0; }
+int cuptiSetThreadIdType(int type) { return 0; }
+int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }
+int cuptiActivityRegisterTimestampCallback(void* function) { return now = function, 0; }
+int cuptiActivityRegisterCallbacks(void* request, void* complete) { return lend = request, take_back = complete, 0; }
+int cuptiActivityEnable(int kind) { return kinds[kind] = 1, 0; }
+int cuptiActivityGetNumDroppedRecords(void* context, int stream, size_t* out) { return *out = dropped, dropped = 0; }
+int cuptiActivityGetNextRecord(char* buffer, size_t used, char** record) {
+  *record = *record ? *record + RECORD_BYTES : buffer;
+  return *record < buffer + used ? 0 : 12;
+}
+// Newest first, so that the order of arrival is never the order of launch.
+int cuptiActivityFlushAll(int forced) {
+  pthread_mutex_lock(&mutex);
+  for (Buffer* buffer = buffers + buffer_count; buffer-- > buffers; buffer->is_open = 0)
+    if (buffer->bytes && (forced || !buffer->is_running)) take_back(NULL, 0, buffer->bytes, buffer->size, buffer->used), buffer->bytes = NULL;
+  return pthread_mutex_unlock(&mutex);
+}
+
+int cuDriverGetVersion(int* out) { return *out = 13000, 0; }
+int cuDeviceGetCount(int* out) { return *out = 2, 0; }
+int cuDeviceGetName(char* out, int size, int device) { return snprintf(out, size, "Mock GPU"), 0; }
+int cuDeviceGetPCIBusId(char* out, int size, int device) { return snprintf(out, size, "0000:0%d:00.0", device), 0; }
+int cuDeviceGetAttribute(int* out, int attribute, int device) { return *out = attribute == 75 ? 9 : attribute == 16 ? 132 : 0, 0; }
+int cuGraphNodeGetType(Node* node, int* out) { return *out = 0, 0; }
+int cuGraphChildGraphNodeGetGraph(void) { return 1; }
+int cuGraphMemcpyNodeGetParams(void) { return 1; }
+int cuGraphMemsetNodeGetParams(void) { return 1; }
+int cuGraphKernelNodeGetParams_v2(void) { return 1; }
+int cuGraphGetNodes(Node* graph, Node** nodes, size_t* count) {
+  for (int i = 0; nodes && i < 4; i++) nodes[i] = graph + i;
+  return *count = 4, 0;
+}
+int cuGraphGetEdges(Node* graph, Node** from, Node** to, size_t* count) {
+  for (int i = 0; from && i < 4; i++) from[i] = graph + "\0\0\1\2"[i], to[i] = graph + "\1\2\3\3"[i];
+  return *count = 4, 0;
+}
+
+static void emit(char* record, int is_running) {
+  if (!kinds[AT(int, record, 0)]) return;
+  pthread_mutex_lock(&mutex);
+  Buffer* buffer = buffers;
+  while (buffer < buffers + buffer_count && !(buffer->is_open && buffer->thread == gettid() && buffer->used + RECORD_BYTES <= buffer->size)) buffer++;
+  if (buffer == buffers + buffer_count) {
+    buffer_count++, buffer->is_open = 1, buffer->thread = gettid();
+    lend(&buffer->bytes, &buffer->size, &(size_t){0});
+  }
+  memcpy(buffer->bytes + buffer->used, record, RECORD_BYTES);
+  buffer->used += RECORD_BYTES, buffer->is_running |= is_running;
+  pthread_mutex_unlock(&mutex);
+}
+
+// A kernel without a duration never finishes. Those named `other_gpu` run on GPU 1.
+static void emit_kernel(const char* name, uint64_t node, uint64_t start, int microseconds) {
+  _Alignas(8) char record[RECORD_BYTES] = {KERNEL};
+  AT(uint16_t, record, 6) = 40;
+  if (microseconds) AT(uint64_t, record, 16) = start, AT(uint64_t, record, 24) = start + 1000 * microseconds;
+  // Device, context, stream, grid, block, static and dynamic shared memory, and local memory.
+  int numbers[] = {!strcmp(name, "other_gpu"), 1, 13, 5, 3, 2, 32, 4, 1, 512, 64, 24};
+  memcpy(record + 40, numbers, sizeof numbers);
+  AT(uint32_t, record, 92) = correlation, AT(const char*, record, 104) = name, AT(uint64_t, record, 144) = node;
+  emit(record, !microseconds);
+}
+
+static void emit_call(int function, uint64_t start) {
+  _Alignas(8) char record[RECORD_BYTES] = {RUNTIME_CALL};
+  AT(int, record, 4) = function, AT(uint64_t, record, 8) = start, AT(uint64_t, record, 16) = now();
+  AT(int, record, 28) = gettid(), AT(uint32_t, record, 32) = correlation;
+  emit(record, 0);
+}
+
+static void notify(int domain, int id, void* data) {
+  if (callback && watched[domain][id]) callback(NULL, domain, id, data);
+}
+
+static void notify_call(int id, int is_exit, void* parameters, int result) {
+  correlation += !is_exit;
+  uint64_t data[9] = {is_exit, 0, (uint64_t)parameters, (uint64_t)&result, [8] = correlation};
+  notify(DRIVER_DOMAIN, id, data);
+}
+
+static void notify_node(int id, Node* node, Node* original) {
+  void *graph_data[7] = {[2] = node, original}, *data[3] = {[2] = graph_data};
+  notify(RESOURCE_DOMAIN, id, data);
+}
+
+#define CALL(id, parameters, result, ...) do { notify_call(id, 0, parameters, 0); __VA_ARGS__; notify_call(id, 1, parameters, result); } while (0)
+
+static void launch(const char* name, int microseconds) {
+  if (!now) return;
+  uint64_t start = now();
+  CALL(LAUNCH_KERNEL, NULL, 0, emit_kernel(name, 0, start, microseconds));
+  emit_call(211, start);
+}
+
+static void* launch_backward(void* unused) { return launch("backward", 20), NULL; }
+
+static void transfer(int kind, int copy_kind) {
+  _Alignas(8) char record[RECORD_BYTES] = {kind, [4] = copy_kind};
+  uint64_t start = now();
+  AT(uint64_t, record, 8) = 4096, AT(uint64_t, record, 16) = start, AT(uint64_t, record, 24) = start + 7000;
+  AT(uint32_t, record, 44) = ++correlation;
+  emit(record, 0);
+  emit_call(31, start);
+}
+
+static void launch_diamond(void) {
+  uint64_t start = now(), offsets[] = {0, 100000, 100000, 700000};
+  CALL(LAUNCH_GRAPH, &(void*){clones}, 0, for (int i = 0; i < 4; i++)
+    if (!clones[i].is_disabled) emit_kernel(clones[i].name, clones[i].id, start + offsets[i], clones[i].microseconds));
+}
+
+static void* nvtx[6][17];
+static int nvtx_module(int module, void**** table, unsigned* size) {
+  static void** slots[6][17];
+  for (int id = 1; id < 16; id++) slots[module][id] = &nvtx[module][id];
+  return *table = slots[module], *size = 16, 1;
+}
+static void* nvtx_export(int id) {
+  static void* callbacks[] = {(void*)16, nvtx_module};
+  return id == 1 ? callbacks : NULL;
+}
+#define NVTX(module, id, ...) (nvtx[module][id] ? ((void* (*)())nvtx[module][id])(__VA_ARGS__) : NULL)
+
+static void inject(const char* variable, const char* symbol) {
+  if (getenv(variable)) ((int (*)(void*))dlsym(dlopen(getenv(variable), RTLD_NOW), symbol))(nvtx_export);
+}
+
+int run_scenario(const char* mode) {
+#define MODE(name) if (!strcmp(mode, name))
+  MODE("rival") has_rival = 1;
+  MODE("future") version = 140000;
+  inject("NVTX_INJECTION64_PATH", "InitializeInjectionNvtx2");
+  inject("CUDA_INJECTION64_PATH", "InitializeInjection");
+  notify(RESOURCE_DOMAIN, CONTEXT_CREATED, (void*[3]){0});
+  launch("_Z5scalePfi", 10);
+  MODE("turns") for (int i = 0; i < 3; i++) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, launch_backward, NULL), pthread_join(thread, NULL);
+    CALL(LAUNCH_KERNEL, NULL, 1, );
+    CALL(LAUNCH_KERNEL, NULL, 0, notify_node(NODE_CREATED, diamond, NULL));
+    launch("other_gpu", 30);
+  }
+  MODE("timeline") {
+    void* range = NVTX(1, 5, "whole");
+    NVTX(1, 3, L"caf\u00e9");
+    transfer(COPY, 1), transfer(FILL, 2), transfer(COPY, 2);
+    void *domain = NVTX(5, 12, "solver"), *event[6] = {[4] = (void*)3, NVTX(5, 10, domain, "step")};
+    NVTX(5, 4, domain, event), launch("inside", 10), NVTX(5, 5, domain);
+    NVTX(1, 7, range);
+  }
+  MODE("graph") {
+    for (int i = 0; i < 4; i++) NVTX(1, 9, "stage"), notify_node(NODE_CREATED, diamond + i, NULL), NVTX(1, 11);
+    void *exec = clones, *instantiate[] = {&exec, diamond}, *disable[] = {exec, diamond + 1, 0};
+    CALL(INSTANTIATE, instantiate, 0, for (int i = 0; i < 4; i++)
+      clones[i] = diamond[i], clones[i].id = 99 - i, notify_node(NODE_CLONED, clones + i, diamond + i));
+    launch_diamond();
+    CALL(ENABLE_NODE, disable, 0, clones[1].is_disabled = 1);
+    launch_diamond();
+  }
+  MODE("paused") {
+    CALL(PROFILER_START, NULL, 0, );
+    launch("wanted", 10), transfer(COPY, 1);
+    CALL(PROFILER_STOP, NULL, 0, );
+    launch("late", 10), transfer(COPY, 2);
+  }
+  MODE("fork") {
+    if (!fork()) exit(0);
+    wait(NULL), launch("after", 10);
+  }
+  MODE("dropped") {
+    CALL(LAUNCH_KERNEL, NULL, 0, );
+    pthread_mutex_lock(&mutex), dropped = 3, pthread_mutex_unlock(&mutex);
+  }
+  MODE("unfinished") launch("endless", 0);
+  MODE("hang") {
+    cuptiActivityFlushAll(0), launch("endless", 0);
+    printf("%d\n", getpid()), fflush(stdout), pause();
+  }
+  return 0;
+}
+
+#endif
