@@ -5,6 +5,7 @@ mod counters;
 mod doctor;
 mod install;
 mod launch;
+mod mender;
 mod profile;
 mod status;
 mod tools;
@@ -20,6 +21,9 @@ fn main() {
     if env::args_os().next().is_some_and(|name| name == launch::WITNESS_NAME) {
         return launch::serve_as_witness();
     }
+    if env::args_os().next().is_some_and(|name| name == mender::NAME) {
+        return mender::serve().unwrap_or_default();
+    }
     let status = Arguments::read(env::args_os().collect()).and_then(run).unwrap_or_else(|error| {
         status::say(format_args!("error: {error:#}"));
         Status::SETUP_ERROR
@@ -28,6 +32,9 @@ fn main() {
 }
 
 fn run(arguments: Arguments) -> Result<Status> {
+    // Without it, only a kill in the middle of a write does harm, so a failure to start it is passed over.
+    let streams_files = matches!(arguments.tool, None | Some(Tool::Convert(_) | Tool::Merge(_)));
+    let _mender = streams_files.then(mender::Mender::start);
     match arguments.tool {
         None => profile::run(&arguments.profile),
         Some(Tool::Report(args)) => tools::captures::report(&args),

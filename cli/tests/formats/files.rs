@@ -1,6 +1,7 @@
 //! What files are called, who may replace them, and how they end when writing stops.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rocprof_records::{Ending, Process, Traced, frames};
@@ -139,4 +140,22 @@ fn files_end_on_a_whole_record_when_the_collector_stops_dead() {
         fs::copy(running.path(&name), snapshot.path(&name)).unwrap();
     }
     assert_whole_records(&snapshot, 20_000);
+}
+
+#[test]
+fn a_write_that_a_kill_cuts_short_is_taken_back() {
+    for (plugin, name, ending) in [("file", "results_run.csv", "500,0\n"), ("json", "run_42_output.json", "}}\n]}\n")] {
+        let folder = Folder::new();
+        folder.capture("a.rpcap", &many_kernels(5000));
+        // The write stops at the limit, and going on with it brings a fatal signal.
+        let mut limited = Command::new("bash");
+        limited.args(["-c", "ulimit -c 0 -f 101; exec \"$@\"", "-", ROCPROF_RS, "convert", "-o", "run", "--plugin"]);
+        assert_eq!(folder.output_of(limited.args([plugin, "a.rpcap"])).code, None);
+        let deadline = Instant::now() + Duration::from_secs(120);
+        while folder.read(name).len() == 101 << 10 || !folder.read(name).ends_with(ending) {
+            assert!(Instant::now() < deadline, "{name} was not mended");
+            thread::sleep(Duration::from_millis(10));
+        }
+        assert!(folder.read(name).len() > 60_000);
+    }
 }

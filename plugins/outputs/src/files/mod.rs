@@ -2,6 +2,7 @@
 
 mod claim;
 mod destination;
+mod journal;
 mod placeholders;
 mod sink;
 
@@ -11,6 +12,7 @@ use std::os::fd::IntoRawFd;
 use std::path::Path;
 
 pub use destination::Destination;
+pub use journal::{keep_journal, mend_files};
 use rocprof_plugin_api::terminal;
 pub use sink::Sink;
 

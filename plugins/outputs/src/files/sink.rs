@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::FlockOperation;
 
 use super::error_at;
+use super::journal::Entry;
 
 const FILE_BATCH_BYTES: usize = 64 << 10;
 /// A pipe takes this much in one piece, so the program's own output cannot land inside a line.
@@ -24,18 +25,35 @@ pub struct Sink {
     /// The bytes of whole records in a regular file; `None` for a stream, which cannot take anything back.
     length: Option<u64>,
     trailer: &'static [u8],
+    journal: Option<Entry>,
 }
 
 impl Sink {
     /// Writes after whatever `file` holds.
     pub fn new(file: File, path: PathBuf) -> Self {
         let length = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
-        Self { file, path: Some(path), buffer: Vec::new(), batch_bytes: FILE_BATCH_BYTES, length, trailer: b"" }
+        Self {
+            file,
+            path: Some(path),
+            buffer: Vec::new(),
+            batch_bytes: FILE_BATCH_BYTES,
+            length,
+            trailer: b"",
+            journal: None,
+        }
     }
 
     pub fn standard_output() -> io::Result<Self> {
         let file = io::stdout().as_fd().try_clone_to_owned()?.into();
-        Ok(Self { file, path: None, buffer: Vec::new(), batch_bytes: PIPE_BATCH_BYTES, length: None, trailer: b"" })
+        Ok(Self {
+            file,
+            path: None,
+            buffer: Vec::new(),
+            batch_bytes: PIPE_BATCH_BYTES,
+            length: None,
+            trailer: b"",
+            journal: None,
+        })
     }
 
     /// Keeps `trailer` after the last record at all times, for formats that must close their brackets.
@@ -83,16 +101,17 @@ impl Sink {
     }
 
     fn append(&mut self, length: u64, bytes: usize) -> io::Result<()> {
+        self.journal = self.journal.take().or_else(|| Entry::add(self.path.as_ref()?, self.trailer));
+        if let Some(journal) = &self.journal {
+            journal.announce(length, length + (bytes + self.trailer.len()) as u64);
+        }
         self.buffer.splice(bytes..bytes, self.trailer.iter().copied());
         let written = self.file.write_all_at(&self.buffer[..bytes + self.trailer.len()], length);
         self.buffer.drain(bytes..bytes + self.trailer.len());
         if written.is_ok() {
             self.length = Some(length + bytes as u64);
         } else {
-            // The disk took part of the batch. Giving it back needs no room.
-            let trailer = if length == 0 { b"" } else { self.trailer };
-            let _ = self.file.set_len(length + trailer.len() as u64);
-            let _ = self.file.write_all_at(trailer, length);
+            cut_back(&self.file, length, self.trailer);
         }
         written
     }
@@ -100,6 +119,13 @@ impl Sink {
     fn error(&self, error: io::Error) -> io::Error {
         error_at(self.path.as_deref().unwrap_or(Path::new("standard output")), error)
     }
+}
+
+/// Takes back a partly written batch, which needs no room on the disk.
+pub fn cut_back(file: &File, length: u64, trailer: &[u8]) {
+    let trailer = if length == 0 { b"" } else { trailer };
+    let _ = file.set_len(length + trailer.len() as u64);
+    let _ = file.write_all_at(trailer, length);
 }
 
 /// The program shares standard output with us, and may have made it non-blocking.

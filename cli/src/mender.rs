@@ -1,0 +1,46 @@
+//! An idle process that outlives us if we are killed, to take back a write that the kill cut short.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+/// Its `argv[0]`.
+pub const NAME: &str = "output-mender";
+
+pub struct Mender(Child);
+
+impl Mender {
+    pub fn start() -> io::Result<Self> {
+        let journal = File::from(memfd_create("rocprof-rs-writes", MemfdFlags::CLOEXEC)?);
+        let process = Command::new("/proc/self/exe")
+            .arg0(NAME)
+            .env_remove("LD_PRELOAD")
+            // Out of reach of a signal to our whole group.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(journal.try_clone()?)
+            .stderr(Stdio::null())
+            .spawn()?;
+        rocprof_outputs::keep_journal(journal);
+        Ok(Self(process))
+    }
+}
+
+impl Drop for Mender {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// The mender's whole life. Its standard input closes when we die, and its standard output is the journal.
+pub fn serve() -> io::Result<()> {
+    io::copy(&mut io::stdin(), &mut io::sink())?;
+    let mut journal = Vec::new();
+    File::from(io::stdout().as_fd().try_clone_to_owned()?).read_to_end(&mut journal)?;
+    rocprof_outputs::mend_files(&journal);
+    Ok(())
+}
