@@ -258,6 +258,11 @@ def endings() -> str:
         counted = f"{launched} submitted = {len(ends)} recorded + 0 filtered out + 0 unfinished"
         assert counted in trace.stderr, trace.stderr
     assert "unfinished: 1 x spin" in profile("./shapes unfinished").stderr
+    said = profile("./shapes persistent").stderr
+    assert "kept back 128 MiB" in said, said
+    assert re.search(
+        r"1000002 submitted = (99\d{4}|100000\d) recorded .* 0 lost", said
+    ), said
     return f"SIGKILL lost the last {ages[0]:.2f} s, or {ages[1]:.2f} s beside a long kernel"
 
 

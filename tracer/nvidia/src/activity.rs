@@ -49,6 +49,8 @@ pub struct Buffers {
     /// Decoded, and waiting for the pump.
     pub work: Mutex<Vec<Work>>,
     lent_in_period: AtomicUsize,
+    /// The size of the buffers that CUPTI has.
+    pub lent_bytes: AtomicUsize,
     functions: Mutex<FxHashMap<u32, TextId>>,
 }
 
@@ -94,15 +96,19 @@ unsafe extern "C" fn lend(buffer: &mut *mut u8, size: &mut usize, max_records: &
     let bytes = adaptable.map_or(SMALL_BUFFER_BYTES, |backend| backend.buffers.next_size());
     // SAFETY: `calloc` has no preconditions. Given null, CUPTI drops records and counts them.
     (*buffer, *size, *max_records) = (unsafe { libc::calloc(1, bytes) }.cast(), bytes, 0);
+    if let Some(backend) = backend().filter(|_| !buffer.is_null()) {
+        backend.buffers.lent_bytes.fetch_add(bytes, Relaxed);
+    }
 }
 
-unsafe extern "C" fn take_back(context: Handle, stream: u32, buffer: *mut u8, _size: usize, bytes: usize) {
+unsafe extern "C" fn take_back(context: Handle, stream: u32, buffer: *mut u8, size: usize, bytes: usize) {
     guard(|| {
         let backend = backend()?;
         // SAFETY: CUPTI is done with the buffer, and its records are as their kinds say.
         let work = unsafe { backend.cupti.records(buffer, bytes).filter_map(|record| decode(backend, record)) };
         let work: Vec<Work> = work.collect();
         lock(&backend.buffers.work).extend(work);
+        backend.buffers.lent_bytes.fetch_sub(size, Relaxed);
         count_dropped(backend, context, stream);
         Some(())
     });

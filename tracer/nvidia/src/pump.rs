@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::mem::take;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,9 @@ use crate::rows::Rows;
 const PERIOD: Duration = Duration::from_millis(100);
 /// How long an exit waits for kernels that are still running.
 const EXIT_PATIENCE: Duration = Duration::from_millis(200);
+/// A running kernel keeps back all later records of its thread. Past this many bytes, about 600,000 kernels, we
+/// take them by force, which costs the times of whatever is running.
+const MAX_LENT_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub struct Pump {
@@ -51,6 +55,12 @@ pub fn start(backend: &'static Backend) -> Result<(), String> {
 impl Pump {
     fn flush(&mut self, backend: &Backend) {
         backend.cupti.flush(false);
+        if backend.buffers.lent_bytes.load(Relaxed) > MAX_LENT_BYTES {
+            backend
+                .recorder
+                .warn("a long kernel kept back 128 MiB of records; kernels running now count as unfinished");
+            backend.cupti.flush(true);
+        }
         self.publish(backend, now());
     }
 

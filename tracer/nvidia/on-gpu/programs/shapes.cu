@@ -178,11 +178,19 @@ static void killed() {
   raise(SIGKILL);
 }
 
-// The same, while one kernel on another stream runs throughout.
+// The same, while another thread's kernel runs throughout.
 static void killed_beside() {
   top<<<1, 1>>>(0);
-  spin<<<1, 1>>>(8000000);
+  std::thread([] { spin<<<1, 1>>>(8000000); }).join();
   killed();
+}
+
+// One kernel runs throughout, while its thread launches a million more.
+static void persistent() {
+  top<<<1, 1>>>(0);
+  spin<<<1, 1>>>(60000000);
+  for (int i = 0; i < 1000000; i++) top<<<1, 1, 0, stream>>>(0);
+  OK(cudaStreamSynchronize(stream));
 }
 
 // Exits while the second of two kernels runs.
@@ -224,7 +232,7 @@ static void claim_cupti() {
 int main(int argc, char** argv) {
   std::map<std::string, void (*)()> modes{{"spins", spins}, {"diamond", diamond}, {"nested", nested}, {"update", update},
     {"timeline", timeline}, {"turns", turns}, {"killed", killed}, {"unfinished", unfinished}, {"reset", reset},
-    {"killed-beside", killed_beside}, {"paused", paused}, {"rival", turns}};
+    {"killed-beside", killed_beside}, {"persistent", persistent}, {"paused", paused}, {"rival", turns}};
   std::string mode = argc > 1 ? argv[1] : "spins";
   if (mode == "rival") claim_cupti();
   OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
