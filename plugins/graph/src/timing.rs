@@ -27,8 +27,6 @@ pub struct Totals {
     pub work: u64,
     /// The longest sum of durations along the graph's edges.
     pub critical_path: u64,
-    /// The part of the span beyond the critical path that nodes spent queued behind unrelated nodes.
-    pub serialized: u64,
     /// Enabled kernel nodes.
     pub kernels: u32,
     /// Enabled kernel nodes without times.
@@ -47,9 +45,14 @@ impl Totals {
         self.work as f64 / self.span.max(1) as f64
     }
 
-    /// What is left of the span: the time between the nodes that set it.
-    pub fn gaps(&self) -> u64 {
-        self.span.saturating_sub(self.critical_path + self.serialized)
+    /// How long only nodes off the critical path were running.
+    pub fn off_path(&self) -> u64 {
+        self.busy.saturating_sub(self.critical_path)
+    }
+
+    /// How long no node was running. With the critical path and `off_path`, it makes up the span.
+    pub fn idle(&self) -> u64 {
+        self.span - self.busy
     }
 }
 
@@ -265,10 +268,6 @@ impl Timing {
             let blocker = &steps[from as usize];
             let cost = (blocker.end - step.ready).saturating_sub(step.slack).min(blocker.duration());
             self.needless.extend((cost > 0).then_some(NeedlessEdge { from, to, cost }));
-        }
-        if self.chain.iter().any(|&id| steps[id as usize].queued_behind.is_some()) {
-            let chain_work: u64 = self.chain.iter().map(|&id| steps[id as usize].duration()).sum();
-            self.totals.serialized = chain_work.min(self.totals.span).saturating_sub(self.totals.critical_path);
         }
     }
 }

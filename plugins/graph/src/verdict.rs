@@ -7,7 +7,7 @@ use rocprof_plugin_api::terminal::{duration, shorten};
 use rocprof_records::NodeKind;
 
 use crate::history::{History, NodeFigures};
-use crate::timing::Timing;
+use crate::timing::{Timing, Totals};
 use crate::topology::{Topology, takes_time};
 
 /// How many nodes, edges or launches each list names.
@@ -21,13 +21,15 @@ pub(crate) struct Verdict<'a> {
     pub nodes: Vec<NodeFigures>,
     pub span: u64,
     pub critical_path: u64,
-    /// With `gaps`, what makes the span longer than the critical path.
-    pub serialized: u64,
-    pub gaps: u64,
+    /// With `idle`, what makes the span longer than the critical path.
+    pub off_path: u64,
+    pub idle: u64,
     /// The nodes that could save the most, best first.
     pub targets: Vec<u32>,
     /// Costliest first.
     pub needless: Vec<Needless>,
+    /// Other nodes that wait although ready, for far longer than their slack; longest first.
+    pub delayed: Vec<u32>,
     pub outliers: Vec<Outlier>,
 }
 
@@ -57,7 +59,7 @@ impl<'a> Verdict<'a> {
         let span = history.median(|totals| totals.span);
         let critical_path = history.median(|totals| totals.critical_path);
         let excess = span.saturating_sub(critical_path);
-        let serialized = history.median(|totals| totals.serialized).min(excess);
+        let off_path = history.median(Totals::off_path).min(excess);
 
         let mut targets: Vec<u32> = (0..).zip(&nodes).filter(|(_, node)| node.saving > 0).map(|(id, _)| id).collect();
         targets.sort_by_key(|&id| Reverse(nodes[id as usize].saving));
@@ -76,8 +78,28 @@ impl<'a> Verdict<'a> {
 
         let slow = history.slowest.iter().filter(|timing| timing.totals.span > span + span / 20);
         let outliers = slow.filter_map(|timing| Outlier::explain(timing, &nodes)).collect();
-        let (gaps, needless) = (excess - serialized, needless.collect());
-        Self { process, graph, history, nodes, span, critical_path, serialized, gaps, targets, needless, outliers }
+        let (idle, needless): (_, Vec<_>) = (excess - off_path, needless.collect());
+
+        let lateness = |id: u32| nodes[id as usize].ready_wait.saturating_sub(nodes[id as usize].slack);
+        let chain = history.typical.iter().flat_map(|typical| typical.chain.iter().copied());
+        let mut delayed: Vec<u32> =
+            chain.filter(|&id| lateness(id) > span / 50 && needless.iter().all(|edge| edge.to != id)).collect();
+        delayed.sort_by_key(|&id| Reverse(lateness(id)));
+        delayed.truncate(LISTED - needless.len());
+        Self {
+            process,
+            graph,
+            history,
+            nodes,
+            span,
+            critical_path,
+            off_path,
+            idle,
+            targets,
+            needless,
+            delayed,
+            outliers,
+        }
     }
 
     /// The answer in a few lines for a terminal.
@@ -91,9 +113,9 @@ impl<'a> Verdict<'a> {
             time(self.span),
             time(self.critical_path),
         )];
-        if self.serialized + self.gaps > 0 {
-            let (queued, gaps) = (time(self.serialized), time(self.gaps));
-            lines.push(format!("  the rest: {queued} queued behind unrelated nodes, {gaps} in gaps between nodes"));
+        if self.off_path + self.idle > 0 {
+            let (off_path, idle) = (time(self.off_path), time(self.idle));
+            lines.push(format!("  the rest: {off_path} in nodes that did not overlap the critical path, {idle} idle"));
         }
         lines.extend(self.targets.iter().map(|&id| {
             let node = &self.nodes[id as usize];
@@ -107,6 +129,9 @@ impl<'a> Verdict<'a> {
             let (to, from, cost, share) =
                 (self.describe(edge.to), self.describe(edge.from), time(edge.cost), edge.share * 100.0);
             format!("  no edge makes {to} wait for {from}, yet it does in {share:.0}% of launches, at a cost of {cost}")
+        }));
+        lines.extend(self.delayed.iter().map(|&id| {
+            format!("  {} waits {} although it is ready", self.describe(id), time(self.nodes[id as usize].ready_wait))
         }));
         lines.extend(self.outliers.iter().map(|slow| {
             let (span, name, excess) = (time(slow.span), self.describe(slow.node), time(slow.excess));
@@ -147,7 +172,7 @@ impl<'a> Verdict<'a> {
             (unsure, "marked unsure: nothing tells them apart, so their times may be each other's"),
             (
                 untimed.count() as u64,
-                "without times (host, copy or wait): that time shows as gaps, not in the critical path",
+                "without times (host, copy or wait): that time shows as idle, not in the critical path",
             ),
         ];
         let held = notes.into_iter().filter(|&(nodes, _)| nodes > 0);
@@ -158,7 +183,7 @@ impl<'a> Verdict<'a> {
         let node = &self.graph.nodes[id as usize];
         let name = shorten(&node.short_name(self.process), 40);
         match self.process.text(node.record.label) {
-            "" => format!("node {id} ({name})"),
+            label if label.is_empty() || label == name => format!("node {id} ({name})"),
             label => format!("node {id} ({}: {name})", shorten(label, 30)),
         }
     }

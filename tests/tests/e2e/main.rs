@@ -10,6 +10,7 @@ mod launcher;
 mod simulator;
 mod strictness;
 mod faults;
+mod graphs;
 mod guest;
 mod queues;
 mod outputs;

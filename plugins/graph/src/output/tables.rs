@@ -11,7 +11,7 @@ use crate::verdict::Verdict;
 pub const DISPATCH_HEADER: &str = "Dispatch_ID,Graph_ID,Launch_ID,Node_ID,Unsure\n";
 
 pub const LAUNCH_HEADER: &str = "Launch_ID,Graph_ID,TID,Call_Timestamp,Call_Ns,Start_Timestamp,End_Timestamp,Latency_Ns,\
-    Span_Ns,Busy_Ns,Work_Ns,Parallelism,Critical_Path_Ns,Queued_Ns,Gaps_Ns,Kernel_Nodes,Missing_Nodes,Untimed_Nodes,\
+    Span_Ns,Busy_Ns,Work_Ns,Parallelism,Critical_Path_Ns,Off_Path_Ns,Idle_Ns,Kernel_Nodes,Missing_Nodes,Untimed_Nodes,\
     Unsure_Nodes,Stray_Dispatches,Serialized_By_Counters\n";
 
 const NODE_HEADER: &str = "Graph_ID,Node_ID,Kind,Kernel_Name,Label,Grid_Size,Workgroup_Size,Bytes,Parent_Node,\
@@ -39,7 +39,7 @@ pub fn launch_row(launch: &Launch, totals: &Totals) -> io::Result<Vec<u8>> {
         (call.id, call.graph, call.thread, call.time, call_time),
         [totals.start, totals.start + totals.span, totals.latency, totals.span, totals.busy, totals.work].map(timed),
         (!launch.runs.is_empty()).then(|| format!("{:.3}", totals.parallelism())),
-        [totals.critical_path, totals.serialized, totals.gaps()].map(timed),
+        [totals.critical_path, totals.off_path(), totals.idle()].map(timed),
         [totals.kernels, totals.missing, totals.untimed, totals.unsure, totals.strays],
         u8::from(launch.caveats.has(Caveats::SERIALIZED)),
     ))?;

@@ -62,7 +62,7 @@ proptest! {
         let critical_path = longest(paths.iter(), duration);
         let figure = |column| results.launches(column).parse::<u64>().unwrap();
         prop_assert_eq!(figure("Critical_Path_Ns"), critical_path);
-        prop_assert_eq!(figure("Span_Ns"), critical_path + figure("Queued_Ns") + figure("Gaps_Ns"));
+        prop_assert_eq!(figure("Span_Ns"), critical_path + figure("Off_Path_Ns") + figure("Idle_Ns"));
         let busy = (0..200).filter(|moment| runs.iter().any(|run| (run.1..run.2).contains(moment))).count();
         prop_assert_eq!(figure("Busy_Ns"), busy as u64);
 

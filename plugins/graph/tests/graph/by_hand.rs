@@ -23,7 +23,7 @@ fn a_chain_is_all_critical_and_its_gaps_are_not() {
     assert_eq!(results.nodes("Max_Saving_Ns"), "10 20 30");
     assert_eq!(results.nodes("Dependency_Wait_Ns"), "0 10 32");
     assert_eq!(results.nodes("Ready_Wait_Ns"), "0 2 5");
-    let columns = ["Latency_Ns", "Span_Ns", "Busy_Ns", "Critical_Path_Ns", "Queued_Ns", "Gaps_Ns"];
+    let columns = ["Latency_Ns", "Span_Ns", "Busy_Ns", "Critical_Path_Ns", "Off_Path_Ns", "Idle_Ns"];
     assert_eq!(columns.map(|column| results.launches(column)), [LATENCY, 67, 60, 60, 0, 7].map(|it| it.to_string()));
 }
 
@@ -52,13 +52,22 @@ fn a_diamond_run_on_one_queue_keeps_its_critical_path_and_names_the_needless_edg
         results.report.findings,
         [
             "graph 1 (4 nodes, 1 launch): a launch takes 655 ns, and its edges allow 450 ns",
-            "  the rest: 200 ns queued behind unrelated nodes, 5 ns in gaps between nodes",
+            "  the rest: 200 ns in nodes that did not overlap the critical path, 5 ns idle",
             "  speed up node 0 (kernel): it takes 100 ns, is critical in 100% of launches, and can save 100 ns",
             "  speed up node 1 (kernel): it takes 300 ns, is critical in 100% of launches, and can save 100 ns",
             "  speed up node 3 (kernel): it takes 50 ns, is critical in 100% of launches, and can save 50 ns",
             "  no edge makes node 2 (kernel) wait for node 1 (kernel), yet it does in 100% of launches, at a cost of 200 ns",
         ]
     );
+}
+
+#[test]
+fn a_node_that_waits_for_a_full_gpu_is_named_and_the_time_is_not_called_idle() {
+    let mut trace = Trace::of(&diamond());
+    trace.launch(&[(0, 0, 10, 1), (2, 10, 30, 2), (1, 28, 58, 1), (3, 58, 68, 1)]);
+    let results = trace.finish();
+    assert_eq!([results.launches("Off_Path_Ns"), results.launches("Idle_Ns")], ["18", "0"]);
+    assert_eq!(results.report.findings.last().unwrap(), "  node 1 (kernel) waits 18 ns although it is ready");
 }
 
 #[test]

@@ -58,7 +58,8 @@ fn time_in_an_untimed_node_is_not_blamed_on_the_queue() {
     trace.launch(&[(0, 0, 100, 1), (2, 101, 111, 1)]);
     let results = trace.finish();
     assert_eq!([results.nodes("Dependency_Wait_Ns"), results.nodes("Ready_Wait_Ns")], ["0 - 101", "0 - 0"]);
-    assert_eq!([results.launches("Queued_Ns"), results.launches("Untimed_Nodes")], ["0", "1"]);
+    assert_eq!(results.launches("Untimed_Nodes"), "1");
+    assert!(!results.report.findings.concat().contains("no edge makes"));
     assert!(results.report.findings.last().unwrap().starts_with("  1 node without times"));
 }
 

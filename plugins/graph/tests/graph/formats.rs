@@ -17,7 +17,7 @@ fn the_tables_have_their_documented_columns_even_without_graphs() {
     assert_eq!(
         results.file("graph_launches.csv"),
         "Launch_ID,Graph_ID,TID,Call_Timestamp,Call_Ns,Start_Timestamp,End_Timestamp,Latency_Ns,Span_Ns,Busy_Ns,Work_Ns,\
-         Parallelism,Critical_Path_Ns,Queued_Ns,Gaps_Ns,Kernel_Nodes,Missing_Nodes,Untimed_Nodes,Unsure_Nodes,\
+         Parallelism,Critical_Path_Ns,Off_Path_Ns,Idle_Ns,Kernel_Nodes,Missing_Nodes,Untimed_Nodes,Unsure_Nodes,\
          Stray_Dispatches,Serialized_By_Counters\n"
     );
     assert_eq!(results.report.findings, ["no graph was instantiated"]);

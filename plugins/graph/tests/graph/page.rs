@@ -61,7 +61,7 @@ fn use_the_diamond(browser: &mut Browser) {
 
     // Critical nodes are drawn red, and the other blue.
     let inside =
-        |node| format!("diagram.onScreen({{ x: state.graph.nodes[{node}].x - 62, y: state.graph.nodes[{node}].y }})");
+        |node| format!("diagram.onScreen({{ x: state.graph.nodes[{node}].x - 56, y: state.graph.nodes[{node}].y }})");
     let (red, blue) = (json!([0xfd, 0xe9, 0xe4]), json!([0xea, 0xf1, 0xf9]));
     assert_eq!(
         [0, 1, 2, 3].map(|node| colour(browser, "diagram", &inside(node))),

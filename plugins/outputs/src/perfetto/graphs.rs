@@ -57,7 +57,7 @@ impl Perfetto {
                 .number("Latency Ns", totals.latency)
                 .number("Busy Ns", totals.busy)
                 .number("Critical Path Ns", totals.critical_path)
-                .number("Queued Ns", totals.serialized)
+                .number("Idle Ns", totals.idle())
                 .number("Missing Nodes", totals.missing);
             let (start, end) = (totals.start, totals.start + totals.span);
             self.draw(TrackName::GraphLaunches { gpu }, Span::new(start, end), start, end)?;

@@ -34,7 +34,10 @@ pub fn wanted(id: u32) -> Option<(&'static Hip, &'static Function)> {
 /// HIP copies every string argument for a tool that wants arguments, and never frees the copy.
 #[inline]
 pub fn needs_arguments(function: &Function) -> bool {
-    function.operands.is_some() || function.effect.is_some() || function.graph_call.is_some()
+    function.operands.is_some()
+        || function.effect.is_some()
+        || function.graph_call.is_some()
+        || function.graph_use.is_some()
 }
 
 /// Returns what the call's activity will need to know.
@@ -49,6 +52,7 @@ pub unsafe fn enter(hip: &Hip, function: &'static Function, arguments: Arguments
         let acquiring = acquiring.and_then(|(ledger, effect)| ledger.enter(hip.recorder, effect, arguments));
         let origin = hip.activity.as_ref().map(|reports| reports.describe(hip, function.operands, arguments));
         let recorded = hip.recorder.settings().trace.hip_api.then(|| OpenCall::begin(hip.recorder)).flatten();
+        function.graph_use.inspect(|graph_use| graph_use.enter(hip, arguments));
         function.graph_call.inspect(|call| call.enter(backend(), arguments));
         CURRENT.set(Some(Call { function, recorded, acquiring }));
         Origin { correlation: recorded.map(|call| call.correlation), ..origin.unwrap_or_default() }
@@ -66,6 +70,7 @@ pub unsafe fn exit(arguments: Arguments) {
         }
         // SAFETY: passed on from the caller.
         function.graph_call.inspect(|call| unsafe { call.exit(backend(), arguments) });
+        function.graph_use.inspect(|graph_use| graph_use.exit());
         if let (Some(ledger), Some(acquiring)) = (&hip.memory, acquiring) {
             // SAFETY: the call has not returned yet.
             unsafe { ledger.exit(hip.recorder, function.text(hip), acquiring) };

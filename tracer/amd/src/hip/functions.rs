@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use rocprof_records::TextId;
 
-use super::Hip;
 use super::activity::Operands;
+use super::{Hip, graph_lifetime};
 use crate::graphs;
 use crate::memory::Effect;
 
@@ -20,6 +20,7 @@ pub struct Function {
     pub(super) operands: Option<Operands>,
     pub(super) effect: Option<Effect>,
     pub(super) graph_call: Option<graphs::Call>,
+    pub(super) graph_use: Option<graph_lifetime::Use>,
 }
 
 impl Function {
@@ -50,6 +51,7 @@ impl Hip {
             operands: Operands::of(name).filter(|_| self.activity.is_some()),
             effect: Effect::of(name).filter(|_| self.memory.is_some()),
             graph_call: graphs::Call::named(name).filter(|_| self.recorder.settings().trace.graphs),
+            graph_use: graph_lifetime::Use::of(self, name),
         };
         (0..=last).map(name).map(describe).collect()
     }

@@ -41,7 +41,7 @@ const rowsOf = (flat, width) => Array.from({ length: flat.length / width }, (_, 
 const meter = (share, className) => element("span", { className: "meter" }, element("i", { className, style: `width:${share * 100}%` }));
 
 /** @param {object} node */
-const title = (node) => (node.label ? `${node.label}: ${node.name}` : node.name);
+const title = (node) => (node.label && node.label !== node.name ? `${node.label}: ${node.name}` : node.name);
 
 /** Turns a graph's columns into linked objects. Vertices are its nodes, then the ends of its child graphs. */
 function inflate(graph) {

@@ -9,10 +9,10 @@ const diagram = {
     const { width, canvas } = this.surface;
     const tallest = Math.max(innerHeight - 440, 420);
     const size = (state.graph.size ??= layOut(state.graph, width / tallest));
-    const wanted = size.height * Math.min((width - 56) / size.width, 1.25) + 40;
-    canvas.style.minHeight = `${Math.round(clamp(wanted, 300, tallest))}px`;
+    const wanted = size.height * Math.min((width - 44) / size.width, 1.25) + 40;
+    canvas.style.minHeight = `${Math.round(clamp(wanted, 260, tallest))}px`;
     const { height } = this.surface;
-    this.least = this.scale = Math.min((width - 56) / size.width, (height - 32) / size.height, 1.25);
+    this.least = this.scale = Math.min((width - 44) / size.width, (height - 32) / size.height, 1.25);
     this.x = (width - size.width * this.scale) / 2;
     this.y = (height - size.height * this.scale) / 2;
   },

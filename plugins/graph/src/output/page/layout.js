@@ -1,7 +1,7 @@
 // Places a graph's vertices in columns by depth, in near-linear time. A graph that is too long for one row
 // wraps like text, and a column that is too tall is split into several.
 
-const BOX = { width: 132, height: 46, stepX: 160, stepY: 60, rowGap: 46 };
+const BOX = { width: 120, height: 46, stepX: 142, stepY: 60, rowGap: 46 };
 
 /** A long edge is led around nodes by a bend in each column that it crosses, up to this many in a graph. */
 const MOST_BENDS = 3000;

@@ -31,6 +31,7 @@ function showWarnings(warnings) {
 function showGraph(graph) {
   Object.assign(state, { graph: inflate(graph), selected: null });
   showWarnings([...about.warnings, ...graph.warnings]);
+  byId("needless-key").hidden = graph.needless.length === 0;
   showLaunch(graph.timelines[0]);
   showAnswer();
   showDetails();

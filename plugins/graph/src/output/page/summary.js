@@ -1,13 +1,13 @@
 // The answer in words: where a launch's time goes, what to change, and the selected node.
 
 function showAnswer() {
-  const { span, spanP99, criticalPath, serialized, gaps, work, latency, launches } = state.graph;
+  const { span, spanP99, criticalPath, offPath, idle, work, latency, launches } = state.graph;
   const bold = (text, className = "") => element("b", { className }, text);
   byId("headline").replaceChildren("A launch takes ", bold(time(span)), ". Its edges allow ", bold(time(criticalPath), "critical"), ".");
   const parts = [
     ["critical", criticalPath, "on the critical path"],
-    ["needless", serialized, "queued behind unrelated nodes"],
-    ["gaps", gaps, "in gaps between nodes"],
+    ["slack", offPath, "in nodes that did not overlap it"],
+    ["idle", idle, "idle between nodes"],
   ].filter(([, amount]) => amount > 0);
   byId("budget").replaceChildren(...parts.map(([className, amount]) => element("i", { className, style: `flex:${amount}` })));
   byId("budget").ariaLabel = "The parts of a launch's time";
@@ -48,6 +48,12 @@ function showAdvice() {
     why: `in ${percent(share)} of launches, behind ${brief(from)}`,
     onclick: () => select(graph.nodes[to]),
   }));
+  const delayed = graph.delayed.map((id) => graph.nodes[id]).map((node) => adviceItem({
+    name: named(node.id),
+    amount: `+${time(node.readyWait)}`,
+    why: node.slack ? `with ${time(node.slack)} of slack` : "on the critical path",
+    onclick: () => select(node),
+  }));
   const outliers = graph.outliers.map(({ launch, span, node, excess, waited }) => adviceItem({
     name: `Launch ${launch}`,
     amount: time(span),
@@ -61,6 +67,7 @@ function showAdvice() {
     group("targets", "Worth speeding up · saves at most", targets),
     group("kernels", "Critical path by kernel", kernelShares()),
     group("needless", "Serialised needlessly · costs", needless),
+    group("delayed", "Waits although ready", delayed),
     group("outliers", "Span of each launch", graph.launches > 1 ? [element("canvas", { id: "spans" }), ...outliers] : []),
     ...graph.notes.map((note) => element("p", { className: "note" }, `${note}.`)),
   ];
