@@ -57,8 +57,22 @@ pub fn start() -> Option<&'static Recorder> {
 pub fn finish() {
     let Some(recorder) = get() else { return explain_missing_runtime() };
     run_exit_hooks();
+    // Libraries that are unloaded after us may still free memory. A handler that is registered now, and for no
+    // library, runs after them all.
+    // SAFETY: the handler is a function of a library that stays mapped.
+    if !recorder.settings.trace.memory || unsafe { __cxa_atexit(close, 0, 0) } != 0 {
+        close(0);
+    }
+}
+
+unsafe extern "C" {
+    fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, library: usize) -> libc::c_int;
+}
+
+extern "C" fn close(_: usize) {
+    let recorder = get();
     RECORDER.store(std::ptr::null_mut(), Release);
-    recorder.finish_collection();
+    guest::guard(|| recorder.map(Recorder::finish_collection));
 }
 
 fn create() -> Result<(), Box<dyn Error>> {

@@ -1,0 +1,64 @@
+//! Jobs of four ranks under Open MPI, all on this host.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use rocprof_tests::{Program, Release, Run, Sandbox, built};
+
+use crate::tracing::kernel_library;
+
+const MPIRUN: &str = "mpirun -n 4 --host localhost:4 --allow-run-as-root --oversubscribe --bind-to none \
+    --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
+
+/// `None` on ROCm 7.2, whose Open MPI would bring a second HIP into its root.
+fn program() -> Option<PathBuf> {
+    if Release::current() == Release::Rocm72 {
+        eprintln!("skipped: MPI is tested on the other releases");
+        return None;
+    }
+    let flags = |what: &str| Command::new("mpicc").arg(format!("--showme:{what}")).succeed().stdout;
+    let program = Program::new("tests/programs/ranks.cpp").compile(flags("compile").split_whitespace());
+    Some(program.link(flags("link").split_whitespace()).link([kernel_library()]).build())
+}
+
+fn launcher_first(sandbox: &Sandbox, flags: &str) -> Command {
+    let mut command = sandbox.command("mpirun");
+    command.args(MPIRUN.split_whitespace().skip(1)).arg(built("rocprof-rs")).arg("--simulate").args(flags.split(' '));
+    command
+}
+
+fn profiler_first(sandbox: &Sandbox, flags: &str) -> Command {
+    sandbox.profiler(&format!("{flags} {MPIRUN}"))
+}
+
+#[test]
+fn each_rank_writes_its_own_files_in_either_order() {
+    let Some(program) = program() else { return };
+    for launch in [launcher_first, profiler_first] {
+        let sandbox = Sandbox::new();
+        let run = launch(&sandbox, "-d out -o rank%rank --kernel-trace --hip-api").arg(&program).succeed();
+        assert_eq!((run.stdout.as_str(), sandbox.list("out").len()), ("6\n", 8), "{run}");
+        for rank in 0..4 {
+            let rows = sandbox.csv(&format!("out/results_rank{rank}.csv")).program_kernels();
+            assert_eq!(rows.numbers("Grid_Size"), vec![rank + 1; rank as usize + 1]);
+            assert_eq!(sandbox.csv(&format!("out/hip_api_trace_rank{rank}.csv")).len(), 4 * rows.len());
+            run.says(&format!("rank {rank}"));
+        }
+    }
+}
+
+#[test]
+fn ranks_that_share_a_name_never_collide_and_their_captures_merge() {
+    let Some(program) = program() else { return };
+    for launch in [launcher_first, profiler_first] {
+        let sandbox = Sandbox::new();
+        launch(&sandbox, "-d out -o run --plugin file --plugin capture").arg(&program).succeed();
+        let (tables, captures): (Vec<_>, Vec<_>) =
+            sandbox.list("out").into_iter().map(|name| format!("out/{name}")).partition(|name| name.ends_with(".csv"));
+        let mut rows: Vec<_> = tables.iter().map(|name| sandbox.csv(name).program_kernels().len()).collect();
+        rows.sort_unstable();
+        assert_eq!((rows, captures.len()), (vec![1, 2, 3, 4], 4));
+        let merged = sandbox.cli().arg("merge").args(captures).succeed();
+        assert!(merged.stdout.contains("work"), "{merged}");
+    }
+}
