@@ -1,6 +1,7 @@
 // hsa_copies [shared]: copies straight through HSA, on one signal. Prints how long the runtime says each took.
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
+#include <hsa/hsa_ext_image.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -23,8 +24,8 @@ static void allocate(int side) {
   OK(hsa_amd_agents_allow_access(1, &agents[DEVICE], nullptr, memory[side]));
 }
 
-static void copy(int to, size_t bytes, hsa_signal_t done) {
-  OK(hsa_amd_memory_async_copy(memory[to], agents[to], memory[1 - to], agents[1 - to], bytes, 0, nullptr, done));
+static void copy(int to, size_t bytes, hsa_signal_t done, hsa_signal_t* gate = nullptr) {
+  OK(hsa_amd_memory_async_copy(memory[to], agents[to], memory[1 - to], agents[1 - to], bytes, !!gate, gate, done));
 }
 
 static void wait(hsa_signal_t done) {
@@ -54,9 +55,13 @@ int main(int argc, char**) {
   }
   if (argc > 1) {
     hsa_signal_store_relaxed(done, 2);
-    copy(DEVICE, 64, done), copy(DEVICE, 64, done);
+    hsa_signal_t gate;
+    OK(hsa_signal_create(1, 0, nullptr, &gate));
+    copy(DEVICE, 64, done, &gate), copy(DEVICE, 64, done, &gate);
+    hsa_signal_store_screlease(gate, 0);
     wait(done);
   }
+  if (hsa_ext_image_get_capability(agents[DEVICE], HSA_EXT_IMAGE_GEOMETRY_1D, nullptr, nullptr) == 0) return 1;
   copy(DEVICE, 0, done);
   if (hsa_signal_load_relaxed(done) != 0) return 1;
   OK(hsa_signal_destroy(done));

@@ -19,5 +19,6 @@ static struct Cache {
 } cache;
 
 extern "C" void fill_cache() {
+  launch(1);  // HIP 5.2 hangs if it has to make its first queue during the exit.
   if (hipMalloc(&cache.memory, 4096) != hipSuccess) abort();
 }

@@ -13,7 +13,8 @@ const MESSAGE: &str = "say \"hi\",\nthere";
 /// Runs the `markers` mode of `timeline.hip` or its twin, and checks all that it should leave.
 fn check_markers(program: PathBuf, mode: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let flags = "-d out -o run --roctx-trace --kernel-trace --kernel-rename --basenames --plugin file --plugin perfetto";
+    let flags =
+        "-d out -o run --roctx-trace --kernel-trace --kernel-rename --basenames --plugin file --plugin perfetto";
     let run = sandbox.profiler(flags).arg(program).arg(mode).succeed();
     assert!(run.stdout == "0 1 1 1 0 -1\n" && !run.stderr.contains("warning:"), "{run}");
     let markers = sandbox.csv("out/roctx_trace_run.csv");
@@ -50,7 +51,11 @@ fn libroctx64_works_linked_or_through_dlsym() {
 #[test]
 fn ranges_rename_nothing_unless_asked_to() {
     let sandbox = Sandbox::new();
-    sandbox.profiler("-d out -o run --roctx-trace --kernel-trace --basenames").arg(hip("timeline")).arg("markers").succeed();
+    sandbox
+        .profiler("-d out -o run --roctx-trace --kernel-trace --basenames")
+        .arg(hip("timeline"))
+        .arg("markers")
+        .succeed();
     assert_eq!(sandbox.csv("out/results_run.csv").program_kernels().texts("Kernel_Name"), ["step"; 5]);
 }
 
@@ -59,7 +64,8 @@ fn a_filter_selects_by_label_in_dispatches_and_activity() {
     let sandbox = Sandbox::new();
     sandbox.write("input.txt", "kernel: solve\n");
     let flags = "-i input.txt -d out -o run --kernel-rename --kernel-trace --hip-trace --basenames";
-    sandbox.profiler(flags).arg(hip("timeline")).arg("markers").succeed();
+    let run = sandbox.profiler(flags).arg(hip("timeline")).arg("markers").succeed();
+    assert!(!run.stderr.contains("warning:"), "{run}");
     assert_eq!(sandbox.csv("out/pmc_1/results_run.csv").numbers("Grid_Size"), [1, 4]);
     let reported = sandbox.csv("out/pmc_1/hcc_ops_trace_run.csv").filter(|row| !row.kernel().is_empty());
     assert_eq!(reported.texts("Kernel_Name"), ["solve [step]"; 2]);
@@ -105,7 +111,7 @@ fn kokkos_labels_name_kernels_and_keep_the_full_name() {
     let expected = [&format!("advect [{name}]"), &format!("norm, \"L2\" [{name}]"), name, name];
     assert_eq!(sandbox.csv("out/results_run.csv").program_kernels().texts("Kernel_Name"), expected);
     assert_eq!(sandbox.csv("out/roctx_trace_run.csv").texts("Message"), ["timestep", ""]);
-    assert!(!run.says("advect").stderr.to_lowercase().contains("warning"), "{run}");
+    assert!(!run.says("advect").stderr.contains("Kokkos") && !run.stderr.contains("warning:"), "{run}");
 
     sandbox.profiler("-d out -o run --kernel-include-regex ^norm").envs(ONE_THREAD).arg(kokkos_program()).succeed();
     assert_eq!(sandbox.csv("out/results_run.csv").numbers("Grid_Size"), [2]);
@@ -137,5 +143,8 @@ fn a_users_kokkos_tool_sees_what_it_sees_unprofiled() {
     assert_eq!(sandbox.csv("out/results_run.csv").named(" [work").numbers("Grid_Size"), [1, 2]);
 
     let mut command = sandbox.profiler("-d out -o run");
-    assert_eq!(command.envs(ONE_THREAD).arg(&program).arg(format!("{flag}={}", tool.display())).succeed().stdout, expected);
+    assert_eq!(
+        command.envs(ONE_THREAD).arg(&program).arg(format!("{flag}={}", tool.display())).succeed().stdout,
+        expected
+    );
 }

@@ -31,7 +31,8 @@ fn line_marked(comment: &str) -> u64 {
 #[test]
 fn both_typical_leaks_are_reported_with_their_function_and_line() {
     let sandbox = Sandbox::new();
-    let (leaks, run) = leaks_of(&sandbox, program().build(), "--memory-trace --plugin file --plugin perfetto", "typical");
+    let (leaks, run) =
+        leaks_of(&sandbox, program().build(), "--memory-trace --plugin file --plugin perfetto", "typical");
     assert!(run.status.success() && !run.stderr.contains("warning:"), "{run}");
     assert_eq!(leaks.texts("Kind"), ["device_memory", "graph"]);
     assert_eq!(leaks.texts("API"), ["hipMalloc", "hipGraphCreate"]);
@@ -39,7 +40,9 @@ fn both_typical_leaks_are_reported_with_their_function_and_line() {
     assert_eq!(leaks.texts("Function"), ["forgets_to_free()", "captures(bool)"]);
     assert_eq!(leaks.numbers("Line"), ["// forgotten", "// overwritten"].map(line_marked));
     assert!(leaks.rows().all(|row| row.text("File").ends_with(SOURCE) && row.text("Stack").contains(" <- main at ")));
-    run.says("peak memory on device 0: 4000003 bytes").says("2 leaks of 1000003 bytes").says("in forgets_to_free() at ");
+    run.says("peak memory on device 0: 4000003 bytes")
+        .says("2 leaks of 1000003 bytes")
+        .says("in forgets_to_free() at ");
     assert_eq!(sandbox.csv("out/results_run.csv").named("step").len(), 1);
 
     let track = "SELECT name, cast(value AS int) FROM counter JOIN track ON track.id = track_id ORDER BY ts";
@@ -100,10 +103,14 @@ fn names_are_never_guessed() {
     assert!(leaks.len() == 2 && leaks.rows().all(|row| row.text("Function").starts_with("app+0x")), "{leaks:?}");
     fs::remove_dir_all(sandbox.path("out")).unwrap();
     let leaks = without("--strip-debug");
-    assert_eq!((leaks.texts("Function"), leaks.texts("Line")), (vec!["forgets_to_free()", "captures(bool)"], vec![""; 2]));
+    assert_eq!(
+        (leaks.texts("Function"), leaks.texts("Line")),
+        (vec!["forgets_to_free()", "captures(bool)"], vec![""; 2])
+    );
 
     let capture = sandbox.list("out").into_iter().find(|name| !name.ends_with(".csv")).unwrap();
-    let convert = || sandbox.cli().args(["convert", "-d", "again", "-o", "run"]).arg(format!("out/{capture}")).succeed();
+    let convert =
+        || sandbox.cli().args(["convert", "-d", "again", "-o", "run"]).arg(format!("out/{capture}")).succeed();
     convert();
     assert_eq!(sandbox.read("again/leaks_run.csv"), sandbox.read("out/leaks_run.csv"));
     fs::copy(program().build(), sandbox.path("app")).unwrap();

@@ -22,8 +22,9 @@ pub fn kernel_library() -> String {
 
 fn traced(flags: &str, program: &str, arguments: &str) -> (Sandbox, Finished) {
     let sandbox = Sandbox::new();
-    let run = sandbox.profiler(&format!("-d out -o run {flags}")).arg(hip(program)).args(arguments.split(' ')).succeed();
-    assert!(!run.stderr.contains("warning:"), "{run}");
+    let run =
+        sandbox.profiler(&format!("-d out -o run {flags}")).arg(hip(program)).args(arguments.split(' ')).succeed();
+    assert!(run.stderr.lines().all(|line| !line.contains("warning:") || line.contains("holds no kernels")), "{run}");
     (sandbox, run)
 }
 
@@ -76,7 +77,8 @@ fn each_threads_kernels_name_its_own_launch_and_not_an_hsa_call() {
 fn a_graphs_kernels_name_their_launch() {
     let (sandbox, _) = traced("--hip-trace --kernel-trace", "launches", "graph 2 3");
     let calls = sandbox.csv("out/hip_api_trace_run.csv");
-    let (functions, expected) = (functions_by_id(&calls), [&["hipLaunchKernel"; 3][..], &["hipGraphLaunch"; 18]].concat());
+    let (functions, expected) =
+        (functions_by_id(&calls), [&["hipLaunchKernel"; 3][..], &["hipGraphLaunch"; 18]].concat());
     let reported = sandbox.csv("out/hcc_ops_trace_run.csv").filter(|row| !row.kernel().is_empty());
     for kernels in [sandbox.csv("out/results_run.csv").program_kernels(), reported] {
         assert_eq!(kernels.numbers("Correlation_ID").iter().map(|id| functions[id]).collect::<Vec<_>>(), expected);
@@ -87,8 +89,8 @@ fn a_graphs_kernels_name_their_launch() {
 fn trace_processor_finds_one_flow_for_each_kernel() {
     let (sandbox, _) = traced("--hip-api --hsa-api --kernel-trace --plugin perfetto", "launches", "stream 5");
     let flows = "SELECT count(*), count(DISTINCT kernel.id), sum(call.name = 'hipLaunchKernel'), \
-            sum(extract_arg(call.arg_set_id, 'debug.Correlation_ID') = \
-                extract_arg(kernel.arg_set_id, 'debug.Correlation_ID')) \
+            sum(extract_arg(call.arg_set_id, 'debug.Correlation ID') = \
+                extract_arg(kernel.arg_set_id, 'debug.Correlation ID')) \
         FROM flow JOIN slice call ON call.id = slice_out JOIN slice kernel ON kernel.id = slice_in";
     let [flows, problems] = trace_sql(&perfetto_trace(&sandbox), [flows, TRACE_PROBLEMS]);
     let kernels = sandbox.device_log().len();
@@ -154,6 +156,8 @@ fn hsa_calls_are_as_many_as_rocprofv2_counts() {
     let calls = sandbox.csv("out/hsa_api_trace_run.csv");
     let functions = ["hsa_queue_create", "hsa_executable_load_agent_code_object", "hsa_amd_memory_async_copy"];
     assert_eq!(functions.map(|function| count(&calls, function)), [2, 2, 2]);
+    // The runtime refuses the second, which HIP then does with a kernel.
+    assert_eq!(sandbox.csv("out/async_copy_trace_run.csv").len(), 1);
 }
 
 fn hsa_copies() -> std::path::PathBuf {
@@ -180,6 +184,7 @@ fn an_hsa_program_shows_its_own_calls_and_none_of_ours() {
         ("hsa_amd_memory_pool_allocate", 2),
         ("hsa_amd_profiling_async_copy_enable", 1),
         ("hsa_amd_profiling_get_async_copy_time", 100),
+        ("hsa_ext_image_get_capability", 1),
         ("hsa_iterate_agents", 1),
         ("hsa_shut_down", 1),
         ("hsa_signal_create", 1),
@@ -190,7 +195,10 @@ fn an_hsa_program_shows_its_own_calls_and_none_of_ours() {
     assert_eq!(counts, BTreeMap::from(expected));
 
     let direction = |copy| if copy % 2 == 1 { "HostToDevice" } else { "DeviceToHost" };
-    assert_eq!(transfers(&sandbox), (1..=100).map(|copy| (direction(copy).to_owned(), 1000 * copy)).collect::<Vec<_>>());
+    assert_eq!(
+        transfers(&sandbox),
+        (1..=100).map(|copy| (direction(copy).to_owned(), 1000 * copy)).collect::<Vec<_>>()
+    );
     for (row, printed) in sandbox.csv("out/async_copy_trace_run.csv").rows().zip(run.stdout.lines()) {
         let (ours, programs) = (row.number("Stop_Timestamp") - row.number("Start_Timestamp"), printed.parse().unwrap());
         assert!(ours.abs_diff(programs) <= 100 + programs / 500, "{row:?} took {programs} ns");
@@ -209,7 +217,8 @@ fn hip_is_traced_when_it_is_loaded_late() {
     for arguments in [&[][..], &["hsa-first"]] {
         let (sandbox, program) = (Sandbox::new(), Program::new("tests/programs/late_hip.cpp").build());
         sandbox.profiler("-d out -o run --hip-api").arg(program).arg(kernel_library()).args(arguments).succeed();
-        let expected = ["__hipPushCallConfiguration", "__hipPopCallConfiguration", "hipLaunchKernel", "hipDeviceSynchronize"];
+        let expected =
+            ["__hipPushCallConfiguration", "__hipPopCallConfiguration", "hipLaunchKernel", "hipDeviceSynchronize"];
         assert_eq!(sandbox.csv("out/hip_api_trace_run.csv").texts("Function"), expected);
     }
 }
@@ -263,5 +272,5 @@ fn rows_reach_the_file_at_each_flush_interval() {
         assert!(running.finish().status.success() && text().matches("step(int)").count() == 2);
     };
     rows_while_running("10", &|rows| rows == 2);
-    rows_while_running("3600000", &|rows| (assert_eq!(rows, 0), true).1);
+    rows_while_running("3600000", &|rows| rows == 0 || panic!("{rows} rows came early"));
 }

@@ -7,8 +7,8 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use hsa_sys::*;
 use rocprof_recorder::guest::guard;
@@ -90,5 +90,37 @@ pub fn hook(api: &mut Api) {
         fn hsa_amd_queue_wait_external_semaphore(
             queue: *mut hsa_queue_t, a: u64, b: u64, c: u64, d: u64, e: u64
         ) -> hsa_status_t;
+    }
+}
+
+/// Wraps the image extension's table. Its functions take at most nine integers or pointers, which are passed on
+/// unread.
+pub fn hook_images(table: &mut [usize]) {
+    type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64, u64) -> hsa_status_t;
+    let mut entries = table.iter_mut();
+    macro_rules! wrap {
+        ($($name:ident)*) => {$({
+            static BELOW: AtomicUsize = AtomicUsize::new(0);
+            unsafe extern "C" fn wrapper(
+                a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64, i: u64,
+            ) -> hsa_status_t {
+                static TEXT: OnceLock<TextId> = OnceLock::new();
+                let call = begin();
+                // SAFETY: the program's own call. In the C calling convention a function may ignore arguments.
+                let status = unsafe { std::mem::transmute::<usize, Function>(BELOW.load(Acquire))(a, b, c, d, e, f, g, h, i) };
+                end(call, stringify!($name), &TEXT);
+                status
+            }
+            let wrapper = wrapper as Function as usize;
+            if let Some(entry) = entries.next().filter(|entry| ![0, wrapper].contains(entry)) {
+                BELOW.store(std::mem::replace(entry, wrapper), Release);
+            }
+        })*};
+    }
+    wrap! {
+        hsa_ext_image_get_capability hsa_ext_image_data_get_info hsa_ext_image_create hsa_ext_image_import
+        hsa_ext_image_export hsa_ext_image_copy hsa_ext_image_clear hsa_ext_image_destroy hsa_ext_sampler_create
+        hsa_ext_sampler_destroy hsa_ext_image_get_capability_with_layout hsa_ext_image_data_get_info_with_layout
+        hsa_ext_image_create_with_layout hsa_ext_sampler_create_v2
     }
 }

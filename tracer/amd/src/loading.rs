@@ -80,7 +80,7 @@ pub fn hsa_init() -> hsa_status_t {
 pub unsafe fn on_load(root: *mut c_void) {
     let Some(recorder) = rocprof_recorder::start() else { return };
     // SAFETY: passed on from the caller.
-    let outcome = unsafe { Tables::new(root) }.and_then(|tables| install(recorder, &tables));
+    let outcome = unsafe { Tables::new(root).and_then(|tables| install(recorder, &tables, hsa_sys::image_table(root))) };
     if let Err(reason) = outcome {
         recorder.warn(&format!("this HSA runtime cannot be traced: {reason}"));
         recorder.count_lost_events(1);
@@ -108,7 +108,7 @@ unsafe extern "C" fn shut_down() -> hsa_status_t {
     unsafe { (backend.runtime.api.hsa_shut_down)() }
 }
 
-fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
+fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -> Result<(), String> {
     let mut api = tables.read();
     if let Some(first) = loaded() {
         let init = |api: &hsa_sys::Api| api.hsa_init as usize;
@@ -151,6 +151,7 @@ fn install(recorder: &'static Recorder, tables: &Tables) -> Result<(), String> {
     }
     if trace.hsa_api {
         hsa_api::hook(&mut api);
+        hsa_api::hook_images(images);
     }
     let runtime_file = Library::path_containing(backend.runtime.api.hsa_init as *const c_void);
     rocprof_markers::roctx::attach(runtime_file.as_deref().and_then(Path::parent));

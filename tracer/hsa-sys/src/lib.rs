@@ -16,7 +16,7 @@ mod tables;
 mod types;
 
 pub use newer::*;
-pub use tables::{Api, Tables};
+pub use tables::{Api, Tables, image_table};
 pub use types::*;
 
 // Layouts that the GPU and its firmware fix.

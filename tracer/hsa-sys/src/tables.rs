@@ -55,6 +55,8 @@ struct Root {
     version: Version,
     core: *mut Version,
     amd: *mut Version,
+    finalizer: *mut Version,
+    image: *mut Version,
 }
 
 /// Where each function of [`Api`] is in a runtime's tables.
@@ -111,6 +113,20 @@ impl Tables {
     }
 }
 
+/// The entries of the image extension's table, which has only grown at its end.
+///
+/// # Safety
+/// `root` must be the `HsaApiTable` that the runtime passed to `OnLoad`, and outlive the result.
+pub unsafe fn image_table<'a>(root: *mut c_void) -> &'a mut [usize] {
+    // SAFETY: the table is null, or begins with a `Version` that gives its size.
+    unsafe {
+        let table = (*root.cast::<Root>()).image;
+        let Some(version) = table.as_ref() else { return &mut [] };
+        let length = (version.bytes as usize).saturating_sub(size_of::<Version>()) / WORD;
+        std::slice::from_raw_parts_mut(table.add(1).cast(), length)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,7 +138,7 @@ mod tests {
             header.into_iter().chain((0..functions).map(|index| 16 + 8 * index)).collect::<Vec<_>>()
         };
         let (mut core, mut amd) = (table(major, 125), table(major, functions));
-        let mut root = [0, 0, core.as_mut_ptr() as usize, amd.as_mut_ptr() as usize];
+        let mut root = [0, 0, core.as_mut_ptr() as usize, amd.as_mut_ptr() as usize, 0, 0];
         // SAFETY: the arrays have the tables' layout.
         unsafe { Tables::new(root.as_mut_ptr().cast()) }.map(|tables| tables.read())
     }

@@ -46,14 +46,14 @@ macro_rules! pass_on {
     }};
 }
 
-/// A library that came in with a Python module is outside the global scope, where `next_function` looks.
 unsafe fn find<F: Copy>(name: &CStr) -> Option<F> {
+    // One that came in with a Python module is outside the global scope, where `next_function` looks. It is
+    // looked for once, so that a push and its pop go to the same place even if `attach` loads one between them.
+    static LOCAL: OnceLock<Option<Library>> = OnceLock::new();
+    let local = LOCAL.get_or_init(|| [NEW_LIBRARY, OLD_LIBRARY].into_iter().find_map(Library::find_loaded));
     SAW_A_CALL.store(true, Relaxed);
     // SAFETY: the caller vouches for the type.
-    unsafe {
-        next_function(name)
-            .or_else(|| [NEW_LIBRARY, OLD_LIBRARY].iter().find_map(|file| Library::find_loaded(file)?.function(name)))
-    }
+    unsafe { next_function(name).or_else(|| local.as_ref()?.function(name)) }
 }
 
 /// # Safety
@@ -132,7 +132,7 @@ pub fn attach(runtime_folder: Option<&Path>) {
 
 type Callback = unsafe extern "C" fn(u32, u32, *const Arguments) -> c_int;
 
-/// `roctx_api_data_t`, in which a stop's id takes the place of the message.
+/// `roctx_api_data_t`.
 #[repr(C)]
 struct Arguments {
     message: *const c_char,
@@ -149,7 +149,7 @@ unsafe extern "C" fn on_call(_domain: u32, operation: u32, arguments: *const Arg
             1 => ranges::push(bytes(message)),
             2 => ranges::pop(),
             3 => ranges::start(range, bytes(message)),
-            4 => ranges::stop(message as u64),
+            4 => ranges::stop(range),
             _ => {}
         }
     });
