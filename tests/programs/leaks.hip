@@ -67,6 +67,25 @@ FUNCTION one_of_each(bool frees) {
   OK(hipGraphDestroy(graph));
 }
 
+FUNCTION arrays() {
+  hipArray_t flat, cube, described, freed;
+  hipChannelFormatDesc float_pairs = hipCreateChannelDesc<float2>();
+  HIP_ARRAY_DESCRIPTOR half_pairs{5, 7, HIP_AD_FORMAT_HALF, 2};
+  OK(hipMallocArray(&flat, &float_pairs, 10, 3));
+  OK(hipMalloc3DArray(&cube, &float_pairs, make_hipExtent(4, 3, 2), 0));
+  OK(hipArrayCreate(&described, &half_pairs));
+  OK(hipMallocArray(&freed, &float_pairs, 1, 1));
+  OK(hipFreeArray(freed));
+}
+
+FUNCTION from_a_pool() {
+  void *forgotten, *freed;
+  OK(hipMallocAsync(&forgotten, 77, nullptr));
+  OK(hipMallocAsync(&freed, 78, nullptr));
+  OK(hipFreeAsync(freed, nullptr));
+  OK(hipDeviceSynchronize());
+}
+
 // Threads are given each other's addresses, into variables that hold them already.
 FUNCTION churns() {
   std::vector<std::thread> threads;
@@ -83,6 +102,8 @@ int main(int, char** argv) {
   if (mode == "typical") forgets_to_free(), captures(true);
   if (mode == "clean") one_of_each(true), captures(false), churns();
   if (mode == "each") one_of_each(false);
+  if (mode == "arrays") arrays();
+  if (mode == "pool") from_a_pool();
   if (mode == "reset") forgets_to_free(), OK(hipDeviceReset());
   if (mode == "killed") forgets_to_free(), raise(SIGKILL);
   if (mode == "failing") return forgets_to_free(), 7;

@@ -79,6 +79,19 @@ fn each_kind_has_its_requested_bytes_even_while_paused() {
 }
 
 #[test]
+fn an_arrays_bytes_follow_from_its_format() {
+    assert_eq!(leaks("--memory-trace", "arrays").0.numbers("Bytes"), [10 * 3 * 8, 4 * 3 * 2 * 8, 5 * 7 * 4]);
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn a_pools_allocations_count_and_its_reserve_does_not() {
+    let (leaks, run) = leaks("--memory-trace", "pool");
+    assert_eq!((leaks.texts("API"), leaks.numbers("Bytes")), (vec!["hipMallocAsync"], vec![77]));
+    run.says("peak memory on device 0: 155 bytes");
+}
+
+#[test]
 fn fail_on_leak_sets_the_status_unless_the_program_failed() {
     assert_eq!(leaks("--fail-on-leak --quiet", "typical").1.says("--fail-on-leak: 2 leaks").status.code(), Some(3));
     assert_eq!(leaks("--fail-on-leak", "failing").1.status.code(), Some(7));

@@ -80,7 +80,8 @@ pub fn hsa_init() -> hsa_status_t {
 pub unsafe fn on_load(root: *mut c_void) {
     let Some(recorder) = rocprof_recorder::start() else { return };
     // SAFETY: passed on from the caller.
-    let outcome = unsafe { Tables::new(root).and_then(|tables| install(recorder, &tables, hsa_sys::image_table(root))) };
+    let outcome =
+        unsafe { Tables::new(root).and_then(|tables| install(recorder, &tables, hsa_sys::image_table(root))) };
     if let Err(reason) = outcome {
         recorder.warn(&format!("this HSA runtime cannot be traced: {reason}"));
         recorder.count_lost_events(1);
