@@ -108,7 +108,9 @@ impl Tables {
         let functions = unsafe { std::mem::transmute::<Api, [usize; FUNCTIONS]>(*api) };
         for (slot, function) in self.0.iter().zip(functions) {
             // SAFETY: each slot is inside a table, which the runtime lets tools write.
-            slot.filter(|&slot| unsafe { *slot } != 0).map(|slot| unsafe { *slot = function });
+            if let Some(slot) = slot.map(|slot| unsafe { &mut *slot }).filter(|slot| **slot != 0) {
+                *slot = function;
+            }
         }
     }
 }

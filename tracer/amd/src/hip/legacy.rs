@@ -75,5 +75,9 @@ extern "C" fn on_command(id: u64) {
 
 unsafe extern "C" fn on_report(_kind: u32, report: *const Report, _argument: usize) {
     // SAFETY: HIP passes a record.
-    guard(|| unsafe { hip().and_then(|hip| Some(hip.activity.as_ref()?.publish(hip, report.as_ref()?))) });
+    guard(|| unsafe {
+        let hip = hip()?;
+        hip.activity.as_ref()?.publish(hip, report.as_ref()?);
+        Some(())
+    });
 }
