@@ -220,8 +220,8 @@ impl Copied {
             Self::Bytes { pointers, count } => {
                 Transfer::copy(backend, pointers.iter().copied().map(number), number(count))
             }
-            // SAFETY: passed on from the caller.
             Self::Volume(word) => {
+                // SAFETY: passed on from the caller.
                 unsafe { arguments.pointee(word) }.map(|it| Transfer::volume(backend, &it)).unwrap_or_default()
             }
         }
