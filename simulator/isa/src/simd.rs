@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::table::Outcome;
-use crate::wave::{LANES, Row};
+use crate::wave::{Row, halves, lanes_in};
 
 /// The most 32-bit words that an operation reads: three doubles and a flag.
 pub const MAX_INPUTS: usize = 7;
@@ -13,6 +13,8 @@ pub type Inputs<'a> = [&'a Row; MAX_INPUTS];
 
 #[derive(Default)]
 pub struct Outputs {
+    /// The lanes that must be computed.
+    pub wanted: u64,
     pub words: [Row; 2],
     /// All ones or zero in each lane.
     pub flags: Row,
@@ -40,19 +42,24 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     if HAS_AVX2.load(Ordering::Relaxed) { unsafe { with_avx2(work) } } else { work() }
 }
 
-/// Computes every lane, active or not: no operation has side effects, and a loop without branches vectorises.
+/// Computes each half of the wave that has a wanted lane, whole: no operation has side effects, and a loop without
+/// branches vectorises.
 #[inline(always)]
 pub fn each_lane<O: Outcome>(inputs: &Inputs, outputs: &mut Outputs, operation: impl Fn(&Inputs, usize) -> O) {
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt"))]
     unsafe fn with_avx2<O: Outcome>(inputs: &Inputs, outputs: &mut Outputs, operation: impl Fn(&Inputs, usize) -> O) {
-        for lane in 0..LANES {
-            outputs.set(lane, operation(inputs, lane));
+        let [low, high] = halves(outputs.wanted);
+        for half in usize::from(low == 0)..1 + usize::from(high != 0) {
+            for lane in 0..32 {
+                let lane = half % 2 * 32 + lane;
+                outputs.set(lane, operation(inputs, lane));
+            }
         }
     }
     // Shared by all operations of a type, to keep the build short.
     #[inline(never)]
     fn portable<O: Outcome>(inputs: &Inputs, outputs: &mut Outputs, operation: &dyn Fn(&Inputs, usize) -> O) {
-        (0..LANES).for_each(|lane| outputs.set(lane, operation(inputs, lane)));
+        lanes_in(outputs.wanted).for_each(|lane| outputs.set(lane, operation(inputs, lane)));
     }
     if HAS_AVX2.load(Ordering::Relaxed) {
         // SAFETY: `detect_cpu` found these features.

@@ -42,11 +42,8 @@ impl Row {
     /// Sets the lanes in `mask` to all ones, and the rest to zero.
     #[inline(always)]
     pub fn expand(&mut self, mask: u64) {
-        let bits = *lane_bits();
-        for (half, mask) in self.chunks_exact_mut(32).zip([mask as u32, (mask >> 32) as u32]) {
-            for (lane, bit) in half.iter_mut().zip(bits) {
-                *lane = if mask & bit != 0 { !0 } else { 0 };
-            }
+        for (half, mask) in self.chunks_exact_mut(32).zip(halves(mask)) {
+            expand_half(half, mask);
         }
     }
 
@@ -69,11 +66,28 @@ impl Row {
             *self = *from;
             return;
         }
-        let mut chosen = Row::ZERO;
-        chosen.expand(mask);
-        for lane in 0..LANES {
-            self[lane] = from[lane] & chosen[lane] | self[lane] & !chosen[lane];
+        for ((to, from), mask) in self.chunks_exact_mut(32).zip(from.chunks_exact(32)).zip(halves(mask)) {
+            match mask {
+                0 => {}
+                u32::MAX => to.copy_from_slice(from),
+                _ => {
+                    let mut chosen = [0; 32];
+                    expand_half(&mut chosen, mask);
+                    // If the optimiser saw a choice here it would use masked stores, which are very slow on AMD CPUs.
+                    for ((to, from), chosen) in to.iter_mut().zip(from).zip(std::hint::black_box(&chosen)) {
+                        *to = from & chosen | *to & !chosen;
+                    }
+                }
+            }
         }
+    }
+}
+
+#[inline(always)]
+fn expand_half(half: &mut [u32], mask: u32) {
+    let bits = *lane_bits();
+    for (lane, bit) in half.iter_mut().zip(&bits) {
+        *lane = if mask & bit != 0 { !0 } else { 0 };
     }
 }
 
@@ -102,6 +116,12 @@ impl DerefMut for Row {
 #[inline(always)]
 pub fn join(low: u32, high: u32) -> u64 {
     u64::from(low) | u64::from(high) << 32
+}
+
+/// The reverse of `join`.
+#[inline(always)]
+pub fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
 }
 
 /// The numbers of the lanes in `mask`, in order.

@@ -60,6 +60,7 @@ pub(super) fn compute<const SIMPLE: bool>(
     }
 
     let outputs = &mut workspace.outputs;
+    outputs.wanted = written;
     (instruction.kernel)(&rows, outputs);
 
     if !SIMPLE && !instruction.plain_result {
