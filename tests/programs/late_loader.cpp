@@ -13,5 +13,7 @@ int main(int argc, char** argv) {
   EXPECT(!dlerror());
   void* library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
   EXPECT(library);
-  return ((int (*)(int, char**))dlsym(library, "main"))(argc - 1, argv + 1);
+  OK(((int (*)(int, char**))dlsym(library, "main"))(argc - 1, argv + 1));
+  // Without this, a runtime built with rocprofiler-register skips its list of tools under PyTorch.
+  EXPECT(getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS"));
 }

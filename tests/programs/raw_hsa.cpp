@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
+#include <sys/wait.h>
 
 #include <cstring>
 #include <fstream>
@@ -203,6 +204,14 @@ static const std::map<std::string, void (*)()> kModes = {
        submit(queue, kernels->packet("hold", counter(), true));
        OK(hsa_queue_destroy(queue));
        run_once(new_queue(), "tick");
+     }},
+    {"fork", [] {
+       hsa_queue_t* queue = new_queue();
+       run_once(queue, "tick");
+       if (!fork()) exit(0);
+       int status;
+       EXPECT(::wait(&status) > 0 && status == 0);
+       run_once(queue, "tock");
      }},
     {"exit-busy", [] {
        submit(new_queue(), (new Kernels)->packet("hold", counter(), true, new_signal(1)));

@@ -108,6 +108,17 @@ fn a_tiny_shared_memory_folder_does_not_matter() {
 }
 
 #[test]
+fn a_warning_into_a_closed_pipe_does_not_end_the_program() {
+    let (sandbox, (reader, writer)) = (Sandbox::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let mut command = sandbox.by_hand(hip("guest"));
+    // Ends by `_exit`, since some runtimes print at a normal one.
+    command.arg("in-flight-quick").env("ROCPROFILER_TRACE_PERIOD", "soon").stdout(Stdio::null()).stderr(writer);
+    sandbox.write("go", "");
+    assert_eq!(command.status().unwrap().code(), Some(7));
+}
+
+#[test]
 fn a_closed_pipe_ends_the_listing_but_not_the_program() {
     for by_hand in [false, true] {
         let sandbox = Sandbox::new();

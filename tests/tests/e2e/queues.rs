@@ -90,6 +90,14 @@ fn priority_and_cu_mask_reach_the_real_queue_and_timing_stays_on() {
 }
 
 #[test]
+fn a_forked_childs_exit_handlers_leave_the_parents_trace_alone() {
+    assert_eq!(traced_silently("fork").len(), 2);
+    let sandbox = Sandbox::new();
+    let run = sandbox.by_hand(program()).arg("fork").arg(hip("guest")).env("OUTPUT_PATH", "out").succeed();
+    assert_eq!((run.counts(), sandbox.list("out").len()), (vec![[2, 2, 0, 0, 0]], 1));
+}
+
+#[test]
 fn a_queue_can_be_left_untraced() {
     let sandbox = Sandbox::new();
     raw_hsa(&sandbox, "--untraced-queues 0,1", "two-queues").succeed().says("a queue is not traced");

@@ -141,6 +141,6 @@ fn explain_missing_runtime() {
         let settings = Settings { quiet: true, ..settings };
         let outcome = replay(&empty_stream(&settings, std::process::id(), &[]), &settings, |_, _| Default::default());
         let summary = Summary { outcomes: vec![outcome], ..Summary::new(settings) };
-        let _ = guest::spawn("rocprof-warn", move || summary.print()).map(std::thread::JoinHandle::join);
+        guest::without_sigpipe(|| summary.print());
     }
 }
