@@ -1,0 +1,93 @@
+//! Our field numbers and wire types are those of Google's schema.
+
+use std::fs::{self, File};
+
+use perfetto_protos::trace::Trace;
+use perfetto_protos::track_event::track_event::Type;
+use protobuf::reflect::{ReflectFieldRef, ReflectValueRef};
+use protobuf::{Message, MessageDyn};
+use rocprof_collector::Pipeline;
+use rocprof_outputs::perfetto::{self, Placement};
+use rocprof_plugin_api::ProcessInfo;
+use rocprof_records::frames;
+use rocprof_settings::{PluginChoice, Settings};
+
+/// Lists each field as `Message.field=value`, and fails on one that the schema does not know.
+fn list_fields(message: &dyn MessageDyn, fields: &mut Vec<String>) {
+    let descriptor = message.descriptor_dyn();
+    assert_eq!(message.unknown_fields_dyn().iter().count(), 0, "unknown fields in {}", descriptor.name());
+    for field in descriptor.fields() {
+        let values: Vec<_> = match field.get_reflect(message) {
+            ReflectFieldRef::Optional(value) => value.value().into_iter().collect(),
+            ReflectFieldRef::Repeated(values) => values.into_iter().collect(),
+            ReflectFieldRef::Map(_) => Vec::new(),
+        };
+        for value in values {
+            match value {
+                ReflectValueRef::Message(inner) => list_fields(&*inner, fields),
+                plain => fields.push(format!("{}.{}={plain}", descriptor.name(), field.name())),
+            }
+        }
+    }
+}
+
+fn assert_holds(trace: &Trace, expected: &[&str]) {
+    let mut fields = Vec::new();
+    list_fields(trace, &mut fields);
+    for field in expected {
+        assert!(fields.iter().any(|found| found == field), "{field} is not in {fields:#?}");
+    }
+}
+
+#[test]
+fn every_kind_of_record_is_written_in_known_fields() {
+    let (folder, mut settings) = (tempfile::tempdir().unwrap(), Settings::default());
+    settings.output.directory = Some(folder.path().into());
+    settings.output.plugins = vec![PluginChoice::Perfetto];
+    let mut pipeline = Pipeline::new(|process| rocprof_outputs::open(&settings, process));
+    frames(&rocprof_test_traces::every_kind()).for_each(|frame| pipeline.feed(frame));
+    let trace = Trace::parse_from_bytes(&fs::read(&pipeline.finish().report.files[0]).unwrap()).unwrap();
+    assert_holds(
+        &trace,
+        &[
+            "ProcessDescriptor.pid=42",
+            "ProcessDescriptor.process_name=Node: node",
+            "ProcessDescriptor.cmdline=./app",
+            "ProcessDescriptor.process_labels=simulated mi210",
+            "TrackDescriptor.name=Dev 1 Queue 2",
+            "TracePacket.timestamp=2500",
+            "TrackEvent.name=inner",
+            "EventCategory.name=KERNELS",
+            "EventName.name=axpy",
+            "DebugAnnotationName.name=GRD",
+            "DebugAnnotation.uint_value=1024",
+            "DebugAnnotation.string_value=a queue is untraced",
+            "ChromeMetadata.name=rocprof-rs.simulated",
+        ],
+    );
+    let events = || trace.packet.iter().map(|packet| packet.track_event());
+    let count = |kind| events().filter(|event| event.type_() == kind).count();
+    // 4 kernels, 4 calls, 3 activities and 4 ranges; a mark, an unfinished kernel and 3 notes.
+    assert_eq!([Type::TYPE_SLICE_BEGIN, Type::TYPE_SLICE_END, Type::TYPE_INSTANT].map(count), [15, 15, 5]);
+}
+
+#[test]
+fn counters_and_long_messages_are_written_in_known_fields() {
+    let (folder, process) = (tempfile::tempdir().unwrap(), ProcessInfo::default());
+    let path = folder.path().join("trace");
+    let sink = rocprof_outputs::Sink::new(File::create(&path).unwrap(), path.clone());
+    let mut writer = perfetto::Trace::new(sink, &process, Placement::alone(&process));
+    let track = writer.counter_track("waves");
+    writer.counter(track, 5, 2.5).unwrap();
+    // Around the sizes at which a length takes another byte.
+    let names: Vec<_> = (100..130).chain(16_360..16_390).map(|length| "x".repeat(length)).collect();
+    for name in &names {
+        writer.track(name);
+    }
+    writer.finish().unwrap();
+    let trace = Trace::parse_from_bytes(&fs::read(path).unwrap()).unwrap();
+    assert_holds(&trace, &["TrackEvent.double_counter_value=2.5"]);
+    let tracks: Vec<_> =
+        trace.packet.iter().filter(|it| it.has_track_descriptor()).map(|it| it.track_descriptor()).collect();
+    assert!(tracks[1].counter.is_some() && tracks[2..].iter().map(|track| track.name()).eq(&names));
+}
