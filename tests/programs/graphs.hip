@@ -188,6 +188,7 @@ static void kinds() {
   OK(hipGraphAddEventRecordNode(&n[7], graph, &n[6], 1, event));
   OK(hipGraphAddEventWaitNode(&n[8], graph, &n[7], 1, event));
   n[9] = add(graph, {9}, {n[8]});
+  // HIP 5.2 enqueues a host node's first command again at each launch, and can then hang even unprofiled.
   launch(instantiate(graph), 1);
 }
 

@@ -2,6 +2,12 @@
 
 mod counters;
 mod dispatches;
+mod execution;
+mod faults;
+mod filters;
+mod graphs;
+mod guest;
+mod launcher;
 mod nvidia_captures;
 mod nvidia_mock;
 mod omniperf;
@@ -18,6 +24,8 @@ mod graphs;
 mod guest;
 mod queues;
 mod outputs;
-mod execution;
+mod queues;
 mod rocprim;
 mod rocrand;
+mod simulator;
+mod strictness;

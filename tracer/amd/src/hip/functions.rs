@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use rocprof_records::TextId;
 
 use super::activity::Operands;
-use super::{Hip, graph_lifetime};
+use super::{Hip, handlers};
 use crate::graphs;
 use crate::memory::Effect;
 
@@ -20,7 +20,7 @@ pub struct Function {
     pub(super) operands: Option<Operands>,
     pub(super) effect: Option<Effect>,
     pub(super) graph_call: Option<graphs::Call>,
-    pub(super) graph_use: Option<graph_lifetime::Use>,
+    pub(super) graph_use: Option<handlers::GraphUse>,
 }
 
 impl Function {
@@ -51,7 +51,7 @@ impl Hip {
             operands: Operands::of(name).filter(|_| self.activity.is_some()),
             effect: Effect::of(name).filter(|_| self.memory.is_some()),
             graph_call: graphs::Call::named(name).filter(|_| self.recorder.settings().trace.graphs),
-            graph_use: graph_lifetime::Use::of(self, name),
+            graph_use: handlers::GraphUse::of(self, name),
         };
         (0..=last).map(name).map(describe).collect()
     }

@@ -7,7 +7,7 @@
 mod activity;
 mod call;
 mod functions;
-mod graph_lifetime;
+mod handlers;
 mod layout;
 mod legacy;
 mod slot;
@@ -54,7 +54,7 @@ pub fn hook(recorder: &'static Recorder, api: &mut hsa_sys::Api) {
     let trace = recorder.settings().trace;
     if trace.hip_api || trace.memory || trace.graphs {
         api.hsa_init = hsa_init;
-        graph_lifetime::hook(api);
+        handlers::hook(api);
         attach(recorder);
         recorder.on_exit(finish);
     }
