@@ -1,5 +1,6 @@
 //! Jobs of four ranks under Open MPI, all on this host.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -13,7 +14,8 @@ const MPIRUN: &str = "mpirun -n 4 --host localhost:4 --allow-run-as-root --overs
 /// `None` on ROCm 7.2, whose Open MPI would bring a second HIP into its root.
 fn program() -> Option<PathBuf> {
     if Release::current() == Release::Rocm72 {
-        eprintln!("skipped: MPI is tested on the other releases");
+        // Not `eprintln!`, which the test runner would hide.
+        writeln!(std::io::stderr(), "skipped: MPI is tested on the other releases").unwrap();
         return None;
     }
     let flags = |what: &str| Command::new("mpicc").arg(format!("--showme:{what}")).succeed().stdout;
