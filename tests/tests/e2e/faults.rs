@@ -72,6 +72,8 @@ fn files_end_on_a_whole_row_when_program_and_collector_are_killed_together() {
     wait_for_rows(&sandbox, 5000);
     running.signal(libc::SIGKILL, true);
     running.finish();
+    // A write that the kill cut short is taken back a moment later.
+    wait_until("the file ends on a whole row", || sandbox.read("out/results_run.csv").ends_with('\n'));
     let ids = sandbox.csv("out/results_run.csv").numbers("Dispatch_ID");
     assert_eq!(ids, (0..ids.len() as u64).collect::<Vec<_>>());
 }
