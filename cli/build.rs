@@ -27,17 +27,20 @@ fn main() -> io::Result<()> {
 fn build_libraries(out: &Path) -> io::Result<PathBuf> {
     // The outer build has locked its own folder. This one is beside it, and so outlives a change of `OUT_DIR`.
     let target_dir = out.ancestors().nth(3).unwrap_or(out).join("embedded");
-    let target = variable("TARGET");
+    // Passing `--target` only if the outer build had it keeps the two alike, for compiler caches.
+    let target =
+        Some(variable("TARGET")).filter(|target| out.ancestors().nth(4).is_some_and(|up| up.ends_with(target)));
     let status = Command::new(variable("CARGO"))
-        .args(["build", "--release", "--locked", "--lib", "--target", &target, "--target-dir"])
+        .args(["build", "--release", "--locked", "--lib", "--target-dir"])
         .arg(&target_dir)
+        .args(target.iter().flat_map(|target| ["--target", target]))
         .args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {
         return Err(io::Error::other("building the preloaded libraries failed"));
     }
-    Ok(target_dir.join(target).join("release"))
+    Ok(target_dir.join(target.unwrap_or_default()).join("release"))
 }
 
 fn variable(name: &str) -> String {
