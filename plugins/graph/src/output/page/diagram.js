@@ -114,7 +114,7 @@ const diagram = {
     if (this.scale < 0.3) {
       // Too small for text, so the depth of colour shows the duration.
       pen.fillStyle = colours[tone];
-      pen.globalAlpha = 0.35 + (0.65 * vertex.median) / (longest || 1);
+      pen.globalAlpha = tone === "critical" ? 1 : 0.35 + (0.65 * vertex.median) / (longest || 1);
       pen.fillRect(x, y, BOX.width, BOX.height);
       pen.globalAlpha = 1;
       return;
