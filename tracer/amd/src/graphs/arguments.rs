@@ -7,24 +7,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, LazyLock, RwLock};
 
 use hsa_sys::*;
-use object::LittleEndian;
-use object::elf::{FileHeader64, NoteType};
-use object::read::elf::{FileHeader, ProgramHeader};
 use rocprof_recorder::guest::{read, write};
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 
+pub use super::code_object::Argument;
+use super::code_object::kernel_arguments;
 use crate::runtime::{Runtime, query};
-
-const NT_AMDGPU_METADATA: NoteType = NoteType(32);
-
-/// One of the arguments that the program passes; the runtime's hidden ones are left out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Argument {
-    pub offset: u32,
-    pub size: u32,
-    pub is_pointer: bool,
-}
 
 pub type Layout = Arc<[Argument]>;
 
@@ -44,20 +32,11 @@ pub fn common_start<'a>(one: &'a [Argument], other: &[Argument]) -> &'a [Argumen
 /// Reads the layouts in an executable that has just been frozen.
 pub fn learn_layouts(runtime: &Runtime, executable: hsa_executable_t) {
     let images = code_objects(runtime, executable).into_iter().filter_map(|object| host_image(runtime, object));
-    for kernel in images.filter_map(metadata).flat_map(|metadata| metadata.kernels) {
-        let passed = kernel.arguments.iter().take_while(|argument| !argument.kind.starts_with("hidden_"));
-        let layout: Layout = passed
-            .map(|&ArgumentMetadata { offset, size, kind }| Argument {
-                offset,
-                size,
-                is_pointer: kind == "global_buffer",
-            })
-            .collect();
-        let mut layouts = write(&LAYOUTS);
-        layouts
-            .entry(key(kernel.symbol))
-            .and_modify(|known| *known = common_start(known, &layout).into())
-            .or_insert(layout);
+    for (symbol, arguments) in images.flat_map(kernel_arguments) {
+        write(&LAYOUTS)
+            .entry(key(symbol))
+            .and_modify(|known| *known = common_start(known, &arguments).into())
+            .or_insert_with(|| arguments.into());
     }
 }
 
@@ -90,42 +69,8 @@ impl Buffer {
     }
 }
 
-/// The parts that we need of what LLVM's `AMDGPUUsage` describes as code object metadata, version 3 and later.
-#[derive(Deserialize)]
-struct Metadata<'a> {
-    #[serde(rename = "amdhsa.kernels", borrow)]
-    kernels: Vec<KernelMetadata<'a>>,
-}
-
-#[derive(Deserialize)]
-struct KernelMetadata<'a> {
-    #[serde(rename = ".symbol")]
-    symbol: &'a str,
-    #[serde(rename = ".args", default, borrow)]
-    arguments: Vec<ArgumentMetadata<'a>>,
-}
-
-#[derive(Deserialize)]
-struct ArgumentMetadata<'a> {
-    #[serde(rename = ".offset")]
-    offset: u32,
-    #[serde(rename = ".size")]
-    size: u32,
-    #[serde(rename = ".value_kind")]
-    kind: &'a str,
-}
-
 fn key(symbol: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(symbol)
-}
-
-/// A loaded image starts as its file does, with the headers and notes.
-fn metadata(image: &[u8]) -> Option<Metadata<'_>> {
-    let segments = FileHeader64::<LittleEndian>::parse(image).ok()?.program_headers(LittleEndian, image).ok()?;
-    let notes = segments.iter().filter_map(|segment| segment.notes(LittleEndian, image).ok()?);
-    let mut notes = notes.flat_map(|notes| notes.map_while(Result::ok));
-    let note = notes.find(|note| note.name() == b"AMDGPU" && note.n_type(LittleEndian) == NT_AMDGPU_METADATA)?;
-    rmp_serde::from_slice(note.desc()).ok()
 }
 
 fn code_objects(runtime: &Runtime, executable: hsa_executable_t) -> Vec<hsa_loaded_code_object_t> {

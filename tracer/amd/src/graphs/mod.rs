@@ -13,6 +13,7 @@
 
 mod arguments;
 mod calls;
+mod code_object;
 mod executable;
 mod getters;
 mod launches;
