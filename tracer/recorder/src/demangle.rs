@@ -2,31 +2,55 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::fmt;
 use std::ptr::null_mut;
+
+use rocprof_records::MAX_TAIL_BYTES;
 
 use crate::library::Library;
 
-/// The spelling of rocprofv2, which asks comgr: `f(int) (.kd)`. A symbol that is not mangled stays as it is.
+/// The spelling of rocprofv2, which asks comgr: `f(int) (.kd)`. A symbol stays as it is if it is not mangled,
+/// or if its name is too long for a record.
 pub fn demangle(symbol: &str) -> String {
     if !symbol.starts_with("_Z") {
         return symbol.to_owned();
     }
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    // Ours goes first, since the libraries' demanglers cannot be stopped.
+    let mut ours = BoundedName::default();
+    let is_whole = with_cpp_demangle(mangled, &mut ours).is_some();
+    if ours.overflowed {
+        return symbol.to_owned();
+    }
     // NVIDIA's symbols have no suffix, and its tools spell them as libstdc++ does.
     let as_on_nvidia = || suffix.is_empty().then(|| with_libstdcxx(mangled)).flatten();
-    match with_comgr(mangled).or_else(as_on_nvidia).or_else(|| with_cpp_demangle(mangled)) {
+    match with_comgr(mangled).or_else(as_on_nvidia).or(is_whole.then_some(ours.text)) {
         Some(name) if suffix.is_empty() => name,
         Some(name) => format!("{name} ({suffix})"),
         None => symbol.to_owned(),
     }
 }
 
-fn with_cpp_demangle(mangled: &str) -> Option<String> {
+/// Each back-reference can double a name, so a symbol of a few hundred bytes can stand for gigabytes.
+#[derive(Default)]
+struct BoundedName {
+    text: String,
+    overflowed: bool,
+}
+
+impl fmt::Write for BoundedName {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        self.overflowed |= self.text.len() + part.len() > MAX_TAIL_BYTES;
+        if self.overflowed { Err(fmt::Error) } else { self.text.write_str(part) }
+    }
+}
+
+fn with_cpp_demangle(mangled: &str, name: &mut BoundedName) -> Option<()> {
     // Kokkos and rocPRIM nest templates deeper than the default limits allow.
     const DEPTH: u32 = 400;
     let parse = cpp_demangle::ParseOptions::default().recursion_limit(DEPTH);
     let print = cpp_demangle::DemangleOptions::default().recursion_limit(DEPTH);
-    cpp_demangle::Symbol::new_with_options(mangled, &parse).ok()?.demangle_with_options(&print).ok()
+    cpp_demangle::Symbol::new_with_options(mangled, &parse).ok()?.structured_demangle(name, &print).ok()
 }
 
 fn with_libstdcxx(mangled: &str) -> Option<String> {
@@ -79,5 +103,15 @@ mod tests {
         for plain in ["__amd_rocclr_copyBuffer.kd", "f", "_Znonsense.kd"] {
             assert_eq!(demangle(plain), plain);
         }
+    }
+
+    #[test]
+    fn a_name_that_keeps_doubling_stays_mangled() {
+        let symbol = |doublings| {
+            let ids = ('0'..='9').chain('A'..='Z').take(doublings);
+            ids.fold("_Z1f1AIiiE".to_owned(), |symbol, id| format!("{symbol}S_IS{id}_S{id}_E")) + ".kd"
+        };
+        assert_eq!(demangle(&symbol(1)), "f(A<int, int>, A<A<int, int>, A<int, int> >) (.kd)");
+        assert_eq!(demangle(&symbol(36)), symbol(36));
     }
 }
