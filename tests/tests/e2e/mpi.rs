@@ -15,7 +15,7 @@ const MPIRUN: &str = "mpirun -n 4 --host localhost:4 --allow-run-as-root --overs
 fn program() -> Option<PathBuf> {
     if Release::current() == Release::Rocm72 {
         // Not `eprintln!`, which the test runner would hide.
-        writeln!(std::io::stderr(), "skipped: MPI is tested on the other releases").unwrap();
+        std::io::stderr().write_all(b"skipped: MPI is tested on the other releases\n").unwrap();
         return None;
     }
     let flags = |what: &str| Command::new("mpicc").arg(format!("--showme:{what}")).succeed().stdout;
