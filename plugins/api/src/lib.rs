@@ -5,6 +5,7 @@
 
 mod basename;
 mod completeness;
+mod demangle;
 mod process;
 pub mod terminal;
 
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 pub use basename::basename;
 pub use completeness::Completeness;
+pub use demangle::{Undemangled, demangled};
 pub use process::{GpuInfo, KernelInfo, ProcessInfo};
 use rocprof_records::{Caveats, Frame, Record, Submitted};
 

@@ -154,10 +154,8 @@ mod tests {
             assert_eq!(api.hsa_amd_queue_intercept_create as usize, intercept_create);
             assert_eq!(api.hsa_amd_queue_cu_get_mask as usize, cu_get_mask);
             // SAFETY: these tables end before this function, so it is `missing`.
-            assert_eq!(
-                unsafe { (api.hsa_amd_queue_create)(hsa_agent_t::default(), std::ptr::null_mut(), 0) },
-                HSA_STATUS_ERROR
-            );
+            let status = unsafe { (api.hsa_amd_queue_create)(hsa_agent_t::default(), std::ptr::null_mut(), 0) };
+            assert_eq!(status, HSA_STATUS_ERROR);
         }
         assert_eq!(offsets(2, 120).unwrap().hsa_amd_queue_create as usize, 16 + 8 * 86);
     }

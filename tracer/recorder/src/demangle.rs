@@ -2,10 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::fmt;
 use std::ptr::null_mut;
 
-use rocprof_records::MAX_TAIL_BYTES;
+use rocprof_plugin_api::{Undemangled, demangled};
 
 use crate::library::Library;
 
@@ -17,40 +16,17 @@ pub fn demangle(symbol: &str) -> String {
     }
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
     // Ours goes first, since the libraries' demanglers cannot be stopped.
-    let mut ours = BoundedName::default();
-    let is_whole = with_cpp_demangle(mangled, &mut ours).is_some();
-    if ours.overflowed {
+    let ours = demangled(mangled);
+    if ours == Err(Undemangled::TooLong) {
         return symbol.to_owned();
     }
     // NVIDIA's symbols have no suffix, and its tools spell them as libstdc++ does.
     let as_on_nvidia = || suffix.is_empty().then(|| with_libstdcxx(mangled)).flatten();
-    match with_comgr(mangled).or_else(as_on_nvidia).or(is_whole.then_some(ours.text)) {
+    match with_comgr(mangled).or_else(as_on_nvidia).or(ours.ok()) {
         Some(name) if suffix.is_empty() => name,
         Some(name) => format!("{name} ({suffix})"),
         None => symbol.to_owned(),
     }
-}
-
-/// Each back-reference can double a name, so a symbol of a few hundred bytes can stand for gigabytes.
-#[derive(Default)]
-struct BoundedName {
-    text: String,
-    overflowed: bool,
-}
-
-impl fmt::Write for BoundedName {
-    fn write_str(&mut self, part: &str) -> fmt::Result {
-        self.overflowed |= self.text.len() + part.len() > MAX_TAIL_BYTES;
-        if self.overflowed { Err(fmt::Error) } else { self.text.write_str(part) }
-    }
-}
-
-fn with_cpp_demangle(mangled: &str, name: &mut BoundedName) -> Option<()> {
-    // Kokkos and rocPRIM nest templates deeper than the default limits allow.
-    const DEPTH: u32 = 400;
-    let parse = cpp_demangle::ParseOptions::default().recursion_limit(DEPTH);
-    let print = cpp_demangle::DemangleOptions::default().recursion_limit(DEPTH);
-    cpp_demangle::Symbol::new_with_options(mangled, &parse).ok()?.structured_demangle(name, &print).ok()
 }
 
 fn with_libstdcxx(mangled: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use rocprof_plugin_api::{basename, terminal};
+use rocprof_plugin_api::{basename, demangled, terminal};
 use rocprof_records::{Module, Record, stack_frames};
 use rustc_hash::FxHashMap;
 
@@ -120,6 +120,5 @@ fn sites(loader: Option<&Loader>, path: &Path, address: u64) -> Vec<Site> {
 }
 
 fn demangle(symbol: &str) -> String {
-    let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
-    symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| symbol.to_owned())
+    demangled(symbol).unwrap_or_else(|_| symbol.to_owned())
 }
