@@ -82,16 +82,16 @@ static bool call_if_present(const char* name, Arguments... arguments) {
 }
 
 // Node 0 feeds `width` branches of `depth` nodes, which one last node joins. Only arguments differ.
-static hipGraph_t fan(int width, int depth, char variant = 0, Nodes* all = nullptr) {
+static hipGraph_t fan(int width, int depth, char variant = 0, Nodes* all = nullptr, decltype(&step) function = step) {
   hipGraph_t graph = new_graph();
-  Nodes nodes{add(graph, {0, variant})}, ends;
+  Nodes nodes{add(graph, {0, variant, 1, function})}, ends;
   for (int branch = 0; branch < width; branch++) {
     for (int level = 0; level < depth; level++) {
-      nodes.push_back(add(graph, {int(nodes.size()), variant}, {level ? nodes.back() : nodes[0]}));
+      nodes.push_back(add(graph, {int(nodes.size()), variant, 1, function}, {level ? nodes.back() : nodes[0]}));
     }
     ends.push_back(nodes.back());
   }
-  nodes.push_back(add(graph, {int(nodes.size()), variant}, ends));
+  nodes.push_back(add(graph, {int(nodes.size()), variant, 1, function}, ends));
   if (all) *all = nodes;
   return graph;
 }
@@ -216,9 +216,17 @@ static void updates() {
 }
 
 // Threads launch graphs of their own while another launches the same kernel plainly, on shared queues.
+template <int>
+__global__ void own_step(int id, char variant, float* x, int rounds) { x[id] = rounds + variant; }
+
 static void threads(int width) {
+  // HIP 5 mixes up the arguments of one kernel that several threads launch from graphs, profiled or not.
+  int version;
+  OK(hipRuntimeGetVersion(&version));
+  bool can_share = version >= 60000000;
+  decltype(&step) own[] = {own_step<0>, own_step<1>, own_step<2>, own_step<3>};
   std::vector<hipGraphExec_t> execs;
-  for (int i = 0; i < 4; i++) execs.push_back(instantiate(fan(width, 2, i)));
+  for (int i = 0; i < 4; i++) execs.push_back(instantiate(fan(width, 2, i, nullptr, can_share ? step : own[i])));
   std::vector<std::thread> running;
   for (hipGraphExec_t exec : execs) running.emplace_back([=] { launch(exec); });
   hipStream_t stream = new_stream();

@@ -45,11 +45,13 @@ impl Cost {
 }
 
 impl Footprint {
-    /// The peaks of the command and of its child.
+    /// The peaks of the profiler and of its program.
     pub fn peaks(mut command: Command) -> [Self; 2] {
         let (mut child, mut peaks) = (spawn(&mut command), [Self::default(); 2]);
         while child.try_wait().unwrap().is_none() {
-            for (peak, pid) in peaks.iter_mut().zip(family(child.id())) {
+            // The profiler starts its helpers before the program.
+            let program = family(child.id()).pop().unwrap();
+            for (peak, pid) in peaks.iter_mut().zip([child.id(), program]) {
                 let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
                 let kilobytes = status
                     .lines()
@@ -65,7 +67,7 @@ impl Footprint {
     }
 }
 
-/// The share of a core that the command and its child use for some seconds after its first line.
+/// The share of a core that the command and its children use for some seconds after its first line.
 pub fn idle_share(mut command: Command) -> f64 {
     let mut child = spawn(&mut command);
     BufReader::new(child.stdout.take().unwrap()).lines().next();
