@@ -80,3 +80,23 @@ fn two_gpus_each_get_their_own_rows() {
     let rows = traced("guest", "two-gpus 500", &[("ROCPROF_SIM_GPUS", "2")]);
     assert_eq!([rows.named("tick").numbers("GPU_ID"), rows.named("tock").numbers("GPU_ID")], [[1; 500], [2; 500]]);
 }
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn the_mi300x_runs_the_same_programs() {
+    let workloads = [
+        ("launches", "stream 100"),
+        ("launches", "threads 50"),
+        ("launches", "graph 2 1365"),
+        ("guest", "events 2"),
+        ("guest", "long-kernel 100"),
+        ("graphs", "fan 4 3"),
+    ];
+    for (program, arguments) in workloads {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.cli();
+        command.args(["--simulate=mi300x", "-d", "out", "-o", "run"]).arg(hip(program));
+        command.args(arguments.split(' ')).succeed();
+        assert_rows_equal_log(&sandbox.csv("out/results_run.csv"), &sandbox.device_log());
+    }
+}
