@@ -43,9 +43,7 @@ const CLASSES: usize = Class::Convert as usize + 1;
 /// Index it by [`Class`] for that class's instructions.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    pub workgroups: u64,
     pub waves: u64,
-    pub work_items: u64,
     /// The active lanes of every vector ALU instruction, added up.
     pub valu_lanes: u64,
     pub(crate) by_class: [u64; CLASSES],
@@ -84,9 +82,7 @@ impl Index<Class> for Counts {
 
 impl AddAssign<&Counts> for Counts {
     fn add_assign(&mut self, other: &Counts) {
-        self.workgroups += other.workgroups;
         self.waves += other.waves;
-        self.work_items += other.work_items;
         self.valu_lanes += other.valu_lanes;
         for (sum, count) in self.by_class.iter_mut().zip(other.by_class) {
             *sum += count;

@@ -55,9 +55,7 @@ pub unsafe trait Gpu {
     fn interrupt(&mut self, data: u32);
 
     /// Whether to call [`Gpu::request`]. Asked once for each call of `run`.
-    fn watches_memory(&self) -> bool {
-        false
-    }
+    fn watches_memory(&self) -> bool;
 
-    fn request(&mut self, _request: &MemoryRequest) {}
+    fn request(&mut self, request: &MemoryRequest);
 }

@@ -51,9 +51,7 @@ impl Workgroup {
         }
         grow(&mut self.lds, kernel.lds_bytes);
         grow(&mut self.scratch, kernel.wave_scratch_bytes * self.waves.len());
-        counts.workgroups += 1;
         counts.waves += self.waves.len() as u64;
-        counts.work_items += placement.work_items() as u64;
     }
 
     pub fn take_turn(

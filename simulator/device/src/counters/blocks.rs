@@ -19,7 +19,7 @@ pub const PERFMON_STOP: u32 = 2;
 pub const PERFMON_SAMPLE: u32 = 1 << 10;
 
 /// The values are aqlprofile's block numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     Cpc = 0,
     Cpf = 1,
