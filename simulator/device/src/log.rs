@@ -44,10 +44,9 @@ impl Log {
         line.clear();
         write!(line, "{node}\t{queue}\t{packet}\t{name}\t{grid}\t{workgroup}\t{start_ns}\t{end_ns}\t{internal}\t")?;
         line.extend(kernarg.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|n| b"0123456789abcdef"[n as usize]));
-        let (waves, all, valu) = (counts.waves, counts.instructions(), counts.valu());
+        let (waves, all, valu, vmem) = (counts.waves, counts.instructions(), counts.valu(), counts.vmem());
         let [salu, smem, lds, branch] =
             [Class::Salu, Class::Smem, Class::Lds, Class::Branch].map(|class| counts[class]);
-        let vmem = counts.vmem_reads() + counts.vmem_writes();
         writeln!(line, "\t{waves}\t{all}\t{valu}\t{salu}\t{smem}\t{vmem}\t{lds}\t{branch}")?;
         let file = match &mut self.file {
             Some(file) => file,

@@ -62,6 +62,10 @@ impl Counts {
         self[Class::FlatRead] + self[Class::FlatWrite] + self[Class::FlatAtomic]
     }
 
+    pub fn vmem(&self) -> u64 {
+        self.vmem_reads() + self.vmem_writes()
+    }
+
     pub fn vmem_reads(&self) -> u64 {
         self[Class::BufferRead] + self[Class::FlatRead]
     }

@@ -4,7 +4,7 @@
 
 use crate::address_space::DeviceMemory;
 use crate::decode::Bits;
-use crate::wave::{EXEC, LANES, Wave, join};
+use crate::wave::{EXEC, LANES, Wave, halves, join};
 use crate::{Arch, Fault, Launch};
 
 const MAX_WORKGROUP_SIZE: u64 = 1024;
@@ -71,13 +71,12 @@ impl Kernel {
             .ok_or(Fault::InvalidDispatch("more than 2^64 workgroups"))?;
 
         let kernargs = join(packet[10], packet[11]);
-        let pair = bytemuck::cast::<u64, [u32; 2]>;
         let offered: [&[u32]; 7] = [
             &SCRATCH_RESOURCE,
-            &pair(launch.packet_address),
-            &pair(launch.queue_address),
-            &pair(kernargs),
-            &pair(launch.dispatch_id),
+            &halves(launch.packet_address),
+            &halves(launch.queue_address),
+            &halves(kernargs),
+            &halves(launch.dispatch_id),
             // The base of flat scratch, which is not needed to find a wave's own.
             &[0, 0],
             &[packet[6]],

@@ -21,10 +21,6 @@ pub enum Source {
     Never,
 }
 
-fn vmem(counts: &Counts) -> u64 {
-    counts.vmem_reads() + counts.vmem_writes()
-}
-
 /// Each event's block, name, and number on gfx90a and on gfx942. An instruction is active for one quad-cycle.
 static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Grbm, "COUNT", [0, 0], Cycles),
@@ -71,7 +67,7 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Sq, "INSTS_VALU_CVT", [41, 41], OfClass(Class::Convert)),
     (Sq, "INSTS_VMEM_WR", [53, 57], Executed(Counts::vmem_writes)),
     (Sq, "INSTS_VMEM_RD", [54, 58], Executed(Counts::vmem_reads)),
-    (Sq, "INSTS_VMEM", [55, 59], Executed(vmem)),
+    (Sq, "INSTS_VMEM", [55, 59], Executed(Counts::vmem)),
     (Sq, "INSTS_SALU", [56, 60], OfClass(Class::Salu)),
     (Sq, "INSTS_SMEM", [57, 61], OfClass(Class::Smem)),
     (Sq, "INSTS_FLAT", [58, 62], Executed(Counts::flat)),
@@ -84,7 +80,7 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Sq, "VALU_MFMA_BUSY_CYCLES", [72, 77], Never),
     (Sq, "WAVE_CYCLES", [74, 79], Executed(Counts::instructions)),
     (Sq, "ACTIVE_INST_ANY", [96, 101], Executed(Counts::instructions)),
-    (Sq, "ACTIVE_INST_VMEM", [97, 102], Executed(|counts| vmem(counts) - counts.flat())),
+    (Sq, "ACTIVE_INST_VMEM", [97, 102], Executed(|counts| counts.vmem() - counts.flat())),
     (Sq, "ACTIVE_INST_LDS", [98, 103], OfClass(Class::Lds)),
     (Sq, "ACTIVE_INST_VALU", [99, 104], Executed(Counts::valu)),
     (Sq, "ACTIVE_INST_SCA", [100, 105], Executed(|counts| counts[Class::Salu] + counts[Class::Smem])),
@@ -101,8 +97,8 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Sq, "SQC_DCACHE_HITS", [291, 291], Requested(|seen| seen.scalar_hits)),
     (Sq, "SQC_DCACHE_MISSES", [292, 292], Requested(|seen| seen.scalar_misses)),
     (Sq, "SQC_DCACHE_MISSES_DUPLICATE", [293, 293], Never),
-    (Ta, "TOTAL_WAVEFRONTS", [32, 29], Executed(vmem)),
-    (Ta, "BUFFER_WAVEFRONTS", [44, 32], Executed(|counts| vmem(counts) - counts.flat())),
+    (Ta, "TOTAL_WAVEFRONTS", [32, 29], Executed(Counts::vmem)),
+    (Ta, "BUFFER_WAVEFRONTS", [44, 32], Executed(|counts| counts.vmem() - counts.flat())),
     (Ta, "BUFFER_READ_WAVEFRONTS", [45, 33], OfClass(Class::BufferRead)),
     (Ta, "BUFFER_WRITE_WAVEFRONTS", [46, 34], OfClass(Class::BufferWrite)),
     (Ta, "BUFFER_ATOMIC_WAVEFRONTS", [47, 35], OfClass(Class::BufferAtomic)),
@@ -110,7 +106,7 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Ta, "FLAT_READ_WAVEFRONTS", [101, 52], OfClass(Class::FlatRead)),
     (Ta, "FLAT_WRITE_WAVEFRONTS", [102, 53], OfClass(Class::FlatWrite)),
     (Ta, "FLAT_ATOMIC_WAVEFRONTS", [103, 54], OfClass(Class::FlatAtomic)),
-    (Td, "LOAD_WAVEFRONT", [25, 16], Executed(vmem)),
+    (Td, "LOAD_WAVEFRONT", [25, 16], Executed(Counts::vmem)),
     (Td, "ATOMIC_WAVEFRONT", [26, 17], Executed(|counts| counts[Class::FlatAtomic] + counts[Class::BufferAtomic])),
     (Td, "STORE_WAVEFRONT", [27, 18], Executed(|counts| counts[Class::FlatWrite] + counts[Class::BufferWrite])),
     (Tcp, "TOTAL_ACCESSES", [29, 27], Requested(|seen| seen.lanes_read + seen.lanes_written + seen.lanes_atomic)),

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 pub const KFD_DEVICE: &str = "/dev/kfd";
-const RENDER_DEVICE: &str = "/dev/dri/renderD";
+pub const RENDER_DEVICE: &str = "/dev/dri/renderD";
 const MODULE: &str = "/sys/module/amdgpu";
 const MODULE_LIST: &str = "/proc/modules";
 const ROOT: &str = "/sys/devices/virtual/kfd/kfd";

@@ -2,6 +2,7 @@
 
 use super::{fail, files};
 use crate::clock::NOMINAL_HZ;
+use crate::driver::topology::RENDER_DEVICE;
 use crate::model::Gpu;
 use crate::settings::Settings;
 use libc::{c_char, c_int};
@@ -41,7 +42,7 @@ pub unsafe fn gpu_of(handle: isize) -> rustix::io::Result<Gpu> {
 
 #[unsafe(no_mangle)]
 extern "C" fn drmOpenRender(minor: c_int) -> c_int {
-    match files::open_simulated(&format!("/dev/dri/renderD{minor}")) {
+    match files::open_simulated(&format!("{RENDER_DEVICE}{minor}")) {
         Ok(descriptor) => descriptor.into_raw_fd(),
         Err(error) => fail(error, -error.raw_os_error()),
     }

@@ -3,7 +3,7 @@
 use half::f16;
 
 use crate::table::Type;
-use crate::wave::{ACCUMULATION, SCC, Wave};
+use crate::wave::{ACCUMULATION, SCC, Wave, halves};
 use crate::{LDS_APERTURE, SCRATCH_APERTURE};
 
 pub const LITERAL: u32 = 255;
@@ -62,5 +62,5 @@ pub fn places(number: u32, kind: Type, literal: u32) -> Option<[Place; 2]> {
         FIRST_VGPR.. => return Some([0, 1].map(|word| Place::Vgpr((number - FIRST_VGPR) as u16 + word))),
         _ => return None,
     };
-    Some([Place::Constant(constant as u32), Place::Constant((constant >> 32) as u32)])
+    Some(halves(constant).map(Place::Constant))
 }

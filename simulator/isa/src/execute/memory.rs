@@ -5,7 +5,7 @@ use crate::address_space::{AddressSpace, Addresses, Lanes, is_in_aperture};
 use crate::decode::memory::{Address, Element, MAX_ELEMENTS, Memory};
 use crate::simd::vectorised;
 use crate::table::memory::{Part, Transfer, Update};
-use crate::wave::{LANES, Row, Wave, join, lanes_in};
+use crate::wave::{LANES, Row, Wave, halves, join, lanes_in};
 use crate::{Fault, LDS_APERTURE, SCRATCH_APERTURE};
 
 impl Context<'_, '_> {
@@ -225,6 +225,6 @@ fn atomic(
         update.apply(bytes, old, operand(data, lane), second)
     };
     memory.update(lanes, bytes.into(), new_value, |lane, old| {
-        results.iter_mut().zip([old as u32, (old >> 32) as u32]).for_each(|(row, word)| row[lane] = word);
+        results.iter_mut().zip(halves(old)).for_each(|(row, word)| row[lane] = word);
     })
 }

@@ -177,6 +177,7 @@ operations! {
     0x29f => v_sub_i16 Int32 (a: i16, b: i16) -> i16 = a.wrapping_sub(b);
 }
 
+// What the clamp bit makes of an integer operation.
 operations! {
     pub fn saturating -> VectorKernel;
     0x119 => v_add_co_u32 Int32 (a: u32, b: u32) -> (u32, bool) = (a.saturating_add(b), a > !b);

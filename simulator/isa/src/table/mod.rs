@@ -13,6 +13,7 @@ pub mod special;
 mod value;
 
 pub use compare::comparison_name;
+pub use integer::saturating;
 pub use math::{flush, from_half, to_half};
 pub use value::{Operand, Outcome, Type};
 
@@ -69,11 +70,6 @@ pub enum Form {
 
 pub fn vector(arch: Arch, opcode: u32) -> Option<Operation<VectorKernel>> {
     [compare::table, integer::table, float::table, packed::table].iter().find_map(|table| table(arch, opcode))
-}
-
-/// The integer operations that the clamp bit makes saturate.
-pub fn saturating(arch: Arch, opcode: u32) -> Option<Operation<VectorKernel>> {
-    integer::saturating(arch, opcode)
 }
 
 /// Defines a function from an opcode to its operation. A row is
