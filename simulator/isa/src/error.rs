@@ -16,7 +16,7 @@ pub enum Fault {
     /// The text gives the instruction's name or encoding.
     #[error("unsupported instruction {0}")]
     UnknownInstruction(String),
-    /// The address is not mapped, or is read-only.
+    /// The address is unmapped, read-only or past the lane's scratch memory, or an atomic's is misaligned.
     #[error("memory fault ({access:?}) on address {address:#x}")]
     Memory { address: u64, access: Access },
     /// `s_trap`. Compilers emit number 2 for `abort()` and a failed `assert`.
