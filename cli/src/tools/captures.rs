@@ -1,10 +1,10 @@
 //! The commands that work on captures: `report`, `convert`, `diff` and `merge`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::slice;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use rocprof_analysis::{Diff, Layout, Metric, RunReport, check, find_captures, replay};
@@ -13,6 +13,7 @@ use rocprof_records::Traced;
 use rocprof_settings::{Settings, current_job};
 use serde::Serialize;
 
+use super::{print, report_replay};
 use crate::args::OutputArgs;
 use crate::status::{self, Status};
 
@@ -43,10 +44,7 @@ impl Presentation {
         let name_width = if io::stdout().is_terminal() { TERMINAL_NAME_WIDTH } else { usize::MAX };
         let layout = Layout { rows: self.top.unwrap_or(usize::MAX), name_width };
         let text = if self.json { serde_json::to_string_pretty(result)? + "\n" } else { to_text(result, layout) };
-        match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => written.context("cannot write to standard output"),
-        }
+        print(&text)
     }
 }
 
@@ -92,14 +90,9 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
             replay(capture, |process| rocprof_sqlite::open_with_others(&as_recorded(&settings, process), process))?;
         if !args.quiet {
             outcome.report.findings.iter().for_each(status::say);
-            outcome.report.files.iter().for_each(|file| status::say(format_args!("wrote {}", file.display())));
         }
-        outcome.report.warnings.iter().for_each(status::warn);
-        if !outcome.completeness.is_complete() {
-            status::warn(format_args!("{}: {}", capture.display(), outcome.completeness));
-        }
-        for error in &outcome.errors {
-            status::say(format_args!("error: {error}"));
+        report_replay(capture, &outcome, args.quiet);
+        if !outcome.errors.is_empty() {
             status = Status::INCOMPLETE;
         }
     }
@@ -110,7 +103,6 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
 fn as_recorded(settings: &Settings, process: &ProcessInfo) -> Settings {
     let mut settings = Settings { simulated: process.simulated.clone(), ..settings.clone() };
     settings.trace.graphs = process.traced.has(Traced::GRAPHS);
-    settings.trace.memory = process.traced.has(Traced::MEMORY);
     settings.trace.memory = process.traced.has(Traced::MEMORY);
     settings
 }

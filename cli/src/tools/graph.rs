@@ -1,16 +1,16 @@
 //! `rocprof-rs graph`: the graph analysis, from captures.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 use rocprof_analysis::{check, find_captures, replay};
 use rocprof_plugin_api::terminal::escape;
 use rocprof_records::Traced;
 use rocprof_settings::{Settings, current_job};
 
-use crate::status::{self, Status};
+use super::{print, report_replay};
+use crate::status::Status;
 
 #[derive(Debug, Args)]
 pub struct GraphArgs {
@@ -41,26 +41,17 @@ pub fn run(args: &GraphArgs) -> Result<Status> {
     for capture in &captures {
         let outcome = replay(capture, |process| rocprof_outputs::open(&settings, process))?;
         let heading = (captures.len() > 1).then(|| format!("{}:", escape(&capture.to_string_lossy())));
-        let simulated = outcome.process.simulated.map(|model| format!("times are of a simulated {}", escape(&model)));
-        print(heading.iter().chain(&simulated).chain(&outcome.report.findings))?;
-        outcome.report.warnings.iter().for_each(status::warn);
-        if !outcome.completeness.is_complete() {
-            status::warn(format_args!("{}: {}", capture.display(), outcome.completeness));
+        let simulated =
+            outcome.process.simulated.as_ref().map(|model| format!("times are of a simulated {}", escape(model)));
+        for line in heading.iter().chain(&simulated).chain(&outcome.report.findings) {
+            print(&format!("{line}\n"))?;
         }
-        outcome.report.files.iter().for_each(|file| status::say(format_args!("wrote {}", file.display())));
-        for error in &outcome.errors {
-            status::say(format_args!("error: {error}"));
+        report_replay(capture, &outcome, false);
+        if !outcome.errors.is_empty() {
             status = Status::INCOMPLETE;
         }
     }
     Ok(status)
-}
-
-fn print<'a>(mut lines: impl Iterator<Item = &'a String>) -> Result<()> {
-    match lines.try_for_each(|line| writeln!(io::stdout(), "{line}")) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
 }
 
 fn parse_stem(text: &str) -> Result<String, &'static str> {
