@@ -1,7 +1,8 @@
 //! What the analyses need from a capture: each kernel's name and times.
 
-use std::io;
 use std::path::Path;
+use std::sync::mpsc::{self, Sender};
+use std::{io, mem};
 
 use rocprof_collector::Outcome;
 use rocprof_outputs::names;
@@ -25,25 +26,29 @@ impl KernelKey {
 }
 
 /// Takes in a capture's kernels.
-pub trait Gather: Send + 'static {
+pub trait Gather: Default + Send + 'static {
     /// `span` is `None` if the times are not usable.
     fn add(&mut self, kernel: KernelKey, gpu: u32, span: Option<Span>);
 }
 
-/// A plugin that hands kernels to a [`Gather`].
+/// What a [`Gather`] has made of a capture.
 #[derive(Default)]
 pub struct KernelTimes<G> {
     pub gathered: G,
     caveats: Caveats,
 }
 
-impl<G: Gather + Default> KernelTimes<G> {
+impl<G: Gather> KernelTimes<G> {
     pub fn read(path: &Path) -> io::Result<(Self, Outcome)> {
-        crate::replay_into(path, Self::default())
+        let (owner, returned) = mpsc::channel::<Self>();
+        let plugin: Box<dyn Plugin> = Box::new(Gatherer { times: Self::default(), owner });
+        let outcome = crate::replay(path, |_| (vec![plugin], Vec::new()))?;
+        match returned.try_recv() {
+            Ok(times) => Ok((times, outcome)),
+            Err(_) => Err(io::Error::other(format!("{}: {}", path.display(), outcome.errors.join("; ")))),
+        }
     }
-}
 
-impl<G> KernelTimes<G> {
     /// Why the figures of this capture may mislead.
     pub fn doubts(&self, outcome: &Outcome) -> Vec<String> {
         const CAVEATS: [(Caveats, &str); 4] = [
@@ -72,7 +77,13 @@ impl<G> KernelTimes<G> {
     }
 }
 
-impl<G: Gather> Plugin for KernelTimes<G> {
+/// The pipeline keeps its plugins, so this one sends its result back when it has finished.
+struct Gatherer<G> {
+    times: KernelTimes<G>,
+    owner: Sender<KernelTimes<G>>,
+}
+
+impl<G: Gather> Plugin for Gatherer<G> {
     fn name(&self) -> &str {
         "analysis"
     }
@@ -84,21 +95,22 @@ impl<G: Gather> Plugin for KernelTimes<G> {
             && !process.traced.has(Traced::KERNELS)
         {
             let span = Span::new(work.start, work.end);
-            self.caveats = self.caveats.with(Caveats::BAD_TIMES, span.is_none());
-            self.gathered.add(KernelKey { name: work.kernel_name, label: work.label }, work.gpu, span);
+            self.times.caveats = self.times.caveats.with(Caveats::BAD_TIMES, span.is_none());
+            self.times.gathered.add(KernelKey { name: work.kernel_name, label: work.label }, work.gpu, span);
         }
         Ok(())
     }
 
     fn dispatch(&mut self, _: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
         let span = Span::of(dispatch);
-        self.caveats = self.caveats.with(dispatch.caveats, true).with(Caveats::BAD_TIMES, span.is_none());
+        self.times.caveats = self.times.caveats.with(dispatch.caveats, true).with(Caveats::BAD_TIMES, span.is_none());
         let kernel = KernelKey { name: dispatch.kernel.record.name, label: dispatch.submitted.label };
-        self.gathered.add(kernel, dispatch.submitted.gpu, span);
+        self.times.gathered.add(kernel, dispatch.submitted.gpu, span);
         Ok(())
     }
 
     fn finish(&mut self, _: &ProcessInfo, _: &Completeness) -> io::Result<Report> {
+        let _ = self.owner.send(mem::take(&mut self.times));
         Ok(Report::default())
     }
 }

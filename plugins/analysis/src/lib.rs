@@ -14,6 +14,6 @@ mod table;
 
 pub use diff::{Diff, Metric};
 pub use merge::{Merged, merge};
-pub use replay::{check, find_captures, replay, replay_into};
+pub use replay::{check, find_captures, replay};
 pub use report::RunReport;
 pub use table::Layout;

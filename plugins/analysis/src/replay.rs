@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Sender};
 use std::{fs, io};
 
 use rocprof_collector::{Opened, Outcome, Pipeline};
 use rocprof_outputs::capture::{EXTENSION, Reader};
-use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
-use rocprof_records::{Frame, Record, Submitted, frames};
+use rocprof_plugin_api::ProcessInfo;
+use rocprof_records::{Frame, frames};
 
 /// The captures that the user means: files as they are, and those directly inside folders. Each comes once.
 pub fn find_captures(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
@@ -52,54 +51,4 @@ pub fn replay(path: &Path, open: impl FnOnce(&ProcessInfo) -> Opened) -> io::Res
         frames(block).for_each(|frame| pipeline.feed(frame));
     }
     Ok(pipeline.finish())
-}
-
-/// Feeds a capture to `plugin`, and gives it back with what it has gathered. Its failure is an error.
-pub fn replay_into<P: Plugin + 'static>(path: &Path, plugin: P) -> io::Result<(P, Outcome)> {
-    let (owner, returned) = mpsc::channel();
-    let outcome = replay(path, |_| (vec![Box::new(Lent { plugin: Some(plugin), owner })], Vec::new()))?;
-    match returned.try_recv() {
-        Ok(plugin) => Ok((plugin, outcome)),
-        Err(_) => Err(io::Error::other(format!("{}: {}", path.display(), outcome.errors.join("; ")))),
-    }
-}
-
-/// A plugin that goes back to its owner when it has finished.
-struct Lent<P> {
-    plugin: Option<P>,
-    owner: Sender<P>,
-}
-
-impl<P> Lent<P> {
-    fn call(&mut self, call: impl FnOnce(&mut P) -> io::Result<()>) -> io::Result<()> {
-        self.plugin.as_mut().map_or(Ok(()), call)
-    }
-}
-
-impl<P: Plugin> Plugin for Lent<P> {
-    fn name(&self) -> &str {
-        self.plugin.as_ref().map_or("", P::name)
-    }
-
-    fn frame(&mut self, frame: Frame<'_>) -> io::Result<()> {
-        self.call(|plugin| plugin.frame(frame))
-    }
-
-    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
-        self.call(|plugin| plugin.record(process, record))
-    }
-
-    fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
-        self.call(|plugin| plugin.dispatch(process, dispatch))
-    }
-
-    fn unfinished(&mut self, process: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
-        self.call(|plugin| plugin.unfinished(process, submitted))
-    }
-
-    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
-        let report = self.plugin.as_mut().map(|plugin| plugin.finish(process, completeness)).transpose()?;
-        self.plugin.take().map(|plugin| self.owner.send(plugin));
-        Ok(report.unwrap_or_default())
-    }
 }
