@@ -20,8 +20,7 @@ pub struct KernelKey {
 impl KernelKey {
     /// The name by which it is known across captures.
     pub fn name(self, process: &ProcessInfo, basenames: bool) -> String {
-        let name = if self.name == TextId::NONE { rocprof_records::UNKNOWN_KERNEL } else { process.text(self.name) };
-        names::labelled(process.text(self.label), names::shown(name, basenames))
+        names::of_kernel(process, self.name, self.label, basenames)
     }
 }
 

@@ -1,8 +1,7 @@
 //! How kernels and other things are named in every format.
 
-use rocprof_plugin_api::ProcessInfo;
-pub use rocprof_plugin_api::basename;
-use rocprof_records::{Activity, ActivityKind, Api, Caveats, Direction};
+use rocprof_plugin_api::{Dispatch, ProcessInfo, basename};
+use rocprof_records::{Activity, ActivityKind, Api, Caveats, Direction, TextId, UNKNOWN_KERNEL};
 
 /// A kernel's name as `--basenames` asks for it.
 pub fn shown(name: &str, basenames: bool) -> &str {
@@ -10,8 +9,19 @@ pub fn shown(name: &str, basenames: bool) -> &str {
 }
 
 /// For formats with room for one name: `label [name]`, or the name alone if there is no label.
-pub fn labelled(label: &str, name: &str) -> String {
+fn labelled(label: &str, name: &str) -> String {
     if label.is_empty() { name.to_owned() } else { format!("{label} [{name}]") }
+}
+
+/// The labelled name under which a kernel's calls are summed.
+pub fn of_kernel(process: &ProcessInfo, name: TextId, label: TextId, basenames: bool) -> String {
+    let name = if name == TextId::NONE { UNKNOWN_KERNEL } else { process.text(name) };
+    labelled(process.text(label), shown(name, basenames))
+}
+
+/// The labelled name of a dispatch's kernel.
+pub fn of_dispatch(process: &ProcessInfo, dispatch: &Dispatch<'_>, basenames: bool) -> String {
+    labelled(process.text(dispatch.submitted.label), shown(&dispatch.kernel.name, basenames))
 }
 
 /// The labelled name of the kernel that a runtime reports; empty for other work.

@@ -6,7 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
-use rocprof_records::{ActivityKind, Api, Record, TextId, Traced, UNKNOWN_KERNEL};
+use rocprof_records::{ActivityKind, Api, Record, TextId, Traced};
 use rustc_hash::FxHashMap;
 
 use crate::text::Append;
@@ -114,10 +114,8 @@ impl Plugin for Stats {
     fn finish(&mut self, process: &ProcessInfo, _: &Completeness) -> io::Result<Report> {
         let mut report = Report::default();
         if let Some(sink) = &mut self.kernel_file {
-            report.files.extend(self.kernels.write(sink, |(name, label)| {
-                let name = if name == TextId::NONE { UNKNOWN_KERNEL } else { process.text(name) };
-                names::labelled(process.text(label), names::shown(name, self.basenames))
-            })?);
+            let name_of = |(name, label): (TextId, TextId)| names::of_kernel(process, name, label, self.basenames);
+            report.files.extend(self.kernels.write(sink, name_of)?);
         }
         for (kind, totals) in &self.others {
             let mut sink = self.destination.table(kind, "csv")?;

@@ -60,7 +60,7 @@ impl Csv {
         let launch = self.launches.get(submitted, |out| {
             out.text(",").number(submitted.gpu).text(",").number(submitted.queue);
             write_properties(out, process, dispatch);
-            write_name(out.text(","), process, dispatch, self.basenames);
+            write_csv_text(out.text(","), &names::of_dispatch(process, dispatch, self.basenames));
             out.push(b',');
         });
         out.number(submitted.id).bytes(launch).number(dispatch.start).text(",").number(dispatch.end);
@@ -75,7 +75,7 @@ impl Csv {
     fn row_v1(&mut self, out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Dispatch<'_>, row: usize) {
         let submitted = dispatch.submitted;
         let launch = self.launches.get(submitted, |out| {
-            write_name(out.text(","), process, dispatch, self.basenames);
+            write_csv_text(out.text(","), &names::of_dispatch(process, dispatch, self.basenames));
             out.text(",").number(submitted.gpu).text(",").number(submitted.queue).text(",");
         });
         out.number(submitted.id).bytes(launch).number(submitted.queue_index);
@@ -83,11 +83,6 @@ impl Csv {
         write_counters(out, dispatch, row);
         out.text(",0,").number(dispatch.start).text(",").number(dispatch.end).text(",0\n");
     }
-}
-
-fn write_name(out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Dispatch<'_>, basenames: bool) {
-    let name = names::shown(&dispatch.kernel.name, basenames);
-    write_csv_text(out, &names::labelled(process.text(dispatch.submitted.label), name));
 }
 
 fn write_properties(out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Dispatch<'_>) {

@@ -47,7 +47,7 @@ fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Dispatch<'_
     ] {
         out.text("), ").text(label).text("(").number(value);
     }
-    let name = names::labelled(process.text(submitted.label), names::shown(&dispatch.kernel.name, basenames));
+    let name = names::of_dispatch(process, dispatch, basenames);
     write_escaped(out.text("), Kernel_Name(\""), &name).text("\"), Begin_Timestamp(");
 }
 
