@@ -1,7 +1,7 @@
 //! The output plugins, for both the command and the preloaded library.
 //!
-//! Every plugin streams: it formats a record, hands it to a [`Sink`] and forgets it. A [`Destination`] decides
-//! what files are called.
+//! The trace formats stream: each formats a record, hands it to a [`Sink`] and forgets it. Statistics, leaks and
+//! graphs write their results at the end. A [`Destination`] decides what files are called.
 
 pub mod capture;
 mod external;
@@ -29,8 +29,7 @@ use perfetto::Perfetto;
 use rocprof_plugin_api::{Plugin, ProcessInfo, terminal};
 use rocprof_settings::{PluginChoice, Settings};
 use stats::Stats;
-pub use tables::write_csv_text;
-use tables::{Csv, Listing, Tables};
+use tables::{Csv, Listing, Tables, write_csv_text};
 
 /// SQLite is large, and the program may have a copy of its own, so the preloaded library goes without.
 const NO_SQLITE: &str = "the sqlite plugin runs only in the rocprof-rs command, so this process wrote a capture; \

@@ -64,12 +64,11 @@ pub fn direction(direction: Direction) -> &'static str {
 
 /// The caveats in words, separated by commas.
 pub fn caveats(caveats: Caveats) -> String {
-    const NAMES: [(Caveats, &str); 5] = [
+    const NAMES: [(Caveats, &str); 4] = [
         (Caveats::BAD_TIMES, "bad times"),
         (Caveats::UNSURE_TIMES, "unsure times"),
         (Caveats::OVERLAP_LOST, "overlap lost"),
         (Caveats::SERIALIZED, "serialized"),
-        (Caveats::ABANDONED, "abandoned"),
     ];
     NAMES.iter().filter(|(flag, _)| caveats.has(*flag)).map(|(_, name)| *name).collect::<Vec<_>>().join(", ")
 }

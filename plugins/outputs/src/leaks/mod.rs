@@ -48,7 +48,7 @@ impl Leaks {
         let lines = places.iter().take(PLACES_SHOWN).map(|((caller, resource, function), (bytes, count))| {
             let size = if *bytes == 0 { String::new() } else { format!(", {},", size(*bytes)) };
             let line = format!("  {count} {}{size} from {} in {caller}", resource.name(), process.text(*function));
-            terminal::shorten(&terminal::escape(&line), 200)
+            terminal::shorten(&line, 200)
         });
         let rest = (places.len() > PLACES_SHOWN).then(|| format!("  and {} more places", places.len() - PLACES_SHOWN));
         Ok(lines.chain(rest).collect())

@@ -19,7 +19,7 @@ use crate::timeline::{self, Flows, Ranges, Span};
 use crate::{Destination, Sink};
 
 /// The file name extension of Perfetto traces.
-pub const EXTENSION: &str = "pftrace";
+const EXTENSION: &str = "pftrace";
 
 pub struct Perfetto {
     trace: Trace,
