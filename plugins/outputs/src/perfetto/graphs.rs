@@ -4,7 +4,7 @@ use std::io;
 
 use rocprof_graph::{Arrows, Launches, Timing};
 use rocprof_plugin_api::Dispatch;
-use rocprof_records::{GraphNodeTime, Record, Submitted, UNSURE_NODE};
+use rocprof_records::{GraphNodeTime, NO_NODE, Record, Submitted, UNSURE_NODE};
 
 use super::{Description, Perfetto, TrackName};
 use crate::timeline::Span;
@@ -28,8 +28,8 @@ impl State {
 impl Perfetto {
     pub(super) fn draw_graph_record(&mut self, record: &Record<'_>) -> io::Result<()> {
         if let Record::GraphNodeTime(GraphNodeTime { launch, node, start, end, gpu, .. }) = *record {
-            let id = node & !UNSURE_NODE;
-            describe_node(self.event("GRAPH").name("Graph node"), launch, Some((id, id == node)));
+            let node = (node != NO_NODE).then_some((node & !UNSURE_NODE, node & UNSURE_NODE == 0));
+            describe_node(self.event("GRAPH").name("Graph node"), launch, node);
             self.draw(TrackName::GraphNodes { gpu }, Span::new(start, end), start, end)?;
         }
         self.graphs.launches.record(record);
