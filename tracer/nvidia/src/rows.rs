@@ -53,6 +53,9 @@ impl Rows {
                     }
                     return;
                 }
+                if !recorder.selects_work(kernel, gpu, launch.label) {
+                    return;
+                }
                 Activity { kind: ActivityKind::KERNEL, kernel_name: kernel.name_id, label: launch.label, ..activity }
             }
             What::Transfer { kind, direction, bytes } => {
