@@ -49,6 +49,13 @@ fn settings_survive_the_crossing() {
 }
 
 #[test]
+fn a_plugins_path_is_not_taken_for_a_file_name_of_rocprofv2() {
+    let settings = from_variables(&[("ROCPROFILER_PLUGIN_LIB", "lib/my_plugin.so")]).unwrap();
+    let path = std::env::current_dir().unwrap().join("lib/my_plugin.so");
+    assert_eq!(settings.output.plugins, [PluginChoice::External(path)]);
+}
+
+#[test]
 fn another_version_is_refused() {
     let error = Settings::decode(r#"{"version": 2, "settings": {"trace": 7}}"#).unwrap_err();
     assert!(error.to_string().contains("different releases"));
