@@ -55,11 +55,6 @@ impl Filter {
         })
     }
 
-    /// Whether every dispatch is selected.
-    pub fn is_empty(&self) -> bool {
-        !self.tests_names() && self.gpus.is_empty() && self.dispatches.0.is_empty() && !self.has_iteration_range()
-    }
-
     /// Whether names matter at all; if not, nobody needs to demangle one for the filter.
     pub fn tests_names(&self) -> bool {
         !self.terms.is_empty() || self.include.is_some() || self.exclude.is_some()

@@ -36,7 +36,7 @@ fn patterns_test_the_readable_name_and_exclusion_wins() {
     assert!(of_patterns(r"^void .*int\)$", "").selects_name(MANGLED, DEMANGLED));
     assert!(of_patterns("", "_ZN").selects_name(MANGLED, DEMANGLED));
     assert!(!of_patterns("saxpy", "float").selects_name(MANGLED, DEMANGLED));
-    assert!(of_patterns("", "").is_empty());
+    assert!(!of_patterns("", "").tests_names());
 }
 
 #[test]

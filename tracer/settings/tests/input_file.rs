@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rocprof_settings::{Filter, InputFile};
+use rocprof_settings::{Filter, FilterSpec, InputFile};
 
 const CLEAN: &str = "pmc: SQ_WAVES TCC_HIT[0]\npmc: FETCH_SIZE\ngpu: 0 2\nrange: 1:4 9\nkernel: saxpy fill<int, 4>\n";
 
@@ -73,7 +73,7 @@ fn an_empty_pmc_line_is_a_pass_without_counters() {
     let input = InputFile::parse("pmc:\n\ngpu:\nrange:\nkernel:\n").unwrap();
     assert_eq!(input.passes.len(), 1);
     assert_eq!(input.passes[0].counters, [""; 0]);
-    assert!(Filter::new(&input.filter).unwrap().is_empty());
+    assert_eq!(input.filter, FilterSpec::default());
 }
 
 #[test]
