@@ -38,10 +38,7 @@ impl Agents {
     /// Zeroed, page-aligned host memory that every GPU sees coherently.
     pub fn allocate_shared(&self, runtime: &Runtime, bytes: usize) -> Option<NonNull<u8>> {
         let agents: Vec<_> = self.gpus.iter().map(|gpu| gpu.agent).collect();
-        let memory = runtime.allocate(self.fine_grained_host_pool?, bytes, &agents)?;
-        // SAFETY: it is ours, and this long.
-        unsafe { memory.write_bytes(0, bytes) };
-        Some(memory)
+        runtime.allocate(self.fine_grained_host_pool?, bytes, 0, &agents)
     }
 }
 

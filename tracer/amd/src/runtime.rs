@@ -63,6 +63,20 @@ pub fn collect<T>(
     items
 }
 
+/// As [`collect`], for the functions that visit the parts of an executable.
+pub fn collect_parts<T>(
+    iterate: impl FnOnce(Option<unsafe extern "C" fn(hsa_executable_t, T, *mut c_void) -> hsa_status_t>, *mut c_void),
+) -> Vec<T> {
+    unsafe extern "C" fn push<T>(_: hsa_executable_t, part: T, parts: *mut c_void) -> hsa_status_t {
+        // SAFETY: `parts` is the vector below.
+        unsafe { (*parts.cast::<Vec<T>>()).push(part) };
+        HSA_STATUS_SUCCESS
+    }
+    let mut parts = Vec::<T>::new();
+    iterate(Some(push::<T>), (&raw mut parts).cast());
+    parts
+}
+
 /// The answer of one of the runtime's `get_info` functions, for an attribute of at most 256 bytes.
 pub fn query<T: Pod>(get: impl FnOnce(*mut c_void) -> hsa_status_t) -> Option<T> {
     let mut answer = [0_u64; 32];
@@ -98,20 +112,45 @@ impl Runtime {
         CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Host memory, page-aligned and not zeroed, that `agents` can reach.
-    pub fn allocate(&self, pool: hsa_amd_memory_pool_t, bytes: usize, agents: &[hsa_agent_t]) -> Option<NonNull<u8>> {
+    pub fn pointer_info(&self, address: u64) -> Option<hsa_amd_pointer_info_t> {
+        let size = size_of::<hsa_amd_pointer_info_t>() as u32;
+        let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
+        // SAFETY: the runtime only looks the address up, and fills no more of `info` than its size.
+        let status = unsafe {
+            (self.api.hsa_amd_pointer_info)(address as *const c_void, &mut info, None, ptr::null_mut(), ptr::null_mut())
+        };
+        (status == HSA_STATUS_SUCCESS).then_some(info)
+    }
+
+    /// The loader's host copy of what it loaded at `address`, which may be in memory that the CPU cannot read.
+    pub fn host_copy(&self, address: u64) -> Option<*const c_void> {
+        let (host_address, mut host) = (self.loader.hsa_ven_amd_loader_query_host_address?, ptr::null());
+        // SAFETY: the loader only looks the address up.
+        let status = unsafe { host_address(address as *const c_void, &mut host) };
+        (status == HSA_STATUS_SUCCESS && !host.is_null()).then_some(host)
+    }
+
+    /// Zeroed, page-aligned host memory that `agents` can reach.
+    pub fn allocate(
+        &self,
+        pool: hsa_amd_memory_pool_t,
+        bytes: usize,
+        flags: u32,
+        agents: &[hsa_agent_t],
+    ) -> Option<NonNull<u8>> {
         let mut address = ptr::null_mut();
-        // SAFETY: the runtime checks the handles, and the memory is freed only if it is not returned.
+        // SAFETY: the runtime checks the handles, and the memory is this long and freed only if it is not returned.
         unsafe {
-            (self.api.hsa_amd_memory_pool_allocate)(pool, bytes, 0, &mut address);
-            let memory = NonNull::new(address)?;
+            (self.api.hsa_amd_memory_pool_allocate)(pool, bytes, flags, &mut address);
+            let memory = NonNull::new(address)?.cast::<u8>();
             let status =
                 (self.api.hsa_amd_agents_allow_access)(agents.len() as u32, agents.as_ptr(), ptr::null(), address);
             if status != HSA_STATUS_SUCCESS {
                 (self.api.hsa_amd_memory_pool_free)(address);
                 return None;
             }
-            Some(memory.cast())
+            memory.write_bytes(0, bytes);
+            Some(memory)
         }
     }
 

@@ -1,7 +1,7 @@
 //! Finds the kernel behind a packet's `kernel_object`, while executables come and go.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 use std::sync::RwLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::Backend;
 use crate::agents::Gpu;
 use crate::loading::backend;
-use crate::runtime::{Runtime, query};
+use crate::runtime::{Runtime, collect_parts, query};
 
 #[derive(Default)]
 pub struct Symbols {
@@ -87,14 +87,9 @@ unsafe extern "C" fn destroy(executable: hsa_executable_t) -> hsa_status_t {
 }
 
 fn kernels_in(runtime: &Runtime, executable: hsa_executable_t) -> Vec<(u64, hsa_executable_symbol_t)> {
-    unsafe extern "C" fn push(_: hsa_executable_t, symbol: hsa_executable_symbol_t, all: *mut c_void) -> hsa_status_t {
-        // SAFETY: `all` is the vector below.
-        unsafe { (*all.cast::<Vec<hsa_executable_symbol_t>>()).push(symbol) };
-        HSA_STATUS_SUCCESS
-    }
-    let mut symbols = Vec::<hsa_executable_symbol_t>::new();
+    let iterate = runtime.api.hsa_executable_iterate_symbols;
     // SAFETY: the callback runs before the call returns.
-    unsafe { (runtime.api.hsa_executable_iterate_symbols)(executable, Some(push), (&raw mut symbols).cast()) };
+    let mut symbols = collect_parts(|visit, symbols| _ = unsafe { iterate(executable, visit, symbols) });
     symbols.retain(|&symbol| {
         symbol_info(runtime, symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == Some(HSA_SYMBOL_KIND_KERNEL)
     });
@@ -117,14 +112,10 @@ fn symbol_name(runtime: &Runtime, symbol: hsa_executable_symbol_t) -> Option<Str
     Some(String::from_utf8_lossy(&name[..length]).into_owned())
 }
 
-/// The loader's host copy of a kernel descriptor: the original may be in memory that the CPU cannot read.
 fn descriptor(runtime: &Runtime, object: u64) -> Option<[u32; 16]> {
-    let (host_address, mut host) = (runtime.loader.hsa_ven_amd_loader_query_host_address?, std::ptr::null());
-    // SAFETY: on success `host` is the copy of the 64 bytes at `object`.
-    unsafe {
-        let found = host_address(object as *const c_void, &mut host) == HSA_STATUS_SUCCESS && !host.is_null();
-        found.then(|| host.cast::<[u32; 16]>().read_unaligned())
-    }
+    let host = runtime.host_copy(object)?;
+    // SAFETY: a kernel object is the address of its 64-byte descriptor, and `host` is the copy of that.
+    Some(unsafe { host.cast::<[u32; 16]>().read_unaligned() })
 }
 
 /// Allocated sizes, as rocprofv2 reports them; the fields are described in LLVM's `AMDGPUUsage`.

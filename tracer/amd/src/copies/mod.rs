@@ -24,13 +24,10 @@ static BELOW: Below = Below::new();
 
 /// Whether the runtime knows `address` as host memory. It does not know pageable memory at all.
 pub fn is_pinned(backend: &Backend, address: u64) -> bool {
-    let mut info = hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
-    let (query, null) = (backend.runtime.api.hsa_amd_pointer_info, std::ptr::null_mut());
-    // SAFETY: the runtime only looks the address up, and fills no more of `info` than its size.
-    let status = unsafe { query(address as *const c_void, &mut info, None, null, null.cast()) };
-    status == HSA_STATUS_SUCCESS
-        && (info.type_ == HSA_EXT_POINTER_TYPE_LOCKED
-            || info.type_ == HSA_EXT_POINTER_TYPE_HSA && backend.agents.gpu(info.agentOwner).is_none())
+    backend.runtime.pointer_info(address).is_some_and(|info| {
+        info.type_ == HSA_EXT_POINTER_TYPE_LOCKED
+            || info.type_ == HSA_EXT_POINTER_TYPE_HSA && backend.agents.gpu(info.agentOwner).is_none()
+    })
 }
 
 pub fn direction(is_from_host: bool, is_to_host: bool) -> Direction {

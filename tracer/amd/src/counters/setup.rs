@@ -3,7 +3,7 @@
 
 use std::error::Error;
 use std::ffi::c_void;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 use hsa_sys::*;
 use rocprof_aqlprofile::{AgentInfo, Aqlprofile};
@@ -60,22 +60,11 @@ unsafe impl Send for Memory {}
 
 impl Memory {
     pub fn zeroed(backend: &Backend, gpu: Gpu, bytes: usize) -> Option<Self> {
-        let (api, bytes) = (&backend.runtime.api, bytes.max(1).next_multiple_of(4096));
-        let pool = host_pool(&backend.runtime, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT)?;
-        // SAFETY: the runtime checks the handles, and the memory is ours and this long.
-        unsafe {
-            let memory = Self([EXECUTABLE, 0].into_iter().find_map(|flags| {
-                let mut address = ptr::null_mut();
-                (api.hsa_amd_memory_pool_allocate)(pool, bytes, flags, &mut address);
-                NonNull::new(address)
-            })?);
-            memory.address().write_bytes(0, bytes);
-            if (api.hsa_amd_agents_allow_access)(1, &gpu.agent, ptr::null(), memory.address()) != HSA_STATUS_SUCCESS {
-                memory.free(backend);
-                return None;
-            }
-            Some(memory)
-        }
+        let (runtime, bytes) = (&backend.runtime, bytes.max(1).next_multiple_of(4096));
+        let pool = host_pool(runtime, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT)?;
+        let memory =
+            [EXECUTABLE, 0].into_iter().find_map(|flags| runtime.allocate(pool, bytes, flags, &[gpu.agent]))?;
+        Some(Self(memory.cast()))
     }
 
     pub fn address(&self) -> *mut c_void {

@@ -2,7 +2,6 @@
 //! arguments, but neither their number nor their sizes.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, LazyLock, RwLock};
 
@@ -12,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 pub use super::code_object::Argument;
 use super::code_object::kernel_arguments;
-use crate::runtime::{Runtime, query};
+use crate::runtime::{Runtime, collect_parts, query};
 
 pub type Layout = Arc<[Argument]>;
 
@@ -74,17 +73,11 @@ fn key(symbol: &str) -> u64 {
 }
 
 fn code_objects(runtime: &Runtime, executable: hsa_executable_t) -> Vec<hsa_loaded_code_object_t> {
-    unsafe extern "C" fn push(_: hsa_executable_t, object: hsa_loaded_code_object_t, all: *mut c_void) -> hsa_status_t {
-        // SAFETY: `all` is the vector below.
-        unsafe { (*all.cast::<Vec<hsa_loaded_code_object_t>>()).push(object) };
-        HSA_STATUS_SUCCESS
-    }
-    let mut objects = Vec::<hsa_loaded_code_object_t>::new();
-    if let Some(iterate) = runtime.loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects {
-        // SAFETY: the callback runs before the call returns.
-        unsafe { iterate(executable, Some(push), (&raw mut objects).cast()) };
-    }
-    objects
+    let Some(iterate) = runtime.loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects else {
+        return Vec::new();
+    };
+    // SAFETY: the callback runs before the call returns.
+    collect_parts(|visit, objects| _ = unsafe { iterate(executable, visit, objects) })
 }
 
 /// The loader's host copy of a loaded code object. It lasts as long as the executable.
@@ -94,10 +87,7 @@ fn host_image(runtime: &Runtime, object: hsa_loaded_code_object_t) -> Option<&[u
     let info = |attribute| query::<usize>(|answer| unsafe { get_info(object, attribute, answer) });
     let base = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)?;
     let size = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE)?;
-    let (host_address, mut host) = (runtime.loader.hsa_ven_amd_loader_query_host_address?, std::ptr::null());
-    // SAFETY: the object is loaded as one segment, and on success `host` is the copy of it.
-    unsafe {
-        let found = host_address(base as *const c_void, &mut host) == HSA_STATUS_SUCCESS && !host.is_null();
-        found.then(|| std::slice::from_raw_parts(host.cast(), size))
-    }
+    let host = runtime.host_copy(base as u64)?;
+    // SAFETY: the object is loaded as one segment, and `host` is the copy of it.
+    Some(unsafe { std::slice::from_raw_parts(host.cast::<u8>(), size) })
 }

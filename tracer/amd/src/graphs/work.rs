@@ -1,12 +1,9 @@
 //! What a node will dispatch: the evidence by which its packets are known.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr::null_mut;
 use std::sync::{LazyLock, Mutex};
 
-use hsa_sys::{HSA_STATUS_SUCCESS, hsa_amd_pointer_info_t};
 use rocprof_recorder::demangle;
 use rocprof_recorder::guest::lock;
 use rocprof_records::TextId;
@@ -124,12 +121,7 @@ impl Transfer {
 }
 
 fn region(backend: &Backend, start: u64, bytes: u64) -> Region {
-    let mut info = hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
-    // SAFETY: any address may be asked about, and `info` gives its own size.
-    let status = unsafe {
-        (backend.runtime.api.hsa_amd_pointer_info)(start as *const c_void, &mut info, None, null_mut(), null_mut())
-    };
-    let base = Some(info.agentBaseAddress as u64).filter(|&base| status == HSA_STATUS_SUCCESS && base != 0);
+    let base = backend.runtime.pointer_info(start).map(|info| info.agentBaseAddress as u64).filter(|&base| base != 0);
     Region { addresses: start..start.saturating_add(bytes), base: base.unwrap_or(start) }
 }
 
