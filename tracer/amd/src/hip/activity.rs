@@ -12,8 +12,8 @@ use rocprof_recorder::library::Library;
 use rocprof_recorder::{KnownKernel, Registers, context};
 use rocprof_records::{Activity, ActivityKind, Api, Direction, TextId, UNKNOWN_KERNEL};
 
-use super::Hip;
 use super::functions::Arguments;
+use super::{Hip, exports};
 use crate::agents::Gpu;
 use crate::copies::{direction, is_pinned};
 use crate::loading::backend;
@@ -119,9 +119,8 @@ struct KernelNames {
 
 impl Reports {
     pub fn new(library: &Library) -> Self {
-        // SAFETY: those are their types; the others are only looked for.
+        // SAFETY: those are their types.
         unsafe {
-            let has = |name| library.function::<extern "C" fn()>(name).is_some();
             let kernel_names = || {
                 let by_host_function = library.function(c"hipKernelNameRefByPtr")?;
                 Some(KernelNames { by_host_function, by_handle: library.function(c"hipKernelNameRef")? })
@@ -132,8 +131,8 @@ impl Reports {
                 expected: AtomicI64::new(0),
                 has_waited: AtomicBool::new(false),
                 command_name: library.function(c"hipGetCmdName"),
-                kernel_names: kernel_names().filter(|_| !has(c"hipRegisterTracerCallback")),
-                devices_are_indices: !has(c"hipGraphAddMemAllocNode"),
+                kernel_names: kernel_names().filter(|_| !exports(library, c"hipRegisterTracerCallback")),
+                devices_are_indices: !exports(library, c"hipGraphAddMemAllocNode"),
             }
         }
     }

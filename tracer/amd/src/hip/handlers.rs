@@ -18,7 +18,7 @@ use hsa_sys::*;
 use rocprof_recorder::guest::{guard, lock};
 use rocprof_recorder::library::Library;
 
-use super::{Arguments, Hip, hip};
+use super::{Arguments, Hip, exports, hip};
 use crate::hsa_api::Below;
 
 /// A launch might wait for something that the program does only after the call.
@@ -56,8 +56,8 @@ impl GraphUse {
             "hipGraphExecDestroy" => Self::Destroy,
             _ => return None,
         };
-        // SAFETY: it is never called. It came with HIP 7.
-        unsafe { hip.library.function::<extern "C" fn()>(c"hipLaunchKernelExC") }.map(|_| found)
+        // It came with HIP 7.
+        exports(&hip.library, c"hipLaunchKernelExC").then_some(found)
     }
 
     /// # Safety
@@ -111,9 +111,7 @@ unsafe extern "C" fn load(signal: hsa_signal_t) -> hsa_signal_value_t {
 fn is_hip_5_2s(function: hsa_amd_signal_handler) -> bool {
     static IS_5_2: OnceLock<bool> = OnceLock::new();
     hip().zip(function).is_some_and(|(hip, function)| {
-        // SAFETY: it is never called.
-        *IS_5_2
-            .get_or_init(|| unsafe { hip.library.function::<extern "C" fn()>(c"hipRegisterTracerCallback") }.is_none())
+        *IS_5_2.get_or_init(|| !exports(&hip.library, c"hipRegisterTracerCallback"))
             && Library::path_containing(function as *const c_void).as_ref() == Some(&hip.library.path)
     })
 }

@@ -13,6 +13,7 @@ mod legacy;
 mod slot;
 mod tracer_callback;
 
+use std::ffi::CStr;
 use std::sync::OnceLock;
 
 pub use functions::{Arguments, volume};
@@ -75,6 +76,12 @@ fn attach(recorder: &'static Recorder) {
     {
         hip.give_up("it has no tracing interface that this release knows");
     }
+}
+
+/// Releases are told apart by the functions that they have.
+fn exports(library: &Library, name: &CStr) -> bool {
+    // SAFETY: the function is never called.
+    unsafe { library.function::<extern "C" fn()>(name) }.is_some()
 }
 
 impl Hip {
