@@ -37,7 +37,6 @@ options = argparse.Namespace()
 
 @dataclass
 class Trace:
-    status: int
     stdout: str
     stderr: str
     folder: Path
@@ -73,7 +72,7 @@ def profile(words: str, *more: str | Path, status: int = 0, **variables: str) ->
     folder = Path(tempfile.mkdtemp(dir="."))
     done = run(options.profiler, "-d", folder, *words.split(), *more, **variables)
     assert done.returncode == status, done
-    return Trace(done.returncode, done.stdout, done.stderr, folder)
+    return Trace(done.stdout, done.stderr, folder)
 
 
 def expect(found: object, wanted: object) -> None:
@@ -288,7 +287,7 @@ def by_hand() -> str:
             "9",
             **{variable: library, "OUTPUT_PATH": str(folder)},
         )
-        expect(Trace(0, "", "", folder).column(), ROUND * 10)
+        expect(Trace("", "", folder).column(), ROUND * 10)
     return "LD_PRELOAD and CUDA_INJECTION64_PATH"
 
 
