@@ -63,7 +63,7 @@ fixed! {
     /// The edges, kind and parent of the first record stay.
     pub struct GraphNode {
         pub graph: u32,
-        /// From 0, in the order in which the runtime lists the nodes; those of child graphs come after.
+        /// From 0, in the order in which HIP's nodes were made or CUDA lists them; those of child graphs come after.
         pub id: u32,
         pub kind: NodeKind,
         pub flags: NodeFlags,
