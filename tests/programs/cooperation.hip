@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <vector>
+
+#include "expect.h"
 
 using u32 = uint32_t;
 using u64 = unsigned long long;
@@ -18,18 +19,12 @@ constexpr u32 BLOCK = 256, BLOCKS = 6, COUNT = BLOCK * BLOCKS;
 static u32 *in, *out;
 static int checks, failures;
 
-static void require(hipError_t status) {
-    if (status == hipSuccess) return;
-    printf("%s\n", hipGetErrorString(status));
-    exit(2);
-}
-
 __host__ __device__ static u32 value(u32 i) { return (i + 1) * 2654435761u; }
 
 template <class Expected> void expect(const char *name, Expected expected, u32 count = COUNT) {
     std::vector<u32> got(COUNT);
-    require(hipMemcpy(got.data(), out, COUNT * sizeof(u32), hipMemcpyDeviceToHost));
-    require(hipMemset(out, 0, COUNT * sizeof(u32)));
+    OK(hipMemcpy(got.data(), out, COUNT * sizeof(u32), hipMemcpyDeviceToHost));
+    OK(hipMemset(out, 0, COUNT * sizeof(u32)));
     checks++;
     for (u32 i = 0; i < count; i++) {
         if (got[i] == u32(expected(i))) continue;
@@ -197,20 +192,20 @@ void grids() {
     wait_for_next<<<20, 1>>>(out);
     expect("waiting workgroups", [](u32 i) { return 20 - i; }, 20);
     void *arguments[] = {&out};
-    require(hipLaunchCooperativeKernel((void *)mirror_across_grid, BLOCKS, BLOCK, arguments, 0, nullptr));
+    OK(hipLaunchCooperativeKernel((void *)mirror_across_grid, BLOCKS, BLOCK, arguments, 0, nullptr));
     expect("grid barrier", [](u32 i) { return value(COUNT - 1 - i); });
-    require(hipMemset((char *)out + 5, 0xab, 1001));
+    OK(hipMemset((char *)out + 5, 0xab, 1001));
     expect("fill", [](u32 i) { return i == 1 ? 0xababab00 : i == 251 ? 0xabab : i > 1 && i < 251 ? 0xabababab : 0; });
-    require(hipMemcpy(out, (char *)in + 1, 1000, hipMemcpyDeviceToDevice));
+    OK(hipMemcpy(out, (char *)in + 1, 1000, hipMemcpyDeviceToDevice));
     expect("copy", [](u32 i) { return i < 250 ? value(i) >> 8 | value(i + 1) << 24 : 0; });
 }
 
 int main() {
     std::vector<u32> values(COUNT);
     for (u32 i = 0; i < COUNT; i++) values[i] = value(i);
-    require(hipMalloc(&in, COUNT * sizeof(u32)));
-    require(hipMalloc(&out, COUNT * sizeof(u32)));
-    require(hipMemcpy(in, values.data(), COUNT * sizeof(u32), hipMemcpyHostToDevice));
+    OK(hipMalloc(&in, COUNT * sizeof(u32)));
+    OK(hipMalloc(&out, COUNT * sizeof(u32)));
+    OK(hipMemcpy(in, values.data(), COUNT * sizeof(u32), hipMemcpyHostToDevice));
     between_lanes();
     memory_and_calls();
     atomics();

@@ -7,13 +7,7 @@
 #include <thread>
 #include <vector>
 
-#define CHECK(call)                                                      \
-  do {                                                                   \
-    if (hipError_t error = (call); error != hipSuccess) {                \
-      std::fprintf(stderr, "%s: %s\n", #call, hipGetErrorString(error)); \
-      std::exit(99);                                                     \
-    }                                                                    \
-  } while (0)
+#include "expect.h"
 
 // Each wave issues exactly Count vector instructions, since the compiler has nothing to add.
 template <int Count>
@@ -42,7 +36,7 @@ static void launch(int kind, hipStream_t stream) {
 
 static hipStream_t new_stream() {
   hipStream_t stream;
-  CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
   return stream;
 }
 
@@ -52,7 +46,7 @@ static void four_streams(int rounds) {
   for (int kind = 0; kind < 4; kind++) {
     threads.emplace_back([=, stream = new_stream()] {
       for (int round = 0; round < rounds; round++) launch(kind, stream);
-      CHECK(hipStreamSynchronize(stream));
+      OK(hipStreamSynchronize(stream));
     });
   }
   for (auto& thread : threads) thread.join();
@@ -62,28 +56,28 @@ static void four_streams(int rounds) {
 static void ping_pong(int rounds) {
   hipStream_t streams[] = {new_stream(), new_stream()};
   hipEvent_t event;
-  CHECK(hipEventCreate(&event));
+  OK(hipEventCreate(&event));
   for (int round = 0; round < rounds; round++) {
     launch(round % 2, streams[round % 2]);
-    CHECK(hipEventRecord(event, streams[round % 2]));
-    CHECK(hipStreamWaitEvent(streams[1 - round % 2], event, 0));
+    OK(hipEventRecord(event, streams[round % 2]));
+    OK(hipStreamWaitEvent(streams[1 - round % 2], event, 0));
   }
 }
 
 static void copy(int bytes) {
   float4 *from, *to;
-  CHECK(hipMalloc(&from, bytes));
-  CHECK(hipMalloc(&to, bytes));
+  OK(hipMalloc(&from, bytes));
+  OK(hipMalloc(&to, bytes));
   stream_copy<<<bytes / sizeof(float4) / 256, 256>>>(from, to);
 }
 
 static void shake_hands() {
   int* flags;
-  CHECK(hipHostMalloc(&flags, 2 * sizeof(int)));
+  OK(hipHostMalloc(&flags, 2 * sizeof(int)));
   flags[0] = flags[1] = 0;
   hipStream_t streams[] = {new_stream(), new_stream()};
   for (int own = 0; own < 2; own++) handshake<<<1, 1, 0, streams[own]>>>(flags, own);
-  CHECK(hipDeviceSynchronize());
+  OK(hipDeviceSynchronize());
   launch(0, streams[0]);
 }
 
@@ -96,14 +90,14 @@ int main(int argc, char** argv) {
     for (int i = 0; i < n; i++) launch(i % 4, nullptr);
   }
   for (int gpu = 0; mode == "gpus" && gpu < n; gpu++) {
-    CHECK(hipSetDevice(gpu));
+    OK(hipSetDevice(gpu));
     launch(gpu, nullptr);
-    CHECK(hipDeviceSynchronize());
+    OK(hipDeviceSynchronize());
   }
   if (mode == "streams") four_streams(n);
   if (mode == "events") ping_pong(n);
   if (mode == "copy") copy(n);
   if (mode == "handshake") shake_hands();
-  CHECK(hipGetLastError());
-  if (mode != "leave") CHECK(hipDeviceSynchronize());
+  OK(hipGetLastError());
+  if (mode != "leave") OK(hipDeviceSynchronize());
 }

@@ -4,19 +4,12 @@
 #include <hip/hip_runtime.h>
 
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <thread>
 #include <vector>
 
-#define OK(call)                                                   \
-  do {                                                             \
-    if (hipError_t error = (call); error != hipSuccess) {          \
-      fprintf(stderr, #call ": %s\n", hipGetErrorString(error));   \
-      exit(99);                                                    \
-    }                                                              \
-  } while (0)
+#include "expect.h"
 
 // The narrow argument leaves padding, which holds whatever was there before.
 __global__ void step(int id, char variant, float* x, int rounds) {
@@ -137,7 +130,7 @@ static void capture() {
 // Kernels launched as a module's, with their arguments in one buffer.
 static void module() {
   hipFunction_t function;
-  if (!call_if_present("hipGetFuncBySymbol", &function, step)) exit(98);
+  EXPECT(call_if_present("hipGetFuncBySymbol", &function, step));
   hipStream_t streams[] = {new_stream(), new_stream(), new_stream()};
   hipEvent_t event;
   OK(hipEventCreate(&event));
@@ -205,7 +198,7 @@ static void updates() {
   OK(hipGraphExecUpdate(exec, fan(3, 1, 'b'), &failed, &result));
   launch(exec, 1);
   // Neither of these may change what is expected of the next launch.
-  if (hipGraphExecUpdate(exec, fan(4, 1, 'c'), &failed, &result) == hipSuccess || hipGetLastError() == hipSuccess) exit(97);
+  EXPECT(hipGraphExecUpdate(exec, fan(4, 1, 'c'), &failed, &result) != hipSuccess && hipGetLastError() != hipSuccess);
   OK(hipGraphKernelNodeSetParams(nodes[1], Kernel{1, 'd'}.parameters()));
   launch(exec, 1);
   OK(hipGraphExecKernelNodeSetParams(exec, nodes[3], Kernel{3, 'e', 1, step, 2}.parameters()));

@@ -4,9 +4,8 @@
 #include <hsa/hsa_ext_image.h>
 
 #include <cstdio>
-#include <cstdlib>
 
-#define OK(call) ((call) == HSA_STATUS_SUCCESS ? void() : (fprintf(stderr, "%s failed\n", #call), exit(99)))
+#include "expect.h"
 
 static hsa_agent_t agents[2];
 static void* memory[2];
@@ -61,9 +60,9 @@ int main(int argc, char**) {
     hsa_signal_store_screlease(gate, 0);
     wait(done);
   }
-  if (hsa_ext_image_get_capability(agents[DEVICE], HSA_EXT_IMAGE_GEOMETRY_1D, nullptr, nullptr) == 0) return 1;
+  EXPECT(hsa_ext_image_get_capability(agents[DEVICE], HSA_EXT_IMAGE_GEOMETRY_1D, nullptr, nullptr) != 0);
   copy(DEVICE, 0, done);
-  if (hsa_signal_load_relaxed(done) != 0) return 1;
+  EXPECT(hsa_signal_load_relaxed(done) == 0);
   OK(hsa_signal_destroy(done));
   OK(hsa_shut_down());
 }

@@ -1,14 +1,14 @@
-// leaks MODE: programs that do or do not give back what they got. Tests find lines by their comments.
+// leaks MODE: programs that do or do not give back what they got.
+// Tests find lines by their comments, and docs/memory.md quotes their numbers.
 #include <hip/hip_runtime.h>
 
 #include <csignal>
-#include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <thread>
 #include <vector>
 
-#define OK(call) ((call) == hipSuccess ? void() : (fprintf(stderr, "%s failed\n", #call), exit(99)))
+#include "expect.h"
+
 #define FUNCTION __attribute__((noinline)) void
 
 extern "C" __attribute__((weak)) void fill_cache();
@@ -92,7 +92,10 @@ FUNCTION churns() {
   for (int t = 0; t < 4; t++)
     threads.emplace_back([] {
       void* memory;
-      for (int i = 0; i < 50; i++) OK(hipMalloc(&memory, 1024)), OK(hipFree(memory));
+      for (int i = 0; i < 50; i++) {
+        OK(hipMalloc(&memory, 1024));
+        OK(hipFree(memory));
+      }
     });
   for (auto& thread : threads) thread.join();
 }
@@ -104,7 +107,10 @@ int main(int, char** argv) {
   if (mode == "each") one_of_each(false);
   if (mode == "arrays") arrays();
   if (mode == "pool") from_a_pool();
-  if (mode == "reset") forgets_to_free(), OK(hipDeviceReset());
+  if (mode == "reset") {
+    forgets_to_free();
+    OK(hipDeviceReset());
+  }
   if (mode == "killed") forgets_to_free(), raise(SIGKILL);
   if (mode == "failing") return forgets_to_free(), 7;
   if (mode == "library") fill_cache();

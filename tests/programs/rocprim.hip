@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <numeric>
 #include <random>
 #include <rocprim/device/device_binary_search.hpp>
@@ -12,21 +11,17 @@
 #include <rocprim/device/device_scan.hpp>
 #include <vector>
 
+#include "expect.h"
+
 using Values = std::vector<unsigned>;
 
 // Large enough that each algorithm needs many workgroups, and a multiple of no block size.
 constexpr size_t COUNT = 100'003;
 
-static void require(hipError_t status) {
-    if (status == hipSuccess) return;
-    printf("%s\n", hipGetErrorString(status));
-    exit(2);
-}
-
 static unsigned *upload(const Values &values) {
     unsigned *device;
-    require(hipMalloc(&device, values.size() * sizeof(unsigned)));
-    require(hipMemcpy(device, values.data(), values.size() * sizeof(unsigned), hipMemcpyHostToDevice));
+    OK(hipMalloc(&device, values.size() * sizeof(unsigned)));
+    OK(hipMemcpy(device, values.data(), values.size() * sizeof(unsigned), hipMemcpyHostToDevice));
     return device;
 }
 
@@ -34,9 +29,9 @@ static unsigned *upload(const Values &values) {
 template <class Algorithm> static auto with_storage(Algorithm algorithm) {
     void *storage = nullptr;
     size_t bytes = 0;
-    require(algorithm(storage, bytes));
-    require(hipMalloc(&storage, std::max<size_t>(bytes, 1)));
-    return [=]() mutable { require(algorithm(storage, bytes)); };
+    OK(algorithm(storage, bytes));
+    OK(hipMalloc(&storage, std::max<size_t>(bytes, 1)));
+    return [=]() mutable { OK(algorithm(storage, bytes)); };
 }
 
 int main() {
@@ -46,13 +41,13 @@ int main() {
     std::generate(others.begin(), others.end(), std::ref(random));
     unsigned *in = upload(values), *out = upload(Values(COUNT));
     hipStream_t stream;
-    require(hipStreamCreate(&stream));
+    OK(hipStreamCreate(&stream));
 
     int failures = 0;
     auto expect = [&](const char *name, const Values &wanted) {
         Values got(wanted.size());
-        require(hipStreamSynchronize(stream));
-        require(hipMemcpy(got.data(), out, got.size() * sizeof(unsigned), hipMemcpyDeviceToHost));
+        OK(hipStreamSynchronize(stream));
+        OK(hipMemcpy(got.data(), out, got.size() * sizeof(unsigned), hipMemcpyDeviceToHost));
         printf("%s: %s\n", name, got == wanted ? "right" : "WRONG");
         failures += got != wanted;
     };
@@ -86,13 +81,13 @@ int main() {
 
     hipGraph_t graph;
     hipGraphExec_t executable;
-    require(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     sort();
-    require(hipStreamEndCapture(stream, &graph));
-    require(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    OK(hipStreamEndCapture(stream, &graph));
+    OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
     for (const Values &input : {others, values}) {
-        require(hipMemcpy(in, input.data(), COUNT * sizeof(unsigned), hipMemcpyHostToDevice));
-        require(hipGraphLaunch(executable, stream));
+        OK(hipMemcpy(in, input.data(), COUNT * sizeof(unsigned), hipMemcpyHostToDevice));
+        OK(hipGraphLaunch(executable, stream));
         expect("radix sort in a graph", sorted(input));
     }
     return failures != 0;

@@ -10,8 +10,7 @@
 #include <string>
 #include <vector>
 
-#define EXPECT(x) do { if (!(x)) { fprintf(stderr, "line %d: %s\n", __LINE__, #x); _exit(99); } } while (0)
-#define OK(x) EXPECT((x) == hipSuccess)
+#include "expect.h"
 
 __global__ void add(int* x, int n) { x[blockIdx.x * blockDim.x + threadIdx.x] += n; }
 __global__ void greet() { printf("lane %d says hello\n", (int)threadIdx.x); }

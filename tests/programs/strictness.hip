@@ -15,8 +15,7 @@
 #include <map>
 #include <string>
 
-#define EXPECT(x) do { if (!(x)) { fprintf(stderr, "line %d: %s\n", __LINE__, #x); _exit(99); } } while (0)
-#define OK(x) EXPECT((x) == 0)
+#include "expect.h"
 
 // Every kernel takes these arguments, and runs as one work-item.
 struct Arguments { uint64_t* a; uint64_t* b; uint64_t n; };

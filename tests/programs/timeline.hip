@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <thread>
 #include <vector>
 
-#define OK(call) ((call) == hipSuccess ? void() : (fprintf(stderr, "%s failed\n", #call), exit(99)))
+#include "expect.h"
 
 extern "C" {
 __attribute__((weak)) void roctxMarkA(const char*);
