@@ -208,10 +208,10 @@ static void updates() {
   }
 }
 
-// Threads launch graphs of their own while another launches the same kernel plainly, on shared queues.
 template <int>
 __global__ void own_step(int id, char variant, float* x, int rounds) { x[id] = rounds + variant; }
 
+// Threads launch graphs of their own while another launches the same kernel plainly, on shared queues.
 static void threads(int width) {
   // HIP 5 mixes up the arguments of one kernel that several threads launch from graphs, profiled or not.
   int version;
