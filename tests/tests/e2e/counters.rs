@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::process::{Command, Stdio};
 
-use rocprof_tests::{Finished, Program, Release, Run, Sandbox, Table, hip, source};
+use rocprof_tests::{Finished, Release, Run, Sandbox, Table, hip, source};
+
+use crate::filters::vectors;
 
 pub const FIXED_COLUMNS: &str = "Dispatch_ID,GPU_ID,Queue_ID,PID,TID,Grid_Size,Workgroup_Size,LDS_Per_Workgroup,\
     Scratch_Per_Workitem,Arch_VGPR,Accum_VGPR,SGPR,Wave_Size,Kernel_Name,Start_Timestamp,End_Timestamp,Correlation_ID";
@@ -321,7 +323,7 @@ fn a_library_preloaded_by_hand_collects_or_says_why_not() {
 
 #[test]
 fn the_samples_with_own_metrics_and_a_split_line_work() {
-    let (sandbox, program) = (Sandbox::new(), Program::new("input-samples/vectors.hip").build());
+    let (sandbox, program) = (Sandbox::new(), vectors());
     let profile = |input: &str| {
         let mut command = sandbox.profiler("-d out -o run --kernel-iteration-range 1 -i");
         command.arg(source(input)).arg("-m").arg(source("input-samples/metrics.xml")).arg(&program).succeed();

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use rocprof_tests::{Run, Sandbox, Table, assert_rows_equal_log, hip};
 
+use crate::execution::profiled;
+
 /// The rows of a program that ran without executing kernel code, checked against the device's log.
 fn traced(program: &str, arguments: &str, simulator: &[(&str, &str)]) -> Table {
     let sandbox = Sandbox::new();
@@ -93,10 +95,6 @@ fn the_mi300x_runs_the_same_programs() {
         ("graphs", "fan 4 3"),
     ];
     for (program, arguments) in workloads {
-        let sandbox = Sandbox::new();
-        let mut command = sandbox.cli();
-        command.args(["--simulate=mi300x", "-d", "out", "-o", "run"]).arg(hip(program));
-        command.args(arguments.split(' ')).succeed();
-        assert_rows_equal_log(&sandbox.csv("out/results_run.csv"), &sandbox.device_log());
+        profiled("mi300x", &hip(program), &arguments.split(' ').collect::<Vec<_>>());
     }
 }

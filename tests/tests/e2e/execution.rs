@@ -9,7 +9,7 @@ pub fn models() -> &'static [&'static str] {
     if Release::current() == Release::Rocm72 { &["mi210", "mi300x"] } else { &["mi210"] }
 }
 
-/// Runs a program that checks itself under the profiler, and checks the trace against the device's log.
+/// Runs a program under the profiler, and checks that it succeeds and that its trace equals the device's log.
 pub fn profiled(model: &str, program: &Path, arguments: &[&str]) -> Finished {
     let sandbox = Sandbox::new();
     let mut command = sandbox.cli();

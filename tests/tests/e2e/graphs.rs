@@ -7,6 +7,8 @@ use rocprof_test_traces::trace_sql;
 use rocprof_tests::{Finished, Release, Row, Run, Sandbox, Table, assert_rows_equal_log, hip};
 use serde_json::json;
 
+use crate::tracing::perfetto_trace;
+
 struct Traced {
     sandbox: Sandbox,
     run: Finished,
@@ -253,12 +255,11 @@ fn without_the_flag_graphs_are_not_looked_at() {
 #[test]
 fn perfetto_has_a_slice_for_each_launch_and_an_arrow_for_each_edge() {
     let traced = trace(hip("graphs"), "diamond 0 2", "--plugin perfetto", "0");
-    let file = traced.sandbox.list("out").into_iter().find(|file| file.ends_with(".pftrace")).unwrap();
     let launches = "SELECT dur FROM slice WHERE name = 'Graph 1' ORDER BY ts";
     let arrows = "SELECT extract_arg(a.arg_set_id, 'debug.Graph Launch'), extract_arg(a.arg_set_id, 'debug.Graph Node'), \
         extract_arg(b.arg_set_id, 'debug.Graph Launch'), extract_arg(b.arg_set_id, 'debug.Graph Node') \
         FROM flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in ORDER BY 1, 2, 4";
-    let [launches, arrows] = trace_sql(&traced.sandbox.path("out").join(file), [launches, arrows]);
+    let [launches, arrows] = trace_sql(&perfetto_trace(&traced.sandbox), [launches, arrows]);
     assert_eq!(launches, json!(traced.launches.numbers("Span_Ns").iter().map(|span| [span]).collect::<Vec<_>>()));
     let edges = [1, 2].map(|launch| [(0, 1), (0, 2), (1, 3), (2, 3)].map(|(from, to)| [launch, from, launch, to]));
     assert_eq!(arrows, json!(edges.as_flattened()));

@@ -12,7 +12,7 @@ fn profiler(sandbox: &Sandbox, flags: &str) -> Command {
     command
 }
 
-fn file_ending_in(sandbox: &Sandbox, folder: &str, ending: &str) -> String {
+pub fn file_ending_in(sandbox: &Sandbox, folder: &str, ending: &str) -> String {
     let names = sandbox.list(folder);
     format!("{folder}/{}", names.iter().find(|name| name.ends_with(ending)).unwrap_or_else(|| panic!("{names:?}")))
 }
