@@ -142,6 +142,7 @@ fn an_exit_with_kernels_at_their_gates_does_not_hang() {
     let [submitted, recorded, _, unfinished, lost] = run.counts()[0];
     assert_eq!((submitted, recorded + unfinished, lost), (12, 12, 0));
     let results = sandbox.csv(RESULTS);
+    assert_eq!(results.len() as u64, recorded);
     assert!(
         results.rows().all(|row| row.text("SQ_WAVES").is_empty() || row.float("SQ_WAVES") == by_hand(row.kernel()).0)
     );

@@ -106,6 +106,7 @@ fn hip_activity_names_kernels_and_obeys_filters() {
     assert_eq!(kernels.texts("Kernel_Name"), ["scale", "stencil", "scale", "stencil"]);
     assert_eq!(kernels.numbers("Correlation_ID"), [6, 9, 16, 19]);
     let log = sandbox.device_log().program_kernels().filter(|row| !row.kernel().contains("tail"));
+    assert_eq!(log.len(), kernels.len());
     for (row, seen) in kernels.rows().zip(log.rows()) {
         assert!(row.number("Start_Timestamp").abs_diff(seen.number("start_ns")) < 200_000, "{row:?} is not {seen:?}");
     }
@@ -200,7 +201,9 @@ fn an_hsa_program_shows_its_own_calls_and_none_of_ours() {
         transfers(&sandbox),
         (1..=100).map(|copy| (direction(copy).to_owned(), 1000 * copy)).collect::<Vec<_>>()
     );
-    for (row, printed) in sandbox.csv("out/async_copy_trace_run.csv").rows().zip(run.stdout.lines()) {
+    let copies = sandbox.csv("out/async_copy_trace_run.csv");
+    assert_eq!([copies.len(), run.stdout.lines().count()], [100; 2]);
+    for (row, printed) in copies.rows().zip(run.stdout.lines()) {
         let (ours, programs) = (row.number("Stop_Timestamp") - row.number("Start_Timestamp"), printed.parse().unwrap());
         assert!(ours.abs_diff(programs) <= 100 + programs / 500, "{row:?} took {programs} ns");
     }
