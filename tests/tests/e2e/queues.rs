@@ -100,7 +100,8 @@ fn a_forked_childs_exit_handlers_leave_the_parents_trace_alone() {
 #[test]
 fn a_queue_can_be_left_untraced() {
     let sandbox = Sandbox::new();
-    raw_hsa(&sandbox, "--untraced-queues 0,1", "two-queues").succeed().says("a queue is not traced");
+    let run = raw_hsa(&sandbox, "--untraced-queues 0,1", "two-queues").succeed();
+    run.says("a queue is not traced").says("dispatched none to a traced queue");
     assert_eq!((sandbox.csv("out/results_run.csv").len(), sandbox.device_log().len()), (0, 2));
 }
 
