@@ -8,9 +8,10 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use rocprof_analysis::{Diff, Layout, Metric, RunReport, check, find_captures, replay};
+use rocprof_outputs::capture::Reader;
 use rocprof_plugin_api::{ProcessInfo, terminal};
 use rocprof_records::Traced;
-use rocprof_settings::{Settings, current_job};
+use rocprof_settings::{PluginChoice, Settings, current_job};
 use serde::Serialize;
 
 use super::{print, report_replay};
@@ -83,6 +84,9 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
     crate::profile::check_outputs(&settings)?;
     let captures = find_captures(&args.captures.paths)?;
     captures.iter().try_for_each(|capture| check(capture).map(drop))?;
+    // An open capture is locked, so that the copy of an earlier one cannot take its name.
+    let at_risk = captures.iter().filter(|_| settings.output.plugins.contains(&PluginChoice::Capture));
+    let _locked = at_risk.map(|capture| Reader::open(capture)).collect::<io::Result<Vec<_>>>()?;
 
     let mut status = Status::SUCCESS;
     for capture in &captures {

@@ -51,6 +51,10 @@ fn converting_never_replaces_its_own_input() {
     folder.run("convert --plugin capture 42_output.rpcap").ok();
     assert_eq!(folder.names(""), ["42_output.rpcap", "42_output_node_42.rpcap"]);
     assert!(folder.names("").iter().all(|name| fs::read(folder.path(name)).unwrap() == before));
+
+    folder.capture("a.rpcap", &every_kind());
+    folder.run("convert --plugin capture a.rpcap 42_output.rpcap").fails(0, "wrote");
+    assert!(fs::read(folder.path("42_output.rpcap")).unwrap() == before);
 }
 
 /// The fixture must never be rewritten: it stands for the captures that users keep.
