@@ -54,11 +54,15 @@ pub fn translate(words: Vec<OsString>, command: &Command) -> Result<Vec<OsString
     Ok(translated)
 }
 
+/// Whether the next word is the flag's value. In a bundle such as `-qd`, that is so for the last letter only.
 fn takes_value(command: &Command, flag: &str) -> bool {
-    command.get_arguments().filter(|arg| arg.get_action().takes_values() && !arg.is_require_equals_set()).any(|arg| {
-        let longs = arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default());
-        longs.map(|long| format!("--{long}")).chain(arg.get_short().map(|short| format!("-{short}"))).any(|f| f == flag)
-    })
+    let valued =
+        || command.get_arguments().filter(|arg| arg.get_action().takes_values() && !arg.is_require_equals_set());
+    match flag.strip_prefix("--") {
+        Some(long) => valued()
+            .any(|arg| arg.get_long() == Some(long) || arg.get_all_aliases().unwrap_or_default().contains(&long)),
+        None => flag.find(|letter| valued().any(|arg| arg.get_short() == Some(letter))) == Some(flag.len() - 1),
+    }
 }
 
 /// How many words belong to a list: one, unless a later `--` marks where the program starts.
@@ -90,6 +94,7 @@ mod tests {
             "--flush-interval|5|-o|-ns|--trace-period=1:2|--simulate|app|-ns|-t"
         );
         assert_eq!(translated("-ns -- -t"), "--no-serialization|--|-t");
+        assert_eq!(translated("-qd out -qoid -fi 5 app -fi"), "-qd|out|-qoid|--flush-interval|5|app|-fi");
     }
 
     #[test]
