@@ -1,8 +1,8 @@
 //! The `sqlite` plugin.
 
 use rocprof_collector::Pipeline;
-use rocprof_records::frames;
-use rocprof_test_traces::every_kind;
+use rocprof_records::{NO_NODE, Submitted, Traced, UNSURE_NODE, frames};
+use rocprof_test_traces::{Stream, every_kind};
 use serde_json::json;
 
 use crate::support::{Folder, counted, sql};
@@ -67,4 +67,18 @@ fn the_librarys_own_collector_writes_a_capture_instead_and_says_so() {
         assert_eq!((folder.names(""), outcome.errors), (vec!["run_42_output.rpcap".to_owned()], vec![]));
         assert!(outcome.report.warnings[0].contains("convert --plugin sqlite"));
     }
+}
+
+#[test]
+fn graph_nodes_are_numbered_as_in_the_graph_tables() {
+    let mut stream = Stream::new(Traced::KERNELS);
+    for graph_node in [3, 3 | UNSURE_NODE, NO_NODE] {
+        let launch = stream.launch("k");
+        stream.run(Submitted { graph_launch: 1, graph_node, ..launch }, 10, 20);
+    }
+    let folder = Folder::with("sqlite", &stream.end());
+    assert_eq!(
+        sql(&folder.path("run_42_results.db"), "SELECT graph_launch, graph_node, caveats FROM kernels ORDER BY id"),
+        json!([[1, 3, null], [1, 3, "unsure node"], [1, null, null]])
+    );
 }

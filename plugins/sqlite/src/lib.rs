@@ -96,13 +96,15 @@ impl Sqlite {
         let [id, grid, correlation] = [submitted.id, submitted.grid, submitted.correlation].map(u64::cast_signed);
         let label = Some(submitted.label.0).filter(|&id| id != 0);
         let launch = Some(submitted.graph_launch).filter(|&launch| launch != 0);
-        let node = launch.map(|_| submitted.graph_node);
+        let (node, is_sure) = submitted.node().unzip();
         let (start, end) = finished.map(|it| (it.start.cast_signed(), it.end.cast_signed())).unzip();
         let duration = finished.filter(|it| !it.caveats.has(Caveats::BAD_TIMES)).map(|it| it.duration().cast_signed());
         let caveats = match finished {
             None => Some("unfinished".to_owned()),
             Some(dispatch) => (dispatch.caveats != Caveats::NONE).then(|| names::caveats(dispatch.caveats)),
         };
+        let unsure = (is_sure == Some(false)).then(|| "unsure node".to_owned());
+        let caveats = caveats.into_iter().chain(unsure).reduce(|first, second| format!("{first}, {second}"));
         self.insert(
             "INSERT INTO dispatches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
             params![

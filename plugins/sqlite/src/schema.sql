@@ -12,7 +12,7 @@ CREATE TABLE kernel_symbols (
     arch_vgprs INTEGER, accum_vgprs INTEGER, sgprs INTEGER, wave_size INTEGER
 );
 -- An unfinished dispatch has no times, and one with bad times has no duration.
--- `graph_node` is 4294967295 if the dispatch matches no node, and has 2147483648 added if its node is unsure.
+-- One of a graph launch has no `graph_node` if it matches none, and the caveat "unsure node" if it may be another.
 CREATE TABLE dispatches (
     id INTEGER PRIMARY KEY, kernel INTEGER, label_id INTEGER, gpu INTEGER, queue INTEGER, thread INTEGER,
     grid INTEGER, workgroup INTEGER, lds_bytes INTEGER, scratch_bytes INTEGER, correlation INTEGER,
