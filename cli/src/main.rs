@@ -1,11 +1,12 @@
 //! `rocprof-rs`: runs a program under the profiler, once per pass, and works on what was recorded.
 
 mod args;
+mod conclusion;
 mod counters;
 mod doctor;
+mod helpers;
 mod install;
 mod launch;
-mod mender;
 mod profile;
 mod status;
 mod tools;
@@ -18,13 +19,11 @@ use crate::args::{Arguments, Tool};
 use crate::status::Status;
 
 fn main() {
-    if env::args_os().next().is_some_and(|name| name == launch::WITNESS_NAME) {
-        return launch::serve_as_witness();
-    }
-    if env::args_os().next().is_some_and(|name| name == mender::NAME) {
-        return mender::serve().unwrap_or_default();
-    }
-    let status = Arguments::read(env::args_os().collect()).and_then(run).unwrap_or_else(|error| {
+    let outcome = match helpers::serve_as(&env::args_os().next().unwrap_or_default()) {
+        Some(served) => served.map(|()| Status::SUCCESS),
+        None => Arguments::read(env::args_os().collect()).and_then(run),
+    };
+    let status = outcome.unwrap_or_else(|error| {
         status::say(format_args!("error: {error:#}"));
         Status::SETUP_ERROR
     });
@@ -32,9 +31,7 @@ fn main() {
 }
 
 fn run(arguments: Arguments) -> Result<Status> {
-    // Without it, only a kill in the middle of a write does harm, so a failure to start it is passed over.
-    let streams_files = matches!(arguments.tool, None | Some(Tool::Convert(_) | Tool::Merge(_)));
-    let _mender = streams_files.then(mender::Mender::start);
+    let _mender = matches!(arguments.tool, Some(Tool::Convert(_) | Tool::Merge(_))).then(helpers::Mender::start);
     match arguments.tool {
         None => profile::run(&arguments.profile),
         Some(Tool::Report(args)) => tools::captures::report(&args),

@@ -1,17 +1,18 @@
 //! A profiled run: everything is checked, and then the program runs once per pass.
 
-use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rocprof_collector::{Server, Summary};
+use rocprof_collector::ADDRESS_VARIABLE;
 use rocprof_counters::Split;
 use rocprof_settings::{InputFile, Output, PluginChoice, PmcLine, Settings, parse_counters};
 use rustix::fs::{Access, access};
 
 use crate::args::ProfileArgs;
+use crate::conclusion::conclude;
 use crate::counters::{self, Checker, Part, Rerun, Spool};
+use crate::helpers::{Assignment, Collector, Mender, Verdict};
 use crate::launch::{Preloads, Program, Supervisor};
 use crate::status::{self, Status};
 
@@ -30,6 +31,11 @@ impl Task {
         let Some(split) = &self.split else { return vec![self.settings.clone()] };
         let silent = Settings { output: Output::default(), ..self.settings.clone() };
         split.passes.iter().map(|counters| Settings { counters: counters.clone(), ..silent.clone() }).collect()
+    }
+
+    /// Its line as typed, if it has a folder to note that in.
+    fn pmc_line(&self) -> Option<&str> {
+        self.source.as_ref().filter(|_| self.settings.output.directory.is_some()).map(|source| &*source.text)
     }
 }
 
@@ -54,6 +60,8 @@ pub fn run(args: &ProfileArgs) -> Result<Status> {
     let rerun = Rerun::prepare(total, &program)?;
     let spool = (total > 1).then(|| Spool::create(settings.output.directory.as_deref().map(without_placeholders)));
     let spool = spool.transpose().context("cannot create a folder for the passes")?;
+    // Only joined passes are written by this process.
+    let _mender = spool.is_some().then(Mender::start);
     let supervisor = Supervisor::new();
     let mut runner =
         Runner { program, preloads, supervisor, rerun, spool, total, done: Vec::new(), status: Status::SUCCESS };
@@ -88,7 +96,7 @@ impl Runner {
     /// Returns how the program ended, if that stops the run.
     fn run_task(&mut self, task: &Task, line: usize) -> Result<Option<Status>> {
         let first = self.done.len();
-        let (mut summaries, mut stop) = (Vec::new(), None);
+        let (mut library_loaded, mut stop) = (false, None);
         for mut settings in task.passes() {
             let pass = self.done.len();
             if self.total > 1 && !settings.quiet {
@@ -99,8 +107,9 @@ impl Runner {
                 // Some analyses write files whatever the plugins are.
                 settings.output.directory.clone_from(&settings.output.spool);
             }
-            let (ending, summary) = self.run_pass(&settings)?;
-            summaries.push(summary);
+            let (ending, verdict) = self.run_pass(task, &settings)?;
+            self.note(verdict.status);
+            library_loaded |= verdict.library_loaded;
             self.done.push(Part { pass, line });
             let interruption = self.supervisor.interruption().filter(|_| self.done.len() < self.total);
             stop = Some(ending).filter(|&ending| ending != Status::SUCCESS).or(interruption.map(Status::Signal));
@@ -112,36 +121,35 @@ impl Runner {
             let (mut joined, differences) =
                 spool.join(&self.done[first..], Some(&split.columns), &task.settings, rocprof_sqlite::open_with_others);
             differences.iter().for_each(status::warn);
-            joined.library_loaded = summaries[0].library_loaded;
-            summaries.retain(Summary::is_our_failure);
-            summaries.push(joined);
-        }
-        for mut summary in summaries {
-            write_pmc_notes(task, &mut summary);
-            summary.print();
-            if summary.is_our_failure() {
-                self.status = Status::INCOMPLETE;
-            } else if summary.failed_check() && self.status == Status::SUCCESS {
-                self.status = Status::FAILED_CHECK;
-            }
+            joined.library_loaded = library_loaded;
+            self.note(conclude(joined, task.pmc_line()));
         }
         Ok(stop)
     }
 
     /// Returns how the program ended, once all its files are complete.
-    fn run_pass(&mut self, settings: &Settings) -> Result<(Status, Summary)> {
+    fn run_pass(&mut self, task: &Task, settings: &Settings) -> Result<(Status, Verdict)> {
         if let Some(directory) = settings.output.directory.as_ref().filter(|directory| !has_placeholder(directory)) {
             fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
         }
         self.rerun.rewind_input().context("cannot rewind standard input")?;
-        let server =
-            Server::start(settings.clone(), rocprof_sqlite::open_with_others).context("cannot start the collector")?;
-        let (variable, address) = server.variable();
+        let is_part = task.split.is_some();
+        let pmc_line = task.pmc_line().filter(|_| !is_part).map(str::to_owned);
+        let assignment =
+            Assignment { settings: settings.clone(), command: self.program.words().to_vec(), pmc_line, is_part };
+        let collector = Collector::start(&assignment).context("cannot start the collector")?;
         let (pid, ending) = self
             .supervisor
-            .run(self.preloads.profiled(&self.program, settings)?.env(variable, address))
+            .run(self.preloads.profiled(&self.program, settings)?.env(ADDRESS_VARIABLE, &collector.address))
             .with_context(|| format!("cannot run '{}'", self.program.name().display()))?;
-        Ok((ending.into(), server.finish(pid, self.program.words())))
+        Ok((ending.into(), collector.finish(pid)))
+    }
+
+    /// Incomplete output outranks a failed check.
+    fn note(&mut self, status: Status) {
+        if status == Status::INCOMPLETE || self.status == Status::SUCCESS {
+            self.status = status;
+        }
     }
 
     /// Compares all passes and, if they wrote CSV files, writes `pmc_joined_<N>.csv`.
@@ -231,15 +239,4 @@ fn has_placeholder(path: &Path) -> bool {
 
 fn without_placeholders(path: &Path) -> &Path {
     path.ancestors().find(|folder| !has_placeholder(folder)).unwrap_or(path)
-}
-
-/// Like rocprofv2, leaves the task's line in `pmc.txt` beside its files.
-fn write_pmc_notes(task: &Task, summary: &mut Summary) {
-    let (Some(line), Some(_)) = (&task.source, &task.settings.output.directory) else { return };
-    let files = summary.outcomes.iter().flat_map(|outcome| &outcome.report.files);
-    for note in files.map(|file| file.with_file_name("pmc.txt")).collect::<BTreeSet<PathBuf>>() {
-        if let Err(error) = fs::write(&note, format!("{}\n", line.text)) {
-            summary.errors.push(format!("cannot write {}: {error}", note.display()));
-        }
-    }
 }

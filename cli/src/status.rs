@@ -5,9 +5,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
 
 use rocprof_plugin_api::terminal;
+use serde::{Deserialize, Serialize};
 
 /// The way a process ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Code(i32),
     Signal(i32),

@@ -2,7 +2,6 @@
 
 mod program;
 mod signals;
-mod witness;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -13,8 +12,7 @@ use anyhow::{Context, Result, ensure};
 use rocprof_settings::{SETTINGS_VARIABLE, Settings};
 
 pub use program::Program;
-pub use signals::{Supervisor, die_of};
-pub use witness::{WITNESS_NAME, serve_as_witness};
+pub use signals::{SignalSet, Supervisor, die_of, write_from_background};
 
 use crate::install::Library;
 

@@ -14,7 +14,7 @@ use std::{io, mem, ptr};
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use rustix::process::{self, Pid, Signal};
 
-use super::witness::Witness;
+use crate::helpers::Witness;
 
 /// These also cancel the passes that have not started.
 const ENDING: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -136,6 +136,11 @@ pub fn die_of(signal: c_int) {
     unsafe { libc::raise(signal) };
 }
 
+/// Lets a process outside the foreground group write to a terminal that has `stty tostop`.
+pub fn write_from_background() {
+    set_ignored(libc::SIGTTOU, true);
+}
+
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with a null new action the call only reads.
     unsafe {
@@ -151,10 +156,10 @@ fn set_ignored(signal: c_int, ignored: bool) {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct SignalSet(libc::sigset_t);
+pub struct SignalSet(libc::sigset_t);
 
 impl SignalSet {
-    pub(super) fn of(signals: impl IntoIterator<Item = c_int>) -> Self {
+    pub fn of(signals: impl IntoIterator<Item = c_int>) -> Self {
         // SAFETY: all zeros is the empty set on Linux, and `sigaddset` checks the number.
         unsafe {
             let mut set = mem::zeroed();
@@ -174,7 +179,7 @@ impl SignalSet {
     }
 
     /// Takes one pending signal of this set, which must be blocked, waiting up to `patience` or else for ever.
-    pub(super) fn take(self, patience: Option<Duration>) -> Option<c_int> {
+    pub fn take(self, patience: Option<Duration>) -> Option<c_int> {
         let timeout = patience
             .map(|time| libc::timespec { tv_sec: time.as_secs().cast_signed(), tv_nsec: time.subsec_nanos().into() });
         // SAFETY: the set is initialised, and the other two pointers may be null.

@@ -5,7 +5,7 @@
 //!                        a capture ─────▶    └─▶ Outcome ─▶ Summary
 //! ```
 //!
-//! The CLI runs a [`Server`]. A process that has no CLI runs a [`Session`] for itself.
+//! The CLI starts a process that runs a [`Server`]. A process that has no CLI runs a [`Session`] for itself.
 
 mod metrics;
 mod order;
@@ -19,6 +19,7 @@ mod tally;
 pub use pipeline::{Outcome, Pipeline};
 use rocprof_plugin_api::{Plugin, ProcessInfo};
 use rocprof_settings::Settings;
+pub use rocprof_transport::ADDRESS_VARIABLE;
 pub use server::Server;
 pub use session::{Session, Status, empty_stream, introduction, replay};
 pub use summary::{Summary, print_message};

@@ -1,4 +1,4 @@
-//! The collector that the CLI hosts for one pass: a session, on its own thread, for each process that calls.
+//! The collector that the CLI starts for one pass: a session, on its own thread, for each process that calls.
 
 use std::ffi::OsString;
 use std::io;
@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use rocprof_settings::Settings;
-use rocprof_transport::{ADDRESS_VARIABLE, Link, Listener, Segment};
+use rocprof_transport::{Link, Listener, Segment};
 
 use crate::session::{Collected, empty_stream, replay};
 use crate::{OpenPlugins, Session, Status, Summary};
@@ -30,21 +30,39 @@ struct Shared {
 type Call = io::Result<Option<Collected>>;
 
 impl Server {
-    /// Starts listening. Its threads inherit the caller's signal mask.
-    pub fn start(settings: Settings, open: OpenPlugins) -> io::Result<Self> {
-        let shared = Arc::new(Shared { listener: Listener::bind()?, settings, open, leaving: AtomicBool::new(false) });
+    /// Starts listening for the program that process `launcher` will start.
+    pub fn start(settings: Settings, launcher: u32, open: OpenPlugins) -> io::Result<Self> {
+        let listener = Listener::bind(launcher)?;
+        let shared = Arc::new(Shared { listener, settings, open, leaving: AtomicBool::new(false) });
         let for_acceptor = shared.clone();
         Ok(Self { shared, acceptor: thread::Builder::new().spawn(move || for_acceptor.accept_all())? })
     }
 
-    /// The variable, and its value, by which the program finds this collector.
-    pub fn variable(&self) -> (&'static str, &str) {
-        (ADDRESS_VARIABLE, self.shared.listener.address())
+    /// The value of [`ADDRESS_VARIABLE`](crate::ADDRESS_VARIABLE) by which the program finds this collector.
+    pub fn address(&self) -> &str {
+        self.shared.listener.address()
     }
 
     /// Completes all outputs, once the program `pid` has ended. Processes that outlive it are not waited for.
     pub fn finish(self, pid: u32, command: &[OsString]) -> Summary {
+        let open = self.shared.open;
         self.shared.leaving.store(true, Relaxed);
+        let (mut summary, unused) = self.close();
+        // A run always leaves its files, if only with their headers.
+        if summary.outcomes.is_empty() {
+            let records = unused.unwrap_or_else(|| empty_stream(&summary.settings, pid, command));
+            summary.outcomes.push(replay(&records, &summary.settings, open));
+        }
+        summary
+    }
+
+    /// Follows the processes that have called to their ends, when nobody is left to say that the program has ended.
+    pub fn outlast(self) -> Summary {
+        self.close().0
+    }
+
+    /// Waits for every session. Also returns the records of a process that never used the GPU.
+    fn close(self) -> (Summary, Option<Vec<u64>>) {
         let calls = match self.shared.listener.close() {
             Ok(()) => joined(self.acceptor).unwrap_or_else(|error| vec![Err(error)]),
             Err(error) => vec![Err(error)],
@@ -60,12 +78,7 @@ impl Server {
                 Err(error) => summary.errors.push(format!("a process could not be collected: {error}")),
             }
         }
-        // A run always leaves its files, if only with their headers.
-        if summary.outcomes.is_empty() {
-            let records = unused.unwrap_or_else(|| empty_stream(&self.shared.settings, pid, command));
-            summary.outcomes.push(replay(&records, &self.shared.settings, self.shared.open));
-        }
-        summary
+        (summary, unused)
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rocprof_collector::{OpenPlugins, Session, Status, Summary, introduction, replay};
 use rocprof_records::{Body, Frame, Process};
+use rocprof_settings::PluginChoice;
 use rocprof_transport::{ADDRESS_VARIABLE, Link};
 
 use crate::Recorder;
@@ -81,10 +82,16 @@ impl Recorder {
 
     fn collect_when_alone(&self, open: OpenPlugins) {
         let collection = &self.collection;
-        let mut session = Session::new(&self.publisher.segment, &self.settings, open);
+        let mut settings = self.settings.clone();
         if let Some(link) = &collection.link {
             link.wait_until_closed();
             collection.collecting_here.store(true, SeqCst);
+            if self.publisher.segment.counts().collector_left.load(SeqCst) == 0 {
+                set_aside_external_plugins(&mut settings.output.plugins);
+            }
+        }
+        let mut session = Session::new(&self.publisher.segment, &settings, open);
+        if collection.link.is_some() {
             session.take_over(&as_second_part(&self.publisher.definitions()));
         }
         let wait =
@@ -96,6 +103,17 @@ impl Recorder {
             Err(unused) => replay(&unused, &self.settings, |_, _| Default::default()),
         };
         Summary { outcomes: vec![outcome], ..Summary::new(self.settings.clone()) }.print();
+    }
+}
+
+/// A user's plugin may be what killed the collector, and must not get to kill the program too.
+fn set_aside_external_plugins(plugins: &mut Vec<PluginChoice>) {
+    if plugins.extract_if(.., |plugin| matches!(plugin, PluginChoice::External(_))).count() > 0 {
+        plugins.extend((!plugins.contains(&PluginChoice::Capture)).then_some(PluginChoice::Capture));
+        guest::warn(
+            "the collector died, perhaps in your plugin, so this process writes a capture instead; \
+             `rocprof-rs convert` feeds that to a plugin",
+        );
     }
 }
 

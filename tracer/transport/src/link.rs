@@ -25,8 +25,9 @@ pub struct Listener {
 pub struct Link(UnixStream);
 
 impl Listener {
-    pub fn bind() -> io::Result<Self> {
-        let address = format!("{}{:016x}", address_prefix(std::process::id()), RandomState::new().hash_one(0));
+    /// Only the direct children of process `launcher` will [greet](Link::greet) it.
+    pub fn bind(launcher: u32) -> io::Result<Self> {
+        let address = format!("{}{:016x}", address_prefix(launcher), RandomState::new().hash_one(0));
         Ok(Self { socket: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?, address })
     }
 
@@ -53,7 +54,7 @@ impl Listener {
 }
 
 impl Link {
-    /// Tells the collector at `address`, if it started this process, that the library was loaded.
+    /// Tells the collector at `address`, if its launcher started this process, that the library was loaded.
     pub fn greet(address: &str) -> io::Result<()> {
         if address.starts_with(&address_prefix(std::os::unix::process::parent_id())) {
             UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
@@ -108,8 +109,8 @@ impl AsFd for Link {
     }
 }
 
-fn address_prefix(collector_pid: u32) -> String {
-    format!("rocprof-rs-{collector_pid}-")
+fn address_prefix(launcher: u32) -> String {
+    format!("rocprof-rs-{launcher}-")
 }
 
 fn is_same_user(socket: &UnixStream) -> bool {
@@ -125,7 +126,7 @@ mod tests {
 
     #[test]
     fn a_process_that_came_and_went_before_closing_is_still_collected() {
-        let listener = Listener::bind().unwrap();
+        let listener = Listener::bind(1).unwrap();
         let (segment, file) = Segment::create().unwrap();
         segment.ring().write(&CounterValues { id: 4 }, &[]);
         drop((Link::offer(listener.address(), file.as_fd()).unwrap(), segment));

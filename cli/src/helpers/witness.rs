@@ -8,31 +8,31 @@ use std::ffi::c_int;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use super::signals::SignalSet;
+use anyhow::Result;
 
-/// Its `argv[0]`. Unlike ours, so that signalling us by name is not mistaken for signalling everyone.
-pub const WITNESS_NAME: &str = "signal-witness";
+use crate::launch::SignalSet;
+
+/// Unlike our name, so that signalling us by name is not mistaken for signalling everyone.
+pub(super) const NAME: &str = "signal-witness";
 
 /// Batch systems signal a job's processes one by one.
 const SAME_SIGNAL_WITHIN: Duration = Duration::from_millis(50);
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
-pub(super) struct Witness {
+pub struct Witness {
     process: Child,
     socket: UnixStream,
 }
 
 impl Witness {
     /// The signals must already be blocked: it inherits our mask, so they stay pending there.
-    pub(super) fn start() -> io::Result<Self> {
+    pub fn start() -> io::Result<Self> {
         let (socket, other_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(ANSWER_WITHIN))?;
-        let process = Command::new("/proc/self/exe")
-            .arg0(WITNESS_NAME)
+        let process = super::command(NAME)
             .env_remove("LD_PRELOAD")
             .stdin(OwnedFd::from(other_end.try_clone()?))
             .stdout(OwnedFd::from(other_end))
@@ -42,7 +42,7 @@ impl Witness {
     }
 
     /// False in case of doubt, since a signal too many does less harm than a lost one.
-    pub(super) fn also_got(&mut self, signal: c_int) -> bool {
+    pub fn also_got(&mut self, signal: c_int) -> bool {
         let mut answer = [0];
         let asked = self.socket.write_all(&[signal as u8]).and_then(|()| self.socket.read_exact(&mut answer));
         if asked.is_err() {
@@ -60,12 +60,12 @@ impl Drop for Witness {
 }
 
 /// The witness's whole life: it answers until its parent is gone.
-pub fn serve_as_witness() {
+pub(super) fn serve() -> Result<()> {
     let mut answers = io::stdout();
-    for signal in io::stdin().lock().bytes().map_while(Result::ok) {
-        let got_it = SignalSet::of([signal.into()]).take(Some(SAME_SIGNAL_WITHIN)).is_some();
-        if answers.write_all(&[got_it.into()]).and_then(|()| answers.flush()).is_err() {
-            return;
-        }
+    for signal in io::stdin().lock().bytes() {
+        let got_it = SignalSet::of([signal?.into()]).take(Some(SAME_SIGNAL_WITHIN)).is_some();
+        answers.write_all(&[got_it.into()])?;
+        answers.flush()?;
     }
+    Ok(())
 }

@@ -4,20 +4,20 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
+use anyhow::Result;
 use rustix::fs::{MemfdFlags, memfd_create};
 
-/// Its `argv[0]`.
-pub const NAME: &str = "output-mender";
+pub(super) const NAME: &str = "output-mender";
 
 pub struct Mender(Child);
 
 impl Mender {
+    /// Without it, only a kill in the middle of a write does harm, so callers pass over a failure.
     pub fn start() -> io::Result<Self> {
         let journal = File::from(memfd_create("rocprof-rs-writes", MemfdFlags::CLOEXEC)?);
-        let process = Command::new("/proc/self/exe")
-            .arg0(NAME)
+        let process = super::command(NAME)
             .env_remove("LD_PRELOAD")
             // Out of reach of a signal to our whole group.
             .process_group(0)
@@ -37,7 +37,7 @@ impl Drop for Mender {
 }
 
 /// The mender's whole life. Its standard input closes when we die, and its standard output is the journal.
-pub fn serve() -> io::Result<()> {
+pub(super) fn serve() -> Result<()> {
     io::copy(&mut io::stdin(), &mut io::sink())?;
     let mut journal = Vec::new();
     File::from(io::stdout().as_fd().try_clone_to_owned()?).read_to_end(&mut journal)?;
