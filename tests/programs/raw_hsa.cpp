@@ -68,9 +68,9 @@ static unsigned* counter() {
   return memory;
 }
 
-static hsa_queue_t* new_queue(hsa_queue_type_t type = HSA_QUEUE_TYPE_MULTI) {
+static hsa_queue_t* new_queue(hsa_queue_type_t type = HSA_QUEUE_TYPE_MULTI, uint32_t slots = kSlots) {
   hsa_queue_t* queue;
-  OK(hsa_queue_create(gpu, kSlots, type, nullptr, nullptr, UINT32_MAX, UINT32_MAX, &queue));
+  OK(hsa_queue_create(gpu, slots, type, nullptr, nullptr, UINT32_MAX, UINT32_MAX, &queue));
   return queue;
 }
 
@@ -123,6 +123,23 @@ static const std::map<std::string, void (*)()> kModes = {
        *flag = 1;
        wait(all);
        EXPECT(*count == kSlots - 1);
+     }},
+    // Prints how many packets fit behind a kernel that waits for us: without a signal on each, then with one.
+    {"fill", [] {
+       Kernels kernels;
+       for (bool signalled : {false, true}) {
+         hsa_queue_t* queue = new_queue(HSA_QUEUE_TYPE_MULTI, 2048);
+         unsigned *flag = counter(), *count = counter(), fitted = 0;
+         auto tick = kernels.packet("tick", count, true, signalled ? new_signal(1 << 20) : hsa_signal_t{});
+         auto unread = [queue] { return hsa_queue_load_write_index_relaxed(queue) - hsa_queue_load_read_index_scacquire(queue); };
+         submit(queue, kernels.packet("hold", flag, true));
+         for (; unread() < queue->size; fitted++) submit(queue, tick);
+         printf("%u\n", 1 + fitted);
+         *flag = 1;
+         while (unread()) usleep(50);
+         run_once(queue, "tock");
+         EXPECT(*count == fitted);
+       }
      }},
     // As OpenMP does: no barrier bit, and a signal that is reused or destroyed as soon as it completes.
     {"reuse", [] {

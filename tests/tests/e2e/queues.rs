@@ -40,6 +40,16 @@ fn more_packets_than_the_real_queue_holds_drain_without_another_doorbell() {
 }
 
 #[test]
+fn a_program_can_fill_its_queue_and_get_little_further_ahead() {
+    for flags in ["", "--kernel-exclude-regex tick", "--pmc SQ_WAVES --kernel-include-regex hold --"] {
+        let run = raw_hsa(&Sandbox::new(), flags, "fill").succeed();
+        let fitted: Vec<u32> = run.stdout.lines().map(|line| line.parse().unwrap()).collect();
+        // The GPU itself may have read the first two.
+        assert!(fitted.len() == 2 && fitted.iter().all(|count| (2048..=2048 + 1024 + 2).contains(count)), "{run}");
+    }
+}
+
+#[test]
 fn times_are_read_from_a_borrowed_signal_before_it_is_reused_or_destroyed() {
     assert_eq!(traced_silently("reuse").len(), 200);
 }
@@ -84,7 +94,7 @@ fn a_cooperative_queue_is_shared_and_counted() {
 }
 
 #[test]
-fn priority_and_cu_mask_reach_the_real_queue_and_timing_stays_on() {
+fn a_priority_is_accepted_a_cu_mask_reaches_the_real_queue_and_timing_stays_on() {
     let unprofiled = Sandbox::new().unprofiled(program()).arg("properties").arg(hip("guest")).succeed();
     assert_eq!(traced("properties").1.stdout, unprofiled.stdout);
 }

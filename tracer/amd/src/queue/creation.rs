@@ -3,8 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use hsa_sys::*;
@@ -142,10 +142,21 @@ fn shadow(backend: &'static Backend, gpu: Gpu, real: RealQueue) -> Result<*mut h
     let visible = VisibleQueue::new(backend, &real, doorbell, first_index).ok_or("no memory could be had for it")?;
     let caveats = Caveats::NONE.with(Caveats::UNSURE_TIMES, is_intercepted);
     let forwarder = Mutex::new(Some(Forwarder::new(first_index, Timer::new(&backend.runtime), caveats)));
-    let (references, in_flight) = (AtomicU32::new(1), Mutex::default());
+    let (references, is_held_back, in_flight) = (AtomicU32::new(1), AtomicBool::new(false), Mutex::default());
     let probe = backend.counters.attach(backend, gpu);
-    let shadow =
-        Arc::new(Shadow { backend, gpu, id, visible, real, doorbell, references, forwarder, in_flight, probe });
+    let shadow = Arc::new(Shadow {
+        backend,
+        gpu,
+        id,
+        visible,
+        real,
+        doorbell,
+        references,
+        forwarder,
+        is_held_back,
+        in_flight,
+        probe,
+    });
     if !backend.queues.insert(&shadow) || !doorbell::watch(&shadow) {
         shadow.close();
         return Err("the process has too many");

@@ -1,13 +1,14 @@
 //! Takes packets from the program's ring, instruments them and feeds the real queue.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rocprof_recorder::KnownKernel;
 use rocprof_recorder::context::Context;
 use rocprof_records::{Caveats, Submitted};
 use rustc_hash::FxHashMap;
 
+use super::progress::Progress;
 use super::real::{MAX_BATCH, Writer};
 use super::submitters::Submitters;
 use super::{Activity, Shadow};
@@ -25,9 +26,7 @@ pub struct Forwarder {
     pub kernels: FxHashMap<u64, (u64, &'static KnownKernel)>,
     /// False after a fault of ours: packets then pass untouched.
     pub tracing: bool,
-    /// The next slot of the program's ring, and the read index that it has been shown.
-    next: u64,
-    shown: u64,
+    progress: Progress,
     /// Packets that the real queue has had no room for. Holding the read index back bounds it.
     backlog: VecDeque<Packet>,
     writer: Writer,
@@ -38,18 +37,8 @@ pub struct Forwarder {
 impl Forwarder {
     pub fn new(first_index: u64, timer: Timer, caveats: Caveats) -> Self {
         let (submitters, kernels, backlog) = Default::default();
-        let writer = Writer::new(first_index);
-        Self {
-            submitters,
-            timer,
-            kernels,
-            tracing: true,
-            next: first_index,
-            shown: first_index,
-            backlog,
-            writer,
-            caveats,
-        }
+        let (progress, writer) = (Progress::new(first_index), Writer::new(first_index));
+        Self { submitters, timer, kernels, tracing: true, progress, backlog, writer, caveats }
     }
 
     /// Forwards packets up to the first that is not written yet, whatever the doorbell's value or the write
@@ -59,7 +48,8 @@ impl Forwarder {
         let (was_blocked, generation) = (!self.backlog.is_empty(), shadow.backend.symbols.generation());
         let mut unresolved = None;
         for taken in 1..=shadow.visible.size() {
-            let Some(packet) = shadow.visible.peek(self.next) else { break };
+            let Some(packet) = shadow.visible.peek(self.progress.taken) else { break };
+            let earlier = self.backlog.len();
             match packet.kind() {
                 Kind::Dispatch if self.tracing => match self.kernels.get(&packet.kernel_object()) {
                     Some(&(known_in, kernel)) if known_in >= generation => {
@@ -76,33 +66,35 @@ impl Forwarder {
                     self.backlog.push_back(packet);
                 }
             }
-            shadow.visible.invalidate(self.next);
-            self.next += 1;
+            shadow.visible.invalidate(self.progress.taken);
+            self.progress.take((self.backlog.len() - earlier) as u64);
             if taken % MAX_BATCH == 0 {
                 self.flush(shadow);
             }
         }
-        self.submitters.forget_before(self.next);
-        let is_blocked = self.flush(shadow) != Activity::Idle;
-        if is_blocked && !was_blocked {
+        self.submitters.forget_before(self.progress.taken);
+        self.flush(shadow);
+        if !self.backlog.is_empty() && !was_blocked {
             shadow.backend.harvester.wake();
-        } else if self.timer.has_news() {
+        } else if self.timer.has_news() || self.progress.is_held_back() {
             shadow.backend.harvester.wake_if_idle();
         }
         unresolved
     }
 
-    /// Moves what fits from the backlog to the real queue, and says what remains.
+    /// Moves what fits from the backlog to the real queue, renews the program's read index, and says what remains.
     #[inline]
     pub fn flush(&mut self, shadow: &Shadow) -> Activity {
         let waiting = self.backlog.len();
-        if waiting == 0 {
+        if waiting == 0 && !self.progress.is_held_back() {
             return Activity::Idle;
         }
         self.writer.write(shadow.backend, &shadow.real, &mut self.backlog);
-        self.shown = self.shown.max(self.next.saturating_sub(self.backlog.len() as u64));
-        shadow.visible.read_index().store(self.shown, Release);
+        self.progress.advance(self.backlog.len() as u64 + self.writer.unread(shadow.backend, &shadow.real));
+        shadow.visible.read_index().store(self.progress.shown, Release);
+        shadow.is_held_back.store(self.progress.is_held_back(), Relaxed);
         match self.backlog.len() {
+            0 if self.progress.is_held_back() => Activity::Waiting,
             0 => Activity::Idle,
             left if left < waiting => Activity::Draining,
             _ => Activity::Blocked,
@@ -111,11 +103,11 @@ impl Forwarder {
 
     #[inline]
     fn dispatch(&mut self, shadow: &Shadow, packet: Packet, kernel: &'static KnownKernel, ringer: Context) {
-        let submitter = self.submitters.of(self.next).unwrap_or(ringer);
+        let submitter = self.submitters.of(self.progress.taken).unwrap_or(ringer);
         let place = graphs::identify(submitter.graph_launch, &packet, kernel);
         let describe = || Submitted {
             grid: packet.grid(),
-            queue_index: self.next,
+            queue_index: self.progress.taken,
             signal: packet.completion_signal().map_or(0, |signal| signal.0),
             correlation: submitter.correlation,
             workgroup: packet.workgroup().try_into().unwrap_or(u32::MAX),

@@ -10,12 +10,14 @@ mod creation;
 mod doorbell;
 mod forwarder;
 mod hooks;
+mod progress;
 mod real;
 mod registry;
 mod submitters;
 mod visible;
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -48,6 +50,8 @@ pub struct Shadow {
     references: AtomicU32,
     /// `None` once the queue is destroyed. Only index, doorbell and signal calls are made under this lock.
     forwarder: Mutex<Option<Forwarder>>,
+    /// Whether the program's read index may be stale. If not, a look at it needs no lock.
+    is_held_back: AtomicBool,
     /// Dispatches that the harvester has taken from the forwarder. This lock comes before the forwarder's.
     in_flight: Mutex<InFlight>,
     /// If counters are collected on this queue.
@@ -59,7 +63,7 @@ pub struct Shadow {
 pub enum Activity {
     #[default]
     Idle,
-    /// Dispatches are in flight, and none has finished since the last look.
+    /// Packets are in flight, and no dispatch has finished since the last look.
     Waiting,
     /// Packets wait for room in the real queue.
     Blocked,
@@ -117,6 +121,7 @@ impl Shadow {
     /// Moves the write index with `reserve`, and notes that the calling thread will fill the slots it passed.
     #[inline]
     fn claim(&self, reserve: impl FnOnce() -> std::ops::Range<u64>) -> u64 {
+        self.real.prefetch_write_index();
         let submitter = context::current();
         let mut forwarder = self.lock();
         let slots = reserve();
@@ -129,10 +134,12 @@ impl Shadow {
     /// A program that polls the read index is waiting for room, so it might as well make some.
     #[inline]
     fn read_index(&self) -> u64 {
-        if let Ok(mut forwarder) = self.forwarder.try_lock() {
+        if self.is_held_back.load(Relaxed)
+            && let Ok(mut forwarder) = self.forwarder.try_lock()
+        {
             forwarder.as_mut().map(|forwarder| forwarder.flush(self));
         }
-        self.visible.read_index().load(std::sync::atomic::Ordering::Acquire)
+        self.visible.read_index().load(Acquire)
     }
 
     /// The harvester's visit: drains the backlog, publishes finished dispatches and renews their signals.

@@ -5,11 +5,12 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Release;
 
-use hsa_sys::hsa_queue_t;
+use hsa_sys::{amd_queue_t, hsa_queue_t};
 
 use crate::Backend;
 use crate::packet::Packet;
@@ -17,6 +18,10 @@ use crate::runtime::Signal;
 
 /// Packets per doorbell. If another tool made this an intercept queue, more would crash ROCm 7.2.
 pub const MAX_BATCH: u64 = 256;
+/// So many packets in the real queue count as read, which saves most looks at the GPU's read index.
+const UNWATCHED: u64 = 1024;
+/// Which slot is prefetched: beyond the next, which the ring's reader may be polling.
+pub const SLOTS_AHEAD: u64 = 3;
 
 pub struct RealQueue {
     pointer: *mut hsa_queue_t,
@@ -33,8 +38,8 @@ unsafe impl Sync for RealQueue {}
 pub struct Writer {
     /// Slots that we have reserved and not filled. Its end is where we expect the write index to be.
     reserved: Range<u64>,
-    /// Slots below this are known to be free; it saves reading the GPU's index at each doorbell.
-    free_below: u64,
+    /// The GPU's read index when we last looked.
+    read: u64,
 }
 
 /// Orders earlier stores, non-temporal and write-combined ones too, before later ones.
@@ -47,6 +52,16 @@ pub fn store_fence() {
     }
     #[cfg(not(target_arch = "x86_64"))]
     std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+/// Starts fetching a cache line that we will soon write. Rings are far larger than the cache, so slots are cold.
+#[inline]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, which never faults, and which write-combined memory ignores.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
 }
 
 impl RealQueue {
@@ -76,6 +91,12 @@ impl RealQueue {
         Signal(self.fields.doorbell_signal.handle)
     }
 
+    /// The GPU reads this index, so we must win its cache line back for each packet.
+    #[inline]
+    pub fn prefetch_write_index(&self) {
+        prefetch(self.pointer.wrapping_byte_add(offset_of!(amd_queue_t, write_dispatch_id)));
+    }
+
     #[inline]
     fn slot(&self, index: u64) -> *mut u32 {
         self.fields.base_address.cast::<Packet>().wrapping_add((index & (self.size() - 1)) as usize).cast()
@@ -84,7 +105,7 @@ impl RealQueue {
 
 impl Writer {
     pub fn new(first_index: u64) -> Self {
-        Self { reserved: first_index..first_index, free_below: 0 }
+        Self { reserved: first_index..first_index, read: first_index }
     }
 
     /// Moves packets to the GPU until none is left or the queue is full. It never waits.
@@ -108,27 +129,44 @@ impl Writer {
             }
             store_fence();
             backend.runtime.store(queue.doorbell(), slots.end as i64 - 1);
+            prefetch(queue.slot(slots.end + SLOTS_AHEAD));
         }
+    }
+
+    /// How many packets the GPU has yet to read, leaving out [`UNWATCHED`] of them.
+    #[inline]
+    pub fn unread(&mut self, backend: &Backend, queue: &RealQueue) -> u64 {
+        let watched = self.reserved.start.saturating_sub(UNWATCHED);
+        watched.saturating_sub(self.read_index(backend, queue, watched))
+    }
+
+    /// The GPU's read index. An earlier look serves if it had reached `wanted`.
+    #[inline]
+    fn read_index(&mut self, backend: &Backend, queue: &RealQueue, wanted: u64) -> u64 {
+        if self.read < wanted {
+            // SAFETY: the queue is alive.
+            self.read = unsafe { (backend.runtime.api.hsa_queue_load_read_index_scacquire)(queue.pointer) };
+        }
+        self.read
     }
 
     /// Up to `wanted` slots that are ours and free.
     #[inline]
     fn next_slots(&mut self, backend: &Backend, queue: &RealQueue, wanted: u64) -> Range<u64> {
-        let api = &backend.runtime.api;
-        if self.free_below < self.reserved.start + wanted {
-            // SAFETY: the queue is alive. One slot stays empty, as HIP leaves it.
-            self.free_below = unsafe { (api.hsa_queue_load_read_index_scacquire)(queue.pointer) } + queue.size() - 1;
-        }
-        let room = wanted.min(self.free_below.saturating_sub(self.reserved.end));
+        // One slot stays empty, as HIP leaves it.
+        let capacity = queue.size() - 1;
+        let free_below =
+            self.read_index(backend, queue, (self.reserved.start + wanted).saturating_sub(capacity)) + capacity;
+        let room = wanted.min(free_below.saturating_sub(self.reserved.end));
         if self.reserved.is_empty() && room > 0 {
             // SAFETY: the queue is alive.
-            let first = unsafe { (api.hsa_queue_add_write_index_screlease)(queue.pointer, room) };
+            let first = unsafe { (backend.runtime.api.hsa_queue_add_write_index_screlease)(queue.pointer, room) };
             if first > self.reserved.end {
                 backend.recorder.count_untraced_packets(first - self.reserved.end);
             }
             self.reserved = first..first + room;
         }
-        let slots = self.reserved.start..self.reserved.end.min(self.free_below).max(self.reserved.start);
+        let slots = self.reserved.start..self.reserved.end.min(free_below).max(self.reserved.start);
         self.reserved.start = slots.end;
         slots
     }

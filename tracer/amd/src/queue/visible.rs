@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use hsa_sys::*;
 
-use super::real::RealQueue;
+use super::real::{RealQueue, SLOTS_AHEAD, prefetch};
 use crate::Backend;
 use crate::packet::Packet;
 use crate::runtime::Signal;
@@ -69,6 +69,7 @@ impl VisibleQueue {
     /// The packet at `index`, if the program has finished writing it.
     #[inline]
     pub fn peek(&self, index: u64) -> Option<Packet> {
+        prefetch(self.slot(index + SLOTS_AHEAD));
         let is_written = self.header(index).load(Acquire) & 0xff != HSA_PACKET_TYPE_INVALID;
         // SAFETY: a valid header hands the slot to the queue's consumer, which we are.
         is_written.then(|| unsafe { self.slot(index).read() })
