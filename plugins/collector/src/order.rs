@@ -93,13 +93,15 @@ impl Order {
         if self.late_words > 8 * self.resident_rows { self.spill_late_records() } else { Ok(()) }
     }
 
-    /// Hands over the rows at the front that have finished.
+    /// Hands over up to `most` finished rows from the front, and returns whether more are ready.
     #[inline]
-    pub fn release(&mut self, mut take: impl FnMut(Row)) -> io::Result<()> {
+    pub fn release(&mut self, mut most: usize, mut take: impl FnMut(Row)) -> io::Result<bool> {
         while self.refill()? && self.front.0[0].completed.is_some() {
+            let Some(fewer) = most.checked_sub(1) else { return Ok(true) };
+            most = fewer;
             self.front.0.pop_front().map(&mut take);
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Hands over every finished row, past the unfinished ones, which stay.
@@ -267,12 +269,12 @@ mod tests {
         for id in 1..10_000 {
             submit(&mut order, id);
             complete(&mut order, id);
-            order.release(|_| panic!("dispatch 0 is still running")).unwrap();
+            order.release(usize::MAX, |_| panic!("dispatch 0 is still running")).unwrap();
             assert!(order.front.0.len() + order.back.0.len() <= 128);
         }
         complete(&mut order, 0);
         let mut ids = Vec::new();
-        order.release(|row| ids.push(row.submitted.id)).unwrap();
+        order.release(usize::MAX, |row| ids.push(row.submitted.id)).unwrap();
         assert_eq!(ids, (0..10_000).collect::<Vec<_>>());
         assert!(order.file.file.is_none());
     }
@@ -284,7 +286,7 @@ mod tests {
         [1, 2, 4, 5].into_iter().for_each(|id| complete(&mut order, id));
         order.release_out_of_turn(|row| ids.push(row.submitted.id)).unwrap();
         [3, 0].into_iter().for_each(|id| complete(&mut order, id));
-        order.release(|row| ids.push(row.submitted.id)).unwrap();
+        order.release(usize::MAX, |row| ids.push(row.submitted.id)).unwrap();
         assert_eq!(ids, [1, 2, 4, 5, 0, 3]);
     }
 
@@ -307,7 +309,7 @@ mod tests {
                     submitted.push(id);
                     running.push(id);
                 }
-                order.release(|row| rows.push(row)).unwrap();
+                order.release(usize::MAX, |row| rows.push(row)).unwrap();
             }
             order.drain(|row| rows.push(row)).unwrap();
             let found: Vec<_> = rows.into_iter().map(|row| (row.submitted.id, row.completed.map(|c| c.end), row.values)).collect();

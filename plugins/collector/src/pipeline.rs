@@ -13,12 +13,19 @@ use crate::tally::Tally;
 
 type Open<'a> = Box<dyn FnOnce(&ProcessInfo) -> Opened + 'a>;
 
+/// The most rows that a live pipeline writes at once, about 50 ms of work, and then at each turn of catching up.
+const BURST_ROWS: usize = 1 << 16;
+const CATCH_UP_ROWS: usize = 1 << 11;
+
 pub struct Pipeline<'a> {
     open: Option<Open<'a>>,
     order: Order,
     sink: Sink,
     end: End,
     spill_error: Option<io::Error>,
+    burst_rows: usize,
+    /// Finished rows wait for [`Self::catch_up`].
+    is_behind: bool,
 }
 
 /// Where ordered rows go.
@@ -45,7 +52,21 @@ impl<'a> Pipeline<'a> {
     /// `open` is called at the first record, which describes the process.
     pub fn new(open: impl FnOnce(&ProcessInfo) -> Opened + 'a) -> Self {
         let (order, sink, end) = Default::default();
-        Self { open: Some(Box::new(open)), order, sink, end, spill_error: None }
+        Self {
+            open: Some(Box::new(open)),
+            order,
+            sink,
+            end,
+            spill_error: None,
+            burst_rows: usize::MAX,
+            is_behind: false,
+        }
+    }
+
+    /// For a process that runs on while we write. The end of a long kernel can free millions of rows, and writing
+    /// them all at once would let its ring overflow.
+    pub(crate) fn live(open: impl FnOnce(&ProcessInfo) -> Opened + 'a) -> Self {
+        Self { burst_rows: BURST_ROWS, ..Self::new(open) }
     }
 
     #[inline]
@@ -59,10 +80,17 @@ impl<'a> Pipeline<'a> {
         }
         self.sink.plugins.each(|plugin| plugin.frame(frame));
         if let Some(Err(error)) = record.map(|record| self.route(&record, frame)) {
-            // Without room to wait in, rows out of order are better than rows lost or memory without bound.
-            self.spill_error = Some(error);
-            let _ = self.order.release_out_of_turn(|row| self.sink.deliver(&row));
+            self.give_up_order(error);
         }
+    }
+
+    /// Writes some of the rows that a burst left over, and returns whether there were any.
+    pub(crate) fn catch_up(&mut self) -> bool {
+        let was_behind = self.is_behind;
+        if was_behind && let Err(error) = self.release(CATCH_UP_ROWS) {
+            self.give_up_order(error);
+        }
+        was_behind
     }
 
     pub fn flush(&mut self) {
@@ -107,7 +135,7 @@ impl<'a> Pipeline<'a> {
             Record::CounterValues(values, _) => return self.order.amend(values.id, record, frame),
             Record::Completed(completed) => {
                 self.order.amend(completed.id, record, frame)?;
-                return self.order.release(|row| self.sink.deliver(&row));
+                return if self.is_behind { Ok(()) } else { self.release(self.burst_rows) };
             }
             Record::CounterLayout(layout, json) => self.sink.metrics.learn(layout.gpu, json, &mut self.sink.process),
             Record::Queue(_) => self.sink.tally.queues += 1,
@@ -116,6 +144,18 @@ impl<'a> Pipeline<'a> {
         }
         self.sink.plugins.each(|plugin| plugin.record(&self.sink.process, record));
         Ok(())
+    }
+
+    #[inline]
+    fn release(&mut self, most: usize) -> io::Result<()> {
+        self.is_behind = self.order.release(most, |row| self.sink.deliver(&row))?;
+        Ok(())
+    }
+
+    /// Without room to wait in, rows out of order are better than rows lost or memory without bound.
+    fn give_up_order(&mut self, error: io::Error) {
+        self.spill_error = Some(error);
+        let _ = self.order.release_out_of_turn(|row| self.sink.deliver(&row));
     }
 }
 
@@ -140,5 +180,25 @@ impl Sink {
         metrics.fill(&mut dispatch, &row.values, process);
         tally.count_recorded(&dispatch);
         plugins.each(|plugin| plugin.dispatch(process, &dispatch));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rocprof_records::{Body, Completed, Submitted, frames};
+
+    use super::*;
+
+    #[test]
+    fn rows_that_a_long_kernel_frees_are_written_between_reads() {
+        let mut words = Vec::new();
+        (0..100_000).for_each(|id| Submitted { id, ..Submitted::default() }.encode(&[], &mut words));
+        (1..100_000).chain([0]).for_each(|id| Completed { id, ..Completed::default() }.encode(&[], &mut words));
+        let mut pipeline = Pipeline::live(|_| Opened::default());
+        frames(&words).for_each(|frame| pipeline.feed(frame));
+        assert_eq!(pipeline.recorded(), 65_536);
+        assert!(pipeline.catch_up() && pipeline.recorded() == 65_536 + 2048);
+        while pipeline.catch_up() {}
+        assert_eq!(pipeline.recorded(), 100_000);
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Session<'a> {
         Self {
             segment,
             settings,
-            pipeline: Pipeline::new(move |process| open(settings, process)),
+            pipeline: Pipeline::live(move |process| open(settings, process)),
             held: Some(Vec::new()),
             batch: Vec::new(),
             accounted_before: 0,
@@ -77,7 +77,9 @@ impl<'a> Session<'a> {
         let (mut flush_due, mut pause) = (None, BUSY_POLL);
         let status = loop {
             let words = self.read_batch(false);
-            if words > 0 {
+            // Emptying the ring comes first, since rows can wait and the program cannot.
+            let has_more = words >= BATCH_WORDS || self.pipeline.catch_up();
+            if words > 0 || has_more {
                 flush_due.get_or_insert_with(|| Instant::now() + Duration::from_millis(interval));
             }
             if flush_due.take_if(|due| *due <= Instant::now()).is_some() {
@@ -85,7 +87,7 @@ impl<'a> Session<'a> {
                 self.account_for(self.pipeline.recorded());
             }
             pause = if words > 0 { BUSY_POLL } else { IDLE_POLL.min(pause * 2) };
-            match wait(if words >= BATCH_WORDS { Duration::ZERO } else { pause }) {
+            match wait(if has_more { Duration::ZERO } else { pause }) {
                 Status::Running => {}
                 status => break status,
             }
