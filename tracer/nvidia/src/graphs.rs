@@ -9,9 +9,7 @@ use std::collections::VecDeque;
 
 use rocprof_recorder::guest::lock;
 use rocprof_recorder::{context, now};
-use rocprof_records::{
-    Graph, GraphLaunch, GraphLaunchEnd, GraphNode, MAX_GRAPH_NODES, NO_NODE, NodeFlags, NodeKind, TextId,
-};
+use rocprof_records::{GraphLaunch, GraphLaunchEnd, GraphNode, MAX_GRAPH_NODES, NO_NODE, NodeFlags, NodeKind, TextId};
 use rustc_hash::FxHashMap;
 
 use crate::cuda::Driver;
@@ -28,7 +26,6 @@ pub struct Graphs {
     indices: FxHashMap<u64, u32>,
     retired_ids: VecDeque<u64>,
     labels: FxHashMap<Handle, TextId>,
-    last_graph: u32,
     last_launch: u32,
 }
 
@@ -133,21 +130,13 @@ pub unsafe fn end_instantiation(backend: &Backend, made: Option<(Handle, Handle)
     }
 
     let mut graphs = lock(&backend.graphs);
-    graphs.last_graph += 1;
-    let id = graphs.last_graph;
     for (handle, &index) in &topology.indices {
-        let node = &mut topology.nodes[index as usize].0;
-        (node.graph, node.label) = (id, graphs.labels.get(handle).copied().unwrap_or_default());
+        topology.nodes[index as usize].0.label = graphs.labels.get(handle).copied().unwrap_or_default();
     }
-    backend.recorder.define(&Graph { id, nodes: topology.nodes.len() as u32, time: now() }, &[]);
-    topology.nodes.iter().for_each(|node| define(backend, node));
+    let id = backend.recorder.add_graph(topology.nodes.iter_mut().map(|(node, earlier)| (node, &earlier[..])));
     graphs.indices.extend(ids.iter().copied());
     let cupti_ids = ids.into_iter().map(|(id, _)| id).collect();
     graphs.executables.insert(exec, Executable { id, topology, cupti_ids });
-}
-
-fn define(backend: &Backend, (node, dependencies): &(GraphNode, Vec<u32>)) {
-    backend.recorder.define(node, bytemuck::cast_slice(dependencies));
 }
 
 impl Topology {
@@ -201,7 +190,7 @@ fn change(backend: &Backend, exec: Handle, node: Option<Handle>, changed: impl F
     };
     for node in topology.nodes[chosen].iter_mut().filter(|node| changed(node.0) != node.0) {
         node.0 = changed(node.0);
-        define(backend, node);
+        backend.recorder.publish(&node.0, bytemuck::cast_slice(&node.1));
     }
 }
 

@@ -6,6 +6,7 @@
 mod collection;
 pub mod context;
 mod demangle;
+mod graphs;
 pub mod guest;
 mod kernels;
 pub mod library;
@@ -35,6 +36,7 @@ pub struct Recorder {
     publisher: Publisher,
     collection: collection::Collection,
     kernels: kernels::Kernels,
+    graphs: graphs::Graphs,
     pause: pause::Pause,
     texts: RwLock<FxHashMap<Box<str>, TextId>>,
     text_by_id: Mutex<Vec<Box<str>>>,

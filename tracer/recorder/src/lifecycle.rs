@@ -79,7 +79,7 @@ fn create() -> Result<(), Box<dyn Error>> {
     let open = *OPEN_PLUGINS.get().ok_or("the library was not initialised")?;
     let settings = Settings::from_env()?;
     let (filter, (segment, file)) = (Filter::new(&settings.filter)?, Segment::create()?);
-    let (kernels, texts, text_by_id, correlations, warned, exit_hooks, inherited) = Default::default();
+    let (kernels, graphs, texts, text_by_id, correlations, warned, exit_hooks, inherited) = Default::default();
     let recorder: &Recorder = Box::leak(Box::new(Recorder {
         filter,
         publisher: Publisher::new(segment),
@@ -87,6 +87,7 @@ fn create() -> Result<(), Box<dyn Error>> {
         pause: Pause::new(&settings),
         settings,
         kernels,
+        graphs,
         texts,
         text_by_id,
         correlations,

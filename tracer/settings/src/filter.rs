@@ -5,8 +5,9 @@ use std::ops::Range;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::suggest::nearest;
 use crate::terms::{Term, without_suffix};
-use crate::{Error, nearest, quoted};
+use crate::{Error, quoted};
 
 /// How many names a warning suggests.
 const SUGGESTIONS: usize = 3;

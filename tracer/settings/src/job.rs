@@ -8,7 +8,7 @@ use std::{env, fs, iter, process};
 use crate::LIBRARY_NAME;
 
 /// Names the job, for launchers that are not recognised.
-pub const JOB_VARIABLE: &str = "ROCPROF_RS_JOB";
+const JOB_VARIABLE: &str = "ROCPROF_RS_JOB";
 
 /// The first variable of a group marks a launcher; the others make its value unique.
 const LAUNCHER_VARIABLES: [&[&str]; 4] = [

@@ -25,10 +25,9 @@ mod terms;
 pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};
 pub use input_file::{InputFile, PmcLine};
-pub use job::{JOB_VARIABLE, current_job, current_rank};
-pub use lists::{parse_counters, parse_dispatch_ranges, parse_iteration_ranges};
+pub use job::{current_job, current_rank};
+pub use lists::{parse_counters, parse_iteration_ranges};
 pub use settings::{Domains, Output, PluginChoice, Settings, TracePeriod};
-pub use suggest::nearest;
 pub use terms::parse_kernel_terms;
 
 /// The file name of the library that is preloaded into the program.
@@ -49,9 +48,5 @@ impl Error {
 /// The start of a user's text, quoted and safe for a terminal.
 fn quoted(text: &str) -> String {
     const SHOWN_CHARACTERS: usize = 160;
-    let mut shown = String::from("'");
-    for character in text.chars().take(SHOWN_CHARACTERS) {
-        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
-    }
-    shown + if text.chars().nth(SHOWN_CHARACTERS).is_some() { "...'" } else { "'" }
+    format!("'{}'", rocprof_plugin_api::terminal::shorten(text, SHOWN_CHARACTERS))
 }

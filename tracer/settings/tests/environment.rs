@@ -50,9 +50,10 @@ fn settings_survive_the_crossing() {
 
 #[test]
 fn a_plugins_path_is_not_taken_for_a_file_name_of_rocprofv2() {
-    let settings = from_variables(&[("ROCPROFILER_PLUGIN_LIB", "lib/my_plugin.so")]).unwrap();
-    let path = std::env::current_dir().unwrap().join("lib/my_plugin.so");
-    assert_eq!(settings.output.plugins, [PluginChoice::External(path)]);
+    for name in ["lib/my_plugin.so", "libmine_plugin.so"] {
+        let settings = from_variables(&[("ROCPROFILER_PLUGIN_LIB", name)]).unwrap();
+        assert_eq!(settings.output.plugins, [PluginChoice::External(std::env::current_dir().unwrap().join(name))]);
+    }
 }
 
 #[test]

@@ -3,14 +3,12 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rocprof_graph::Dag;
+use rocprof_recorder::Recorder;
 use rocprof_recorder::guest::lock;
-use rocprof_recorder::{Recorder, now};
-use rocprof_records::{Graph, GraphNode, MAX_GRAPH_NODES, NodeFlags, NodeKind, TextId};
+use rocprof_records::{GraphNode, MAX_GRAPH_NODES, NodeFlags, NodeKind, TextId};
 use rustc_hash::FxHashMap;
 
 use super::getters::{Getters, Handle, Live};
@@ -18,10 +16,6 @@ use super::notes::{self, Note};
 use super::plan::Plan;
 use super::work::{Transfer, Work};
 use crate::Backend;
-
-/// Definitions stay in the program's memory for good, so a program that keeps instantiating gets only this many
-/// nodes' worth. Later graphs are published as events, which can be lost and are then counted.
-const DEFINED_NODES: usize = MAX_GRAPH_NODES as usize;
 
 static EXECUTABLES: LazyLock<Mutex<FxHashMap<Handle, Arc<Mutex<Executable>>>>> = LazyLock::new(Mutex::default);
 
@@ -65,22 +59,8 @@ pub fn with<T>(handle: Handle, work: impl FnOnce(&mut Executable) -> T) -> Optio
 
 impl Executable {
     fn new(recorder: &Recorder, mut nodes: Vec<Node>) -> Option<Self> {
-        static GRAPHS: AtomicU32 = AtomicU32::new(0);
-        static NODES: AtomicUsize = AtomicUsize::new(0);
         let dag = Arc::new(Dag::new(nodes.iter().map(|node| (&node.record, &node.dependencies[..])))?);
-        let id = GRAPHS.fetch_add(1, Relaxed) + 1;
-        let is_defined = NODES.fetch_add(nodes.len(), Relaxed) + nodes.len() <= DEFINED_NODES;
-        let graph = Graph { id, nodes: nodes.len() as u32, time: now() };
-        if is_defined {
-            recorder.define(&graph, &[])
-        } else {
-            recorder.publish(&graph, &[])
-        }
-        for Node { record, dependencies, .. } in &mut nodes {
-            record.graph = id;
-            let tail = bytemuck::cast_slice(dependencies);
-            if is_defined { recorder.define(record, tail) } else { recorder.publish(record, tail) }
-        }
+        let id = recorder.add_graph(nodes.iter_mut().map(|node| (&mut node.record, &node.dependencies[..])));
         let ids = nodes.iter().map(|node| (node.handle, node.record.id)).collect();
         Some(Self { id, nodes, ids, dag, plan: None })
     }
