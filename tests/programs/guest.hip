@@ -107,7 +107,7 @@ static const std::map<std::string, void (*)(long)> kModes = {
      }},
     {"in-flight-quick", [](long) { leave_kernels_in_flight(), _exit(7); }},
     {"in-flight-signal", [](long number) { leave_kernels_in_flight(), raise(number); }},
-    // One kernel holds up the order of all the rows.
+    // One kernel holds up the order of the rows. A tenth as many follow while those are written.
     {"long-kernel", [](long count) {
        hipStream_t slow = new_stream();
        unsigned* flag = counter();
@@ -115,6 +115,7 @@ static const std::map<std::string, void (*)(long)> kModes = {
        ticks(count);
        *flag = 1;
        OK(hipStreamSynchronize(slow));
+       ticks(count / 10);
      }},
     {"two-halves", [](long count) { ticks(3), say("half"), wait_for_file("go"), ticks(count), say("done"), wait_for_file("end"); }},
     // A child of a process that uses the GPU, as data loaders are, which stays until told to go.

@@ -5,6 +5,7 @@
 //! and runs there with `--include-ignored`.
 
 mod oracle;
+mod process;
 mod program;
 mod release;
 mod sandbox;
@@ -13,6 +14,7 @@ mod table;
 use std::path::{Path, PathBuf};
 
 pub use oracle::assert_rows_equal_log;
+pub use process::Process;
 pub use program::{Program, hip};
 pub use release::Release;
 pub use rocprof_test_traces::{TRACE_PROBLEMS, trace_sql};

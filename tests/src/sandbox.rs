@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::{Release, Table, built};
+use crate::process::kill;
+use crate::{Process, Release, Table, built};
 
 /// Far above what any test needs on a busy machine; only a hang gets here.
 const TIME_LIMIT: Duration = Duration::from_secs(240);
@@ -49,6 +50,12 @@ impl Sandbox {
         let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
+    }
+
+    /// The first file in `folder` whose name ends so.
+    pub fn file_ending_in(&self, folder: &str, ending: &str) -> String {
+        let names = self.list(folder);
+        format!("{folder}/{}", names.iter().find(|name| name.ends_with(ending)).unwrap_or_else(|| panic!("{names:?}")))
     }
 
     pub fn csv(&self, name: &str) -> Table {
@@ -154,11 +161,14 @@ impl Running {
     }
 
     /// Sends a signal to the process, or with `to_group` to its children too.
-    #[allow(unsafe_code)]
     pub fn signal(&self, signal: i32, to_group: bool) {
         let pid = self.child.id() as i32;
-        // SAFETY: `kill` has no preconditions, and the group is the one that `start` made.
-        unsafe { libc::kill(if to_group { -pid } else { pid }, signal) };
+        kill(if to_group { -pid } else { pid }, signal);
+    }
+
+    /// The collector that `rocprof-rs` has started.
+    pub fn collector(&self) -> Process {
+        Process(self.child.id()).child_named("trace-collector").expect("a collector is running")
     }
 
     pub fn finish(&mut self) -> Finished {

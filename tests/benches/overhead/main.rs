@@ -1,16 +1,19 @@
 //! What profiling costs the host, against no profiler and the least possible one: `scripts/benchmark`.
 //!
-//! Arguments choose among `launches`, `start`, `idle` and `memory`; without any, all run.
+//! Arguments choose among `launches`, `tracing`, `start`, `idle` and `memory`; without any, all run.
 
 mod measure;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use measure::{Cost, Footprint, median};
 use rocprof_tests::{Program, Release, Sandbox, built, hip};
 
-/// Tools take turns, so that each round compares them under the same conditions.
-const ROUNDS: usize = 11;
+const PAIRS: usize = 11;
+const STREAM: &str = "stream 40000";
+const SYNC: &str = "sync 5000";
+const GRAPH: &str = "graph 4000 10";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tool {
@@ -46,9 +49,7 @@ impl Tool {
             }
         };
         if self == Self::Floor {
-            let include = Release::current().root().join("include/hsa");
-            let floor = Program::new("tests/programs/floor.cpp").compile([format!("-I{}", include.display())]);
-            command.env("HSA_TOOLS_LIB", floor.compile(["-I/usr/include/hsa"]).link(["-shared"]).build());
+            command.env("HSA_TOOLS_LIB", hsa_tool("floor"));
         }
         command.env_remove("ROCPROF_SIM_LOG").env("ROCPROF_SIM_EXECUTE", "0");
         command.arg(hip(program)).args(arguments.split(' '));
@@ -61,52 +62,64 @@ impl Tool {
     }
 }
 
-/// Each tool's cost in each round.
-fn compare(tools: &[Tool], program: &str, arguments: &str) -> Vec<Vec<Cost>> {
-    let mut costs = vec![Vec::new(); tools.len()];
-    for _ in 0..ROUNDS {
-        for (tool, costs) in tools.iter().zip(&mut costs) {
-            let sandbox = Sandbox::new();
-            costs.push(Cost::of(tool.command(&sandbox, program, arguments)));
-        }
+fn hsa_tool(name: &str) -> PathBuf {
+    let include = format!("-I{}", Release::current().root().join("include/hsa").display());
+    let program = Program::new(&format!("tests/programs/{name}.cpp"));
+    program.compile([&*include, "-I/usr/include/hsa"]).link(["-shared"]).build()
+}
+
+/// The costs of two tools. They run back to back, and take turns to go first, so that both meet the same machine.
+fn pairs(tools: [Tool; 2], workload: &str) -> Vec<[Cost; 2]> {
+    let cost = |index: usize| Cost::of(tools[index].command(&Sandbox::new(), "launches", workload));
+    let pair = |round: usize| {
+        let mut costs = [round % 2, 1 - round % 2].map(cost);
+        costs.rotate_left(round % 2);
+        costs
+    };
+    (0..PAIRS).map(pair).collect()
+}
+
+fn print_comparisons(comparisons: impl IntoIterator<Item = (&'static str, [Tool; 2])>) {
+    println!("| Workload | Tool | Against | Ratio | ns per kernel | CPU, ms | Until the files close, ms |");
+    println!("|---|---|---|---|---|---|---|");
+    for (workload, tools) in comparisons.into_iter().filter(|(_, [tool, _])| tool.is_installed()) {
+        let costs = pairs(tools, workload);
+        let both = |figure: fn(&Cost) -> f64| {
+            let [own, base] = [0, 1].map(|index| median(costs.iter().map(|pair| figure(&pair[index]))));
+            format!("{own:.0} / {base:.0}")
+        };
+        println!(
+            "| `{workload}` | {} | {} | {:.2} | {} | {} | {} |",
+            tools[0].name(),
+            tools[1].name(),
+            median(costs.iter().map(|[own, base]| own.printed / base.printed)),
+            both(|cost| cost.printed),
+            both(|cost| cost.cpu_ms),
+            both(|cost| cost.wall_ms),
+        );
     }
-    costs
 }
 
 fn launches() {
-    println!("| Workload | Tool | ns per kernel | × unprofiled | × least tracer | CPU, ms | Until files close, ms |");
-    println!("|---|---|---|---|---|---|---|");
-    for workload in ["stream 40000", "sync 5000", "graph 4000 10"] {
-        let mut tools = vec![Tool::None, Tool::Floor, TRACING];
-        if workload.starts_with("stream") {
-            tools.extend([Tool::Ours("--kernel-include-regex nothing"), Tool::Ours("--selected-regions")]);
-        }
-        tools.extend(PEERS.into_iter().filter(|peer| peer.is_installed()));
-        let costs = compare(&tools, "launches", workload);
-        for (tool, own) in tools.iter().zip(&costs) {
-            let ratio = |base: &[Cost]| median(own.iter().zip(base).map(|(own, base)| own.printed / base.printed));
-            let typical = |figure: fn(&Cost) -> f64| median(own.iter().map(figure));
-            println!(
-                "| `{workload}` | {} | {:.0} | {:.2} | {:.2} | {:.0} | {:.0} |",
-                tool.name(),
-                typical(|cost| cost.printed),
-                ratio(&costs[0]),
-                ratio(&costs[1]),
-                typical(|cost| cost.cpu_ms),
-                typical(|cost| cost.wall_ms),
-            );
-        }
-    }
+    let tracers = [[TRACING, Tool::Floor], [TRACING, Tool::None], [PEERS[0], Tool::Floor], [PEERS[1], Tool::Floor]];
+    let traced = [STREAM, SYNC, GRAPH].into_iter().flat_map(|workload| tracers.map(|tools| (workload, tools)));
+    // The last shows the noise.
+    let untraced = [Tool::Ours("--kernel-include-regex nothing"), Tool::Ours("--start-paused"), Tool::None];
+    print_comparisons(traced.chain(untraced.map(|tool| (STREAM, [tool, Tool::None]))));
+}
+
+fn tracing() {
+    let modes = [(STREAM, "--hip-api"), (STREAM, "--hip-trace"), (STREAM, "--sys-trace"), (GRAPH, "--graph-trace")];
+    print_comparisons(modes.map(|(workload, flags)| (workload, [Tool::Ours(flags), Tool::None])));
 }
 
 /// `launches` prints its line right after its last timed kernel, which divides a run into start and drain.
 fn start_and_drain() {
     let added = |workload, figure: fn(&Cost) -> f64| {
-        let costs = compare(&[Tool::None, TRACING], "launches", workload);
-        median(costs[1].iter().zip(&costs[0]).map(|(ours, none)| figure(ours) - figure(none)))
+        median(pairs([TRACING, Tool::None], workload).iter().map(|[ours, none]| figure(ours) - figure(none)))
     };
     println!("Start-up adds {:.0} ms.", added("stream 1", |cost| cost.until_printed_ms));
-    println!("The final drain adds {:.0} ms.", added("graph 4000 10", |cost| cost.wall_ms - cost.until_printed_ms));
+    println!("The final drain adds {:.0} ms.", added(GRAPH, |cost| cost.wall_ms - cost.until_printed_ms));
 }
 
 fn idle() {
@@ -117,15 +130,21 @@ fn idle() {
 }
 
 fn memory() {
-    println!("| Workload | Kernels | Program, MB | Collector, MB | Descriptors |\n|---|---|---|---|---|");
+    println!("| Workload | Kernels | Program, MB | Collector, MB | Signals | Descriptors |\n|---|---|---|---|---|---|");
     for (name, mode, executes) in [("One stream", "ticks", "0"), ("Behind one long kernel", "long-kernel", "1")] {
         for kernels in [100_000, 10_000_000] {
             let sandbox = Sandbox::new();
             let mut command = TRACING.command(&sandbox, "guest", &format!("{mode} {kernels}"));
-            command.env("ROCPROF_SIM_EXECUTE", executes);
-            let [collector, program] = Footprint::peaks(command);
-            let descriptors = format!("{} and {}", program.descriptors, collector.descriptors);
-            println!("| {name} | {kernels} | {:.0} | {:.0} | {descriptors} |", program.megabytes, collector.megabytes);
+            command.env("ROCPROF_SIM_EXECUTE", executes).env("HSA_TOOLS_LIB", hsa_tool("signal_census"));
+            let ([program, collector], signals) = Footprint::peaks(command, ["guest", "trace-collector"]);
+            println!(
+                "| {name} | {kernels} | {:.0} | {:.0} | {} | {} and {} |",
+                program.megabytes,
+                collector.megabytes,
+                signals.trim(),
+                program.descriptors,
+                collector.descriptors
+            );
         }
     }
 }
@@ -133,8 +152,8 @@ fn memory() {
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     println!("ROCm {}, on the simulated GPU: the host's cost only.", Release::current().name());
-    let parts: [(&str, fn()); 4] =
-        [("launches", launches), ("start", start_and_drain), ("idle", idle), ("memory", memory)];
+    let parts: [(&str, fn()); 5] =
+        [("launches", launches), ("tracing", tracing), ("start", start_and_drain), ("idle", idle), ("memory", memory)];
     for (_, run) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name)) {
         println!();
         run();

@@ -5,6 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rocprof_tests::Process;
+
 #[derive(Clone, Copy)]
 pub struct Cost {
     /// The number that the program printed.
@@ -45,14 +47,13 @@ impl Cost {
 }
 
 impl Footprint {
-    /// The peaks of the profiler and of its program.
-    pub fn peaks(mut command: Command) -> [Self; 2] {
+    /// The peaks of the command's children with these names, and what it printed.
+    pub fn peaks(mut command: Command, names: [&str; 2]) -> ([Self; 2], String) {
         let (mut child, mut peaks) = (spawn(&mut command), [Self::default(); 2]);
         while child.try_wait().unwrap().is_none() {
-            // The profiler starts its helpers before the program.
-            let program = family(child.id()).pop().unwrap();
-            for (peak, pid) in peaks.iter_mut().zip([child.id(), program]) {
-                let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+            for (peak, name) in peaks.iter_mut().zip(names) {
+                let Some(process @ Process(pid)) = Process(child.id()).child_named(name) else { continue };
+                let status = process.read("status");
                 let kilobytes = status
                     .lines()
                     .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
@@ -62,8 +63,9 @@ impl Footprint {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
+        let printed = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
         succeed(child);
-        peaks
+        (peaks, printed)
     }
 }
 
@@ -72,7 +74,10 @@ pub fn idle_share(mut command: Command) -> f64 {
     let mut child = spawn(&mut command);
     BufReader::new(child.stdout.take().unwrap()).lines().next();
     let nanoseconds = || -> f64 {
-        let threads = family(child.id()).into_iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap());
+        let threads = Process(child.id())
+            .family()
+            .into_iter()
+            .flat_map(|Process(pid)| fs::read_dir(format!("/proc/{pid}/task")).unwrap());
         let running = |statistics: String| statistics.split(' ').next()?.parse::<f64>().ok();
         threads.filter_map(|thread| running(fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?)).sum()
     };
@@ -93,11 +98,6 @@ fn succeed(mut child: Child) {
     let mut errors = String::new();
     child.stderr.take().unwrap().read_to_string(&mut errors).unwrap();
     assert!(child.wait().unwrap().success(), "{errors}");
-}
-
-fn family(pid: u32) -> Vec<u32> {
-    let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-    [pid].into_iter().chain(children.split_whitespace().filter_map(|child| child.parse().ok())).collect()
 }
 
 #[allow(unsafe_code)]

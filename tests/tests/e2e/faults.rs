@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
-use rocprof_tests::{Run, Sandbox, hip, wait_until};
+use rocprof_tests::{Process, Program, Run, Sandbox, hip, wait_until};
 
 use crate::guest::{guest, rows_per_file, wait_for_line, wait_for_rows};
 
@@ -38,10 +38,10 @@ fn a_collector_that_stalls_loses_records_but_not_the_programs_time() {
     let mut running = guest(&sandbox, "", &format!("two-halves {FLOOD}")).env("ROCPROF_SIM_EXECUTE", "0").start();
     wait_for_rows(&sandbox, 3);
     // As a disk does that stops answering.
-    running.signal(libc::SIGSTOP, false);
+    running.collector().signal(libc::SIGSTOP);
     sandbox.write("go", "");
     wait_for_line(&mut running, "done");
-    running.signal(libc::SIGCONT, false);
+    running.collector().signal(libc::SIGCONT);
     sandbox.write("end", "");
     let run = running.finish();
     let [submitted, recorded, filtered, unfinished, lost] = run.counts()[0];
@@ -51,31 +51,77 @@ fn a_collector_that_stalls_loses_records_but_not_the_programs_time() {
 }
 
 #[test]
-fn a_program_whose_collector_is_killed_takes_over() {
+fn a_killed_collector_gives_status_74_and_the_program_runs_on_and_counts_the_loss() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("tmp")).unwrap();
+    // Nothing is flushed in this time, so the rows that the collector has read die with it.
+    let mut command = guest(&sandbox, "-fi 1000000", &format!("two-halves {FLOOD}"));
+    let mut running = command.env("ROCPROF_SIM_EXECUTE", "0").env("TMPDIR", sandbox.path("tmp")).start();
+    wait_until("the collector has read the first half", || sandbox.path("out/results_run.csv").exists());
+    wait_for_line(&mut running, "half");
+    let everyone = Process(running.child.id()).family();
+    running.collector().signal(libc::SIGKILL);
+    sandbox.write("go", "");
+    sandbox.write("end", "");
+    let run = running.finish();
+    assert_eq!(run.says("the collector ended early (signal: 9").status.code(), Some(74));
+
+    let [submitted, recorded, filtered, unfinished, lost] = run.counts()[0];
+    assert_eq!((submitted, recorded + lost, filtered + unfinished), (FLOOD + 3, FLOOD + 3, 0), "{run}");
+    assert!((1..=3).contains(&lost), "{run}");
+    assert_eq!((rows_per_file(&sandbox), sandbox.device_log().len() as u64), (vec![0, recorded as usize], submitted));
+    assert_eq!(sandbox.list("tmp"), [""; 0]);
+    wait_until("no process is left", || everyone.iter().all(|process| process.has_ended()));
+}
+
+#[test]
+fn a_plugin_that_crashes_the_collector_does_not_crash_the_program() {
+    let (sandbox, include) = (Sandbox::new(), rocprof_tests::source("plugins/outputs/include"));
+    let plugin = Program::new("tests/programs/crashing_plugin.cpp").compile([format!("-I{}", include.display())]);
+    let flags = format!("--plugin {}", plugin.link(["-shared"]).build().display());
+    let mut running = guest(&sandbox, &flags, "two-halves 5").start();
+    wait_until("the program takes over", || running.stderr().contains("writes a capture instead"));
+    sandbox.write("go", "");
+    sandbox.write("end", "");
+    let run = running.finish();
+    assert_eq!((run.says("the collector ended early").status.code(), &*run.stdout), (Some(74), "half\ndone\n"));
+    sandbox.cli().args(["convert", "-o", "saved", "out"]).succeed();
+    assert!(sandbox.csv(&sandbox.file_ending_in(".", ".csv")).numbers("Dispatch_ID").ends_with(&[3, 4, 5, 6, 7]));
+}
+
+#[test]
+fn a_killed_command_leaves_the_trace_whole() {
     let sandbox = Sandbox::new();
     let mut running = guest(&sandbox, "", "two-halves 5").start();
     wait_for_rows(&sandbox, 3);
+    let everyone = Process(running.child.id()).family();
     running.signal(libc::SIGKILL, false);
     assert_eq!(running.finish().status.signal(), Some(libc::SIGKILL));
     sandbox.write("go", "");
     sandbox.write("end", "");
-    wait_until("the program ends", || running.stderr().contains(" submitted = "));
-    // The first three count as lost only if the kill came between writing them and noting that.
-    assert!(running.stderr().contains("5 recorded + 0 filtered out + 0 unfinished"), "{}", running.stderr());
-    assert_eq!(rows_per_file(&sandbox), [3, 5]);
+    wait_until("no process is left", || everyone.iter().all(|process| process.has_ended()));
+    assert_eq!((running.finish().counts(), rows_per_file(&sandbox)), (vec![[8, 8, 0, 0, 0]], vec![8]));
 }
 
 #[test]
-fn files_end_on_a_whole_row_when_program_and_collector_are_killed_together() {
-    let sandbox = Sandbox::new();
-    let mut running = guest(&sandbox, "", "ticks 100000000").env("ROCPROF_SIM_EXECUTE", "0").start();
-    wait_for_rows(&sandbox, 5000);
-    running.signal(libc::SIGKILL, true);
-    running.finish();
-    // A write that the kill cut short is taken back a moment later.
-    wait_until("the file ends on a whole row", || sandbox.read("out/results_run.csv").ends_with('\n'));
-    let ids = sandbox.csv("out/results_run.csv").numbers("Dispatch_ID");
-    assert_eq!(ids, (0..ids.len() as u64).collect::<Vec<_>>());
+fn killing_the_whole_group_leaves_whole_rows_and_with_a_live_collector_the_counts() {
+    for collector_too in [false, true] {
+        let sandbox = Sandbox::new();
+        let mut running = guest(&sandbox, "", "ticks 100000000").env("ROCPROF_SIM_EXECUTE", "0").start();
+        wait_for_rows(&sandbox, 5000);
+        let (everyone, collector) = (Process(running.child.id()).family(), running.collector());
+        running.signal(libc::SIGKILL, true);
+        if collector_too {
+            collector.signal(libc::SIGKILL);
+        }
+        wait_until("no process is left", || everyone.iter().all(|process| process.has_ended()));
+        assert!(sandbox.read("out/results_run.csv").ends_with('\n'));
+        let ids = sandbox.csv("out/results_run.csv").numbers("Dispatch_ID");
+        assert_eq!(ids, (0..ids.len() as u64).collect::<Vec<_>>());
+        if !collector_too {
+            assert_eq!(running.finish().says("cut short").counts()[0][1], ids.len() as u64);
+        }
+    }
 }
 
 /// Runs the profiler with `folder` as a file system of `size`, in namespaces of its own, and keeps a copy of it.

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::Duration;
 
-use rocprof_tests::{Program, Run, Running, Sandbox, assert_rows_equal_log, hip, wait_until};
+use rocprof_tests::{Process, Program, Run, Running, Sandbox, assert_rows_equal_log, hip, wait_until};
 
 pub fn guest(sandbox: &Sandbox, flags: &str, arguments: &str) -> Command {
     let mut command = sandbox.profiler(&format!("-d out -o run {flags}"));
@@ -150,6 +150,24 @@ fn a_runtime_that_is_loaded_late_and_privately_is_traced() {
 }
 
 #[test]
+fn we_bring_no_runtime_of_our_own_and_record_the_programs_runtime_and_gpu() {
+    let sandbox = Sandbox::new();
+    let mapped = sandbox.profiler("-d out cat /proc/self/maps").succeed().stdout;
+    assert!(mapped.contains("librocprof_rs.so") && !mapped.contains("libhsa") && !mapped.contains("libamdhip"));
+
+    let mut running = guest(&sandbox, "--plugin json", "two-halves 1").start();
+    wait_for_line(&mut running, "half");
+    let mapped = Process(running.child.id()).child_named("guest").unwrap().read("maps");
+    let runtime = mapped.split_whitespace().find(|word| word.contains("libhsa-runtime64")).unwrap();
+    sandbox.write("go", "");
+    sandbox.write("end", "");
+    assert!(running.finish().status.success());
+    let trace = sandbox.read(&sandbox.file_ending_in("out", ".json"));
+    let file = runtime.rsplit('/').next().unwrap();
+    assert!(trace.contains(&format!("/{file}\"")) && trace.contains("(gfx90a, GPU-"), "{file} is not in {trace}");
+}
+
+#[test]
 fn an_empty_trace_has_its_header_and_says_which_step_found_nothing() {
     let alone = Program::new("tests/programs/late_loader.cpp").link(["-static", "-Wl,--no-warnings"]).build();
     let sandbox = Sandbox::new();
@@ -158,6 +176,9 @@ fn an_empty_trace_has_its_header_and_says_which_step_found_nothing() {
     guest(&sandbox, "", "no-queue").succeed().says("created no GPU queue");
     guest(&sandbox, "--kernel-exclude-regex tick", "ticks 2").succeed().says("every dispatch was filtered out");
     assert_eq!(rows_per_file(&sandbox), [0]);
+    if !["/dev/kfd", "/dev/nvidiactl"].iter().any(|device| std::path::Path::new(device).exists()) {
+        sandbox.cli().args(["-d", "out"]).arg(hip("guest")).arg("no-queue").run().says("--simulate");
+    }
 }
 
 #[test]
@@ -165,6 +186,6 @@ fn rows_wait_in_order_behind_one_long_kernel() {
     let sandbox = Sandbox::new();
     guest(&sandbox, "", "long-kernel 80000").succeed();
     let results = sandbox.csv("out/results_run.csv");
-    assert_eq!((results.row(0).kernel(), results.len()), ("hold.kd", 80_001));
+    assert_eq!((results.row(0).kernel(), results.len()), ("hold.kd", 88_001));
     assert_rows_equal_log(&results, &sandbox.device_log());
 }

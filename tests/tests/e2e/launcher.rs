@@ -214,17 +214,6 @@ fn standard_output_is_the_programs_unless_no_file_is_named() {
 }
 
 #[test]
-fn an_empty_trace_says_which_step_found_nothing() {
-    let sandbox = Sandbox::new();
-    sandbox.profiler("-d out true").succeed().says("no GPU runtime started");
-    // A static program, which no loader preloads anything into.
-    sandbox.profiler("-d out /sbin/ldconfig --version").succeed().says("our library was not loaded");
-    if !["/dev/kfd", "/dev/nvidiactl"].iter().any(|device| std::path::Path::new(device).exists()) {
-        sandbox.cli().args(["-d", "out"]).arg(vectors()).run().says("--simulate");
-    }
-}
-
-#[test]
 fn doctor_finds_the_gpu_and_names_a_rival() {
     let sandbox = Sandbox::new();
     let mut doctor = sandbox.unprofiled(built("rocprof-rs"));

@@ -1,4 +1,4 @@
-//! Jobs of four ranks under Open MPI, all on this host.
+//! Jobs of four ranks under Open MPI, all on this host, and the variables of other launchers.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -60,7 +60,29 @@ fn ranks_that_share_a_name_never_collide_and_their_captures_merge() {
         let mut rows: Vec<_> = tables.iter().map(|name| sandbox.csv(name).program_kernels().len()).collect();
         rows.sort_unstable();
         assert_eq!((rows, captures.len()), (vec![1, 2, 3, 4], 4));
-        let merged = sandbox.cli().arg("merge").args(captures).succeed();
-        assert!(merged.stdout.contains("work"), "{merged}");
+        let merged = sandbox.cli().args(["merge", "--json"]).args(captures).succeed();
+        let merged: serde_json::Value = serde_json::from_str(&merged.stdout).unwrap();
+        let is_work = |kernel: &&serde_json::Value| kernel["name"].as_str().unwrap().contains("work");
+        let work = merged["kernels"].as_array().unwrap().iter().find(is_work).unwrap();
+        assert_eq!([&merged["ranks"], &work["ranks"]], [4, 4]);
+    }
+}
+
+#[test]
+fn each_launchers_variables_give_the_rank_and_keep_one_jobs_files_apart() {
+    for (rank, job, also) in [
+        ("SLURM_PROCID", "SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"),
+        ("FLUX_TASK_RANK", "FLUX_JOB_ID", "FLUX_JOB_SIZE"),
+        ("PALS_RANKID", "PALS_APID", "UNUSED"),
+        ("PMIX_RANK", "PMIX_NAMESPACE", "UNUSED"),
+        ("MV2_COMM_WORLD_RANK", "ROCPROF_RS_JOB", "UNUSED"),
+    ] {
+        let sandbox = Sandbox::new();
+        let files_after = |name| {
+            sandbox.profiler("-d out -o r%rank true").envs([(rank, "7"), (job, name), (also, "8")]).succeed();
+            sandbox.list("out").len()
+        };
+        assert_eq!(["a", "b", "b"].map(files_after), [1, 1, 2], "{job}");
+        assert_eq!(sandbox.list("out")[0], "results_r7.csv");
     }
 }

@@ -8,8 +8,6 @@ use rocprof_test_traces::{TRACE_PROBLEMS, trace_sql};
 use rocprof_tests::{Finished, Run, Sandbox, Table, built, source};
 use serde_json::{Value, json};
 
-use crate::outputs::file_ending_in;
-
 /// Each capture, and how many kernels its program launches.
 const CAPTURES: [(&str, usize); 5] =
     [("image-pipeline", 30 * 15), ("diamond", 20 * 4), ("nested", 4 * 6 - 1), ("timeline", 3), ("threads", 3 + 4 * 15)];
@@ -28,7 +26,7 @@ fn converted(capture: &str) -> Sandbox {
 fn sqlite(sandbox: &Sandbox, query: &str) -> Value {
     let script =
         "import json, sqlite3, sys; print(json.dumps(list(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))))";
-    let database = sandbox.path(file_ending_in(sandbox, ".", ".db"));
+    let database = sandbox.path(sandbox.file_ending_in(".", ".db"));
     serde_json::from_str(&Command::new("python3").args(["-c", script]).arg(database).arg(query).succeed().stdout)
         .unwrap()
 }
@@ -44,13 +42,10 @@ fn every_plugin_and_report_gets_every_kernel() {
         let rows = sandbox.csv("results_run.csv");
         let time: u64 = rows.rows().map(|row| row.duration()).sum();
         assert_eq!(rows.numbers("Dispatch_ID"), (0..kernels as u64).collect::<Vec<_>>(), "{capture}");
-        assert_eq!(
-            sandbox.read(&file_ending_in(&sandbox, ".", "results.txt")).matches("Dispatch_ID(").count(),
-            kernels
-        );
+        assert_eq!(sandbox.read(&sandbox.file_ending_in(".", "results.txt")).matches("Dispatch_ID(").count(), kernels);
         assert_eq!(sandbox.csv("stats_run.csv").numbers("Calls").iter().sum::<u64>(), kernels as u64);
         assert_eq!(sqlite(&sandbox, "SELECT count(*), sum(duration) FROM kernels"), json!([[kernels, time]]));
-        let saved = fs::read(sandbox.path(file_ending_in(&sandbox, ".", ".rpcap"))).unwrap();
+        let saved = fs::read(sandbox.path(sandbox.file_ending_in(".", ".rpcap"))).unwrap();
         assert!(saved == fs::read(source(&format!("tracer/nvidia/captures/{capture}.rpcap"))).unwrap(), "{capture}");
         let report: Value = serde_json::from_str(&run(&sandbox, "report --json", &[capture]).stdout).unwrap();
         let calls = report["kernels"].as_array().unwrap().iter().map(|kernel| kernel["calls"].as_u64().unwrap());
@@ -66,7 +61,7 @@ fn trace_processor_reads_both_timelines() {
     let sandbox = converted("image-pipeline");
     let counts = "SELECT sum(name GLOB 'blur(*'), sum(name = 'cudaGraphLaunch'), sum(name = 'frame') FROM slice";
     for ending in [".pftrace", ".json"] {
-        let trace = sandbox.path(file_ending_in(&sandbox, ".", ending));
+        let trace = sandbox.path(sandbox.file_ending_in(".", ending));
         assert_eq!(trace_sql(&trace, [counts, TRACE_PROBLEMS]), [json!([[4 * 30, 30, 30]]), json!([])], "{ending}");
     }
 }

@@ -46,6 +46,9 @@ fn kernels_come_in_order_of_launch_with_every_column() {
     assert_eq!(profile(&sandbox, "-i input.txt", "turns").succeed().counts(), [[7, 2, 5, 0, 0]]);
     assert_eq!(sandbox.csv("pmc_1/results_run.csv").numbers("Dispatch_ID"), [4, 6]);
 
+    profile(&sandbox, "--cuda-api --kernel-include-regex backward", "turns").succeed();
+    assert_eq!(sandbox.csv("cuda_ops_trace_run.csv").texts("Kernel_Name"), ["backward"; 3]);
+
     assert_eq!(profile(&sandbox, "", "fork").succeed().counts(), [[2, 2, 0, 0, 0]]);
 }
 

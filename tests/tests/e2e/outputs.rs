@@ -12,11 +12,6 @@ fn profiler(sandbox: &Sandbox, flags: &str) -> Command {
     command
 }
 
-pub fn file_ending_in(sandbox: &Sandbox, folder: &str, ending: &str) -> String {
-    let names = sandbox.list(folder);
-    format!("{folder}/{}", names.iter().find(|name| name.ends_with(ending)).unwrap_or_else(|| panic!("{names:?}")))
-}
-
 #[test]
 fn trace_processor_reads_exactly_the_csvs_kernels_and_durations() {
     let sandbox = Sandbox::new();
@@ -24,7 +19,7 @@ fn trace_processor_reads_exactly_the_csvs_kernels_and_durations() {
     let results = sandbox.csv("out/results_run.csv");
     assert_eq!(results.program_kernels().len(), 3 + 4 * 900);
     let [kernels, simulated, problems] = trace_sql(
-        &sandbox.path(file_ending_in(&sandbox, "out", "_output.pftrace")),
+        &sandbox.path(sandbox.file_ending_in("out", "_output.pftrace")),
         [
             "SELECT s.name, ts, dur, t.name FROM slice s JOIN track t ON t.id = track_id WHERE category = 'KERNELS' \
              ORDER BY extract_arg(arg_set_id, 'debug.Dispatch ID')",
@@ -54,6 +49,14 @@ fn converting_a_capture_gives_the_live_runs_files() {
         let [live, converted] = ["live", "converted"].map(|folder| fs::read(sandbox.path(folder).join(&name)).unwrap());
         assert!(live == converted, "{name}");
     }
+}
+
+#[test]
+fn a_capture_holds_each_name_once() {
+    let sandbox = Sandbox::new();
+    profiler(&sandbox, "--plugin capture -d out").arg(hip("launches")).args(["stream", "100"]).succeed();
+    let capture = fs::read(sandbox.path(sandbox.file_ending_in("out", ".rpcap"))).unwrap();
+    assert_eq!(String::from_utf8_lossy(&capture).matches("scale_tail(float*, int)").count(), 1);
 }
 
 #[test]

@@ -8,13 +8,11 @@ use rocprof_test_traces::{TRACE_PROBLEMS, trace_sql};
 use rocprof_tests::{Finished, Program, Run, Sandbox, Table, hip, wait_until};
 use serde_json::{Value, json};
 
-use crate::outputs::file_ending_in;
-
 const MIB: u64 = 1 << 20;
 
 /// The one Perfetto trace in `out`.
 pub fn perfetto_trace(sandbox: &Sandbox) -> std::path::PathBuf {
-    sandbox.path(file_ending_in(sandbox, "out", ".pftrace"))
+    sandbox.path(sandbox.file_ending_in("out", ".pftrace"))
 }
 
 /// A library with `launch(threads)`, for programs that are not compiled as HIP.
@@ -114,7 +112,7 @@ fn hip_activity_names_kernels_and_obeys_filters() {
 
 /// The direction and bytes of the JSON trace's events that have bytes, in the order of their calls.
 fn transfers(sandbox: &Sandbox) -> Vec<(String, u64)> {
-    let trace: Value = serde_json::from_str(&sandbox.read(&file_ending_in(sandbox, "out", ".json"))).unwrap();
+    let trace: Value = serde_json::from_str(&sandbox.read(&sandbox.file_ending_in("out", ".json"))).unwrap();
     let mut events: Vec<_> = trace["traceEvents"].as_array().unwrap().iter().map(|event| &event["args"]).collect();
     events.sort_by_key(|arguments| arguments["cid"].as_u64());
     let transfer = |it: &Value| Some((it["direction"].as_str().unwrap_or("").to_owned(), it["bytes"].as_u64()?));
