@@ -85,7 +85,7 @@ impl Forwarder {
     /// Moves what fits from the backlog to the real queue, renews the program's read index, and says what remains.
     #[inline]
     pub fn flush(&mut self, shadow: &Shadow) -> Activity {
-        let waiting = self.backlog.len();
+        let (waiting, shown) = (self.backlog.len(), self.progress.shown);
         if waiting == 0 && !self.progress.is_held_back() {
             return Activity::Idle;
         }
@@ -94,8 +94,10 @@ impl Forwarder {
         shadow.visible.read_index().store(self.progress.shown, Release);
         shadow.is_held_back.store(self.progress.is_held_back(), Relaxed);
         match self.backlog.len() {
-            0 if self.progress.is_held_back() => Activity::Waiting,
-            0 => Activity::Idle,
+            0 if !self.progress.is_held_back() => Activity::Idle,
+            // A producer that reads the index from memory relies on the harvester to renew it.
+            0 if self.progress.shown > shown => Activity::Finishing,
+            0 => Activity::Waiting,
             left if left < waiting => Activity::Draining,
             _ => Activity::Blocked,
         }
