@@ -11,6 +11,11 @@ use crate::guest::{guest, rows_per_file, wait_for_line, wait_for_rows};
 /// More than the shared memory holds.
 const FLOOD: u64 = 150_000;
 
+#[track_caller]
+fn wait_until_ended(processes: &[Process]) {
+    wait_until("no process is left", || processes.iter().all(|process| process.has_ended()));
+}
+
 #[test]
 fn the_counts_add_up_whenever_the_program_is_killed() {
     // `ROCPROF_TEST_KILLS=200` is the full check; each run takes a fraction of a second.
@@ -54,24 +59,28 @@ fn a_collector_that_stalls_loses_records_but_not_the_programs_time() {
 fn a_killed_collector_gives_status_74_and_the_program_runs_on_and_counts_the_loss() {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.path("tmp")).unwrap();
-    // Nothing is flushed in this time, so the rows that the collector has read die with it.
+    // Nothing is flushed in this time, so all that the collector has read must count as lost.
     let mut command = guest(&sandbox, "-fi 1000000", &format!("two-halves {FLOOD}"));
     let mut running = command.env("ROCPROF_SIM_EXECUTE", "0").env("TMPDIR", sandbox.path("tmp")).start();
-    wait_until("the collector has read the first half", || sandbox.path("out/results_run.csv").exists());
-    wait_for_line(&mut running, "half");
-    let everyone = Process(running.child.id()).family();
-    running.collector().signal(libc::SIGKILL);
     sandbox.write("go", "");
+    wait_for_rows(&sandbox, 1000);
+    let everyone = Process(running.child.id()).family();
+    let collector_and_mender = running.collector().family();
+    running.collector().signal(libc::SIGKILL);
+    wait_until_ended(&collector_and_mender);
     sandbox.write("end", "");
     let run = running.finish();
     assert_eq!(run.says("the collector ended early (signal: 9").status.code(), Some(74));
 
     let [submitted, recorded, filtered, unfinished, lost] = run.counts()[0];
     assert_eq!((submitted, recorded + lost, filtered + unfinished), (FLOOD + 3, FLOOD + 3, 0), "{run}");
-    assert!((1..=3).contains(&lost), "{run}");
-    assert_eq!((rows_per_file(&sandbox), sandbox.device_log().len() as u64), (vec![0, recorded as usize], submitted));
-    assert_eq!(sandbox.list("tmp"), [""; 0]);
-    wait_until("no process is left", || everyone.iter().all(|process| process.has_ended()));
+    wait_until_ended(&everyone);
+    let [first, second] =
+        [0, 1].map(|n| sandbox.csv(&format!("out/{}", sandbox.list("out")[n])).numbers("Dispatch_ID"));
+    assert!(first.len() as u64 <= lost && first.iter().copied().eq(0..first.len() as u64), "{run}");
+    assert!(second.into_iter().eq(lost..submitted), "{run}");
+    assert_eq!(sandbox.device_log().len() as u64, submitted);
+    assert_eq!((sandbox.list("out").len(), sandbox.list("tmp").len()), (2, 0));
 }
 
 #[test]
@@ -99,7 +108,7 @@ fn a_killed_command_leaves_the_trace_whole() {
     assert_eq!(running.finish().status.signal(), Some(libc::SIGKILL));
     sandbox.write("go", "");
     sandbox.write("end", "");
-    wait_until("no process is left", || everyone.iter().all(|process| process.has_ended()));
+    wait_until_ended(&everyone);
     assert_eq!((running.finish().counts(), rows_per_file(&sandbox)), (vec![[8, 8, 0, 0, 0]], vec![8]));
 }
 
@@ -114,7 +123,7 @@ fn killing_the_whole_group_leaves_whole_rows_and_with_a_live_collector_the_count
         if collector_too {
             collector.signal(libc::SIGKILL);
         }
-        wait_until("no process is left", || everyone.iter().all(|process| process.has_ended()));
+        wait_until_ended(&everyone);
         assert!(sandbox.read("out/results_run.csv").ends_with('\n'));
         let ids = sandbox.csv("out/results_run.csv").numbers("Dispatch_ID");
         assert_eq!(ids, (0..ids.len() as u64).collect::<Vec<_>>());

@@ -18,7 +18,8 @@ use crate::guest::{self, lock};
 const EXIT_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Collection {
-    pub link: Option<Link>,
+    link: Option<Link>,
+    link_inode: Option<u64>,
     collecting_here: AtomicBool,
     stage: Mutex<Stage>,
     stage_changed: Condvar,
@@ -36,7 +37,13 @@ impl Collection {
     pub fn connect(segment: OwnedFd) -> Self {
         let link = std::env::var(ADDRESS_VARIABLE).ok().and_then(|address| Link::offer(&address, segment.as_fd()).ok());
         let collecting_here = AtomicBool::new(link.is_none());
-        Self { link, collecting_here, stage: Mutex::new(Stage::Running), stage_changed: Condvar::new() }
+        let link_inode = link.as_ref().and_then(inode);
+        Self { link, link_inode, collecting_here, stage: Mutex::new(Stage::Running), stage_changed: Condvar::new() }
+    }
+
+    /// The link, unless the program has closed its descriptor and perhaps opened a file under the same number.
+    pub fn open_link(&self) -> Option<&Link> {
+        self.link.as_ref().filter(|link| inode(link) == self.link_inode)
     }
 
     fn enter(&self, stage: Stage) {
@@ -74,7 +81,10 @@ impl Recorder {
         // Pairs with the fence of a collector that leaves: it reads all we wrote, or we see that it left.
         fence(SeqCst);
         self.collection.enter(Stage::Exiting);
-        let is_ours = self.collection.collecting_here.load(SeqCst) || counts.collector_left.load(SeqCst) != 0;
+        // Our thread may not have woken yet, if the collector has only just died.
+        let is_ours = self.collection.collecting_here.load(SeqCst)
+            || counts.collector_left.load(SeqCst) != 0
+            || self.collection.open_link().is_some_and(|link| link.is_closed_within(Duration::ZERO));
         if is_ours && !self.collection.is_past(Stage::Exiting, EXIT_PATIENCE) {
             guest::warn("the outputs are incomplete: writing them did not finish within 30 s of the exit");
         }
@@ -104,6 +114,10 @@ impl Recorder {
         };
         Summary { outcomes: vec![outcome], ..Summary::new(self.settings.clone()) }.print();
     }
+}
+
+fn inode(link: &Link) -> Option<u64> {
+    Some(rustix::fs::fstat(link).ok()?.st_ino)
 }
 
 /// A user's plugin may be what killed the collector, and must not get to kill the program too.

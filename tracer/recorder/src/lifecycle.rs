@@ -3,8 +3,8 @@
 
 use std::error::Error;
 use std::os::fd::{AsFd, AsRawFd};
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Mutex, Once, OnceLock};
 
 use rocprof_collector::{OpenPlugins, Summary, empty_stream, replay};
@@ -23,8 +23,6 @@ static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(std::ptr::null_mut());
 /// The process that last tried to start a recorder; each tries once.
 static STARTER: Mutex<u32> = Mutex::new(0);
 static OPEN_PLUGINS: OnceLock<OpenPlugins> = OnceLock::new();
-/// Tells our socket from a file that the program opened under the same number after closing ours.
-static LINK_INODE: AtomicU64 = AtomicU64::new(0);
 
 /// Called when the library is loaded, into any process at all, so it does next to nothing.
 pub fn prepare(open: OpenPlugins) {
@@ -96,7 +94,6 @@ fn create() -> Result<(), Box<dyn Error>> {
         inherited,
     }));
     recorder.introduce();
-    LINK_INODE.store(link_inode(recorder).unwrap_or_default(), Relaxed);
     guest::spawn("rocprof-collect", move || recorder.keep_collected(open))?;
     static HANDLERS: Once = Once::new();
     // SAFETY: both are `extern "C"` functions of a library that is never unloaded.
@@ -119,16 +116,10 @@ extern "C" fn forget_parent() {
         context::reset();
         let parent = get().inspect(|parent| parent.inherited.store(true, Relaxed));
         RECORDER.store(std::ptr::null_mut(), Release);
-        let parent = parent.filter(|&parent| link_inode(parent) == Some(LINK_INODE.load(Relaxed)));
+        let link = parent.and_then(|parent| parent.collection.open_link());
         // SAFETY: the descriptor is still our socket, and nothing in this process uses that recorder again.
-        parent
-            .and_then(|parent| parent.collection.link.as_ref())
-            .map(|link| unsafe { libc::close(link.as_fd().as_raw_fd()) })
+        link.map(|link| unsafe { libc::close(link.as_fd().as_raw_fd()) })
     });
-}
-
-fn link_inode(recorder: &Recorder) -> Option<u64> {
-    Some(rustix::fs::fstat(recorder.collection.link.as_ref()?).ok()?.st_ino)
 }
 
 /// With no CLI to do so, says why a program that has ROCm loaded left no trace.
