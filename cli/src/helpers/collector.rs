@@ -66,8 +66,8 @@ impl Collector {
     pub fn finish(mut self, pid: u32) -> Verdict {
         self.verdict(pid).unwrap_or_else(|error| {
             status::say(format_args!(
-                "error: the collector ended early ({error}), and its files stop there. A process that ran on has \
-                 files of its own and, if it exited normally, has counted the loss"
+                "error: the collector ended early ({error}), and its files stop there. A process that ran on wrote \
+                 any later records to files of its own, and at a normal exit counted any loss"
             ));
             Verdict { status: Status::INCOMPLETE, library_loaded: true }
         })
@@ -94,9 +94,9 @@ pub(super) fn serve() -> Result<()> {
     crate::launch::write_from_background();
     let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
     let Assignment { settings, command, pmc_line, is_part } = channel.receive()?;
+    let _mender = Mender::start();
     let server = Server::start(settings, std::os::unix::process::parent_id(), rocprof_sqlite::open_with_others)?;
     channel.send(&server.address())?;
-    let _mender = Mender::start();
     let summary = match channel.receive() {
         Ok(pid) => server.finish(pid, &command),
         // The launcher was killed, or could not start the program.

@@ -41,6 +41,6 @@ pub(super) fn serve() -> Result<()> {
     io::copy(&mut io::stdin(), &mut io::sink())?;
     let mut journal = Vec::new();
     File::from(io::stdout().as_fd().try_clone_to_owned()?).read_to_end(&mut journal)?;
-    rocprof_outputs::mend_files(&journal);
+    rocprof_outputs::mend_files(&journal).iter().for_each(|file| rocprof_sqlite::recover(file));
     Ok(())
 }

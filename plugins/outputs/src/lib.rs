@@ -22,7 +22,7 @@ use std::io;
 
 use external::External;
 pub use external::check_plugin_library;
-pub use files::{Destination, Sink, keep_journal, mend_files};
+pub use files::{Destination, Sink, keep_journal, mend_files, note_file};
 use json::Json;
 pub use passes::open_joined;
 use perfetto::Perfetto;

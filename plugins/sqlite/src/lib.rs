@@ -1,9 +1,9 @@
 //! The `sqlite` plugin, which only the command has. `schema.sql` describes the database.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rocprof_outputs::timeline::{self, Range, Ranges};
 use rocprof_outputs::{Destination, names};
@@ -31,6 +31,24 @@ pub fn open_with_others(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<
     (plugins, errors)
 }
 
+/// If `path` is a database whose writer was killed, restores its last commit and removes SQLite's journal.
+pub fn recover(path: &Path) {
+    let mut journal = path.as_os_str().to_owned();
+    journal.push("-journal");
+    // Taking the lock rolls back a journal that holds anything, but leaves an idle one.
+    if Path::new(&journal).exists()
+        && let Ok(connection) = connect(path)
+        && connection.execute_batch("BEGIN EXCLUSIVE").is_ok()
+    {
+        let _ = fs::remove_file(journal);
+    }
+}
+
+fn connect(path: &Path) -> io::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags(std::path::absolute(path)?, flags).map_err(io::Error::other)
+}
+
 struct Sqlite {
     connection: Connection,
     path: PathBuf,
@@ -42,8 +60,8 @@ impl Sqlite {
     fn open(settings: &Settings, process: &ProcessInfo) -> io::Result<Self> {
         // The file is closed at once: on network file systems its lock would keep SQLite out.
         let (_, path) = Destination::new(settings, process).trace_file("results", "db")?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(std::path::absolute(&path)?, flags).map_err(io::Error::other)?;
+        rocprof_outputs::note_file(&path);
+        let connection = connect(&path)?;
         let mut plugin = Self { connection, path, ranges: Ranges::default(), basenames: settings.output.basenames };
         plugin.run(SETUP)?;
         plugin.run(include_str!("schema.sql"))?;

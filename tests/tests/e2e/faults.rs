@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rocprof_tests::{Process, Program, Run, Sandbox, hip, wait_until};
 
@@ -84,6 +84,25 @@ fn a_killed_collector_gives_status_74_and_the_program_runs_on_and_counts_the_los
 }
 
 #[test]
+fn a_killed_collector_leaves_a_sound_database_and_no_journal() {
+    let sandbox = Sandbox::new();
+    let mut command = guest(&sandbox, "--plugin file,sqlite", &format!("two-halves {FLOOD}"));
+    let mut running = command.env("ROCPROF_SIM_EXECUTE", "0").start();
+    sandbox.write("go", "");
+    wait_for_rows(&sandbox, 30_000);
+    let collector_and_mender = running.collector().family();
+    running.collector().signal(libc::SIGKILL);
+    wait_until_ended(&collector_and_mender);
+    sandbox.write("end", "");
+    assert_eq!(running.finish().status.code(), Some(74));
+    assert!(!sandbox.list("out").iter().any(|name| name.ends_with("-journal")));
+    let check =
+        "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check').fetchone())";
+    let database = sandbox.path(sandbox.file_ending_in("out", ".db"));
+    assert_eq!(Command::new("python3").args(["-c", check]).arg(database).succeed().stdout, "ok\n");
+}
+
+#[test]
 fn a_plugin_that_crashes_the_collector_does_not_crash_the_program() {
     let (sandbox, include) = (Sandbox::new(), rocprof_tests::source("plugins/outputs/include"));
     let plugin = Program::new("tests/programs/crashing_plugin.cpp").compile([format!("-I{}", include.display())]);
@@ -138,7 +157,7 @@ fn with_small_folder(sandbox: &Sandbox, folder: &str, size: &str, arguments: &st
     const SCRIPT: &str = r#"folder=$1; mount -t tmpfs -o "size=$2" none "$folder" || exit 98; shift 2
         "$@"; status=$?; cp -r "$folder" kept; exit $status"#;
     let profiler = guest(sandbox, "", arguments);
-    let mut command = std::process::Command::new("unshare");
+    let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", SCRIPT, "sh", folder, size]);
     command.arg(profiler.get_program()).args(profiler.get_args()).current_dir(sandbox.path("."));
     command.env("ROCPROF_SIM_EXECUTE", "0").env("TMPDIR", sandbox.path("tmp")).run()

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use super::sink::cut_back;
@@ -30,6 +30,11 @@ struct Head {
 /// From now on, this process notes its writes in `journal`, an empty file.
 pub fn keep_journal(journal: File) {
     let _ = JOURNAL.set((journal, Mutex::new(0)));
+}
+
+/// Has [`mend_files`] list a file that is written without a [`Sink`](super::Sink).
+pub fn note_file(path: &Path) {
+    Entry::add(path, b"");
 }
 
 /// One output file's place in the journal.
@@ -62,21 +67,25 @@ impl Drop for Entry {
     }
 }
 
-/// Takes back each write in the `journal` of a dead process that did not reach its end.
-pub fn mend_files(mut journal: &[u8]) {
+/// Takes back each write in the `journal` of a dead process that did not reach its end, and lists its files.
+pub fn mend_files(mut journal: &[u8]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
     while let Some((head, rest)) = journal.split_at_checked(size_of::<Head>()) {
         let Head { write: [start, end], trailer_bytes, path_bytes } = bytemuck::pod_read_unaligned(head);
         let Some((entry, rest)) = rest.split_at_checked((trailer_bytes + path_bytes).next_multiple_of(ALIGNMENT))
         else {
-            return;
+            break;
         };
         let (trailer, path) = entry[..trailer_bytes + path_bytes].split_at(trailer_bytes);
+        let path = PathBuf::from(OsStr::from_bytes(path));
         if start < end
-            && let Ok(file) = File::options().write(true).open(OsStr::from_bytes(path))
+            && let Ok(file) = File::options().write(true).open(&path)
             && file.metadata().is_ok_and(|metadata| (start..end).contains(&metadata.len()))
         {
             cut_back(&file, start, trailer);
         }
+        files.push(path);
         journal = rest;
     }
+    files
 }

@@ -12,7 +12,7 @@ use std::os::fd::IntoRawFd;
 use std::path::Path;
 
 pub use destination::Destination;
-pub use journal::{keep_journal, mend_files};
+pub use journal::{keep_journal, mend_files, note_file};
 use rocprof_plugin_api::terminal;
 pub use sink::Sink;
 
