@@ -27,6 +27,7 @@ fn main() -> io::Result<()> {
 fn build_libraries(out: &Path) -> io::Result<PathBuf> {
     // The outer build has locked its own folder. This one is beside it, and so outlives a change of `OUT_DIR`.
     let target_dir = out.ancestors().nth(3).unwrap_or(out).join("embedded");
+    reserve_for_this_checkout(&target_dir)?;
     // Passing `--target` only if the outer build had it keeps the two alike, for compiler caches.
     let target =
         Some(variable("TARGET")).filter(|target| out.ancestors().nth(4).is_some_and(|up| up.ends_with(target)));
@@ -41,6 +42,17 @@ fn build_libraries(out: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::other("building the preloaded libraries failed"));
     }
     Ok(target_dir.join(target.unwrap_or_default()).join("release"))
+}
+
+/// Cargo takes sources under its home for unchanging, so it would reuse what `cargo install --git` built from
+/// another revision.
+fn reserve_for_this_checkout(target_dir: &Path) -> io::Result<()> {
+    let (mark, checkout) = (target_dir.join("checkout"), variable("CARGO_MANIFEST_DIR"));
+    if target_dir.exists() && fs::read_to_string(&mark).unwrap_or_default() != checkout {
+        fs::remove_dir_all(target_dir)?;
+    }
+    fs::create_dir_all(target_dir)?;
+    fs::write(mark, checkout)
 }
 
 fn variable(name: &str) -> String {
