@@ -19,5 +19,6 @@ mod interpose;
 mod log;
 mod memory;
 mod model;
+mod platform;
 mod processor;
 mod settings;

@@ -1,8 +1,8 @@
 //! The events that are modelled. Their numbers and names come from ROCm's `basic_counters.xml`.
 
-use super::Waves;
 use super::blocks::Unit::{self, *};
 use super::cache::{Channel, Requests};
+use super::waves::Waves;
 use Source::*;
 use rocprof_sim_isa::{Arch, Class, Counts};
 

@@ -6,6 +6,7 @@
 pub mod blocks;
 mod cache;
 mod events;
+mod waves;
 
 use crate::clock;
 use crate::model::Model;
@@ -17,35 +18,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
-
-const WAVE_LANES: u64 = 64;
-
-/// The waves started on one shader engine.
-#[derive(Clone, Default)]
-struct Waves {
-    workgroups: u64,
-    work_items: u64,
-    /// By active lanes, in steps of 16. The last is the full waves.
-    by_width: [u64; 5],
-}
-
-impl Waves {
-    fn add_workgroup(&mut self, work_items: u64) {
-        self.workgroups += 1;
-        self.work_items += work_items;
-        self.by_width[4] += work_items / WAVE_LANES;
-        let rest = work_items % WAVE_LANES;
-        self.by_width[rest as usize / 16] += u64::from(rest != 0);
-    }
-
-    fn count(&self) -> u64 {
-        self.by_width.iter().sum()
-    }
-
-    fn narrower_than(&self, lanes: usize) -> u64 {
-        self.by_width[..lanes / 16].iter().sum()
-    }
-}
+use waves::Waves;
 
 /// What has happened since the counters were reset. Lists go by shader engine.
 struct Tally {

@@ -43,14 +43,14 @@ impl Driver {
             }),
             abi::GET_CLOCK_COUNTERS => with(argument, |counters| {
                 let now = clock::now();
-                let gpu = self.clock.ticks_at(now);
+                let gpu = self.platform.clock.ticks_at(now);
                 *counters = abi::ClockCounters { gpu, cpu: now, system: now, system_hz: 1_000_000_000 };
                 Ok(())
             }),
             abi::GET_APERTURES => with(argument, |request: &mut abi::GetApertures| {
                 // SAFETY: the request's array.
                 self.describe_apertures(unsafe { array(request.array, request.count) });
-                request.count = self.settings.gpus as u32;
+                request.count = self.platform.settings.gpus as u32;
                 Ok(())
             }),
             abi::SET_XNACK_MODE => with(argument, |enabled: &mut i32| {
@@ -73,7 +73,7 @@ impl Driver {
             }),
             abi::AVAILABLE_MEMORY => with(argument, |request: &mut abi::AvailableMemory| {
                 let used = self.processor.lock().memory.resident_bytes(self.gpu(request.gpu_id)?);
-                request.bytes = self.settings.model.memory_bytes - used;
+                request.bytes = self.platform.settings.model.memory_bytes - used;
                 Ok(())
             }),
 
@@ -85,17 +85,17 @@ impl Driver {
             }),
 
             abi::CREATE_EVENT => with(argument, |request: &mut abi::CreateEvent| {
-                let id = self.events.create(request.kind, request.auto_reset != 0)?;
+                let id = self.platform.events.create(request.kind, request.auto_reset != 0)?;
                 (request.event_id, request.trigger_data, request.slot) = (id, id, id);
                 request.page_offset = Mapping::Memory.offset();
                 Ok(())
             }),
-            abi::DESTROY_EVENT => with(argument, |id| self.events.destroy(*id)),
-            abi::RESET_EVENT => with(argument, |id| self.events.reset(*id)),
+            abi::DESTROY_EVENT => with(argument, |id| self.platform.events.destroy(*id)),
+            abi::RESET_EVENT => with(argument, |id| self.platform.events.reset(*id)),
             abi::SET_EVENT => with(argument, |id| {
                 // The host has changed a signal, for which a barrier may be waiting.
                 self.processor.wake();
-                self.events.set(*id)
+                self.platform.events.set(*id)
             }),
             abi::WAIT_EVENTS => with(argument, |request: &mut abi::WaitEvents| {
                 // The host has probably rung a doorbell.
@@ -103,7 +103,7 @@ impl Driver {
                 // SAFETY: the request's array.
                 let wanted = unsafe { array(request.array, request.count) };
                 let timeout = Duration::from_millis(request.timeout_ms.into());
-                let in_time = self.events.wait(wanted, request.wait_for_all != 0, timeout)?;
+                let in_time = self.platform.events.wait(wanted, request.wait_for_all != 0, timeout)?;
                 request.result = if in_time { abi::WAIT_COMPLETE } else { abi::WAIT_TIMEOUT };
                 Ok(())
             }),
@@ -122,11 +122,11 @@ impl Driver {
     }
 
     fn gpu(&self, id: u32) -> Result<Gpu> {
-        Gpu::from_id(id, self.settings.gpus).ok_or(Errno::INVAL)
+        Gpu::from_id(id, self.platform.settings.gpus).ok_or(Errno::INVAL)
     }
 
     fn describe_apertures(&self, into: &mut [abi::Apertures]) {
-        for (index, apertures) in into.iter_mut().take(self.settings.gpus).enumerate() {
+        for (index, apertures) in into.iter_mut().take(self.platform.settings.gpus).enumerate() {
             let [lds, scratch] = [LDS_APERTURE, SCRATCH_APERTURE].map(|base| [base, base + APERTURE_BYTES - 1]);
             let gpu_id = Gpu(index).id();
             *apertures = abi::Apertures { lds, scratch, gpu_addresses: GPU_ADDRESSES, gpu_id, padding: 0 };
@@ -146,7 +146,9 @@ impl Driver {
         let gpu = self.gpu(request.gpu_id)?;
         let resident_on = (flags & abi::MEMORY_VRAM != 0).then_some(gpu);
         let mut device = self.processor.lock();
-        if resident_on.is_some() && device.memory.resident_bytes(gpu) + bytes > self.settings.model.memory_bytes {
+        if resident_on.is_some()
+            && device.memory.resident_bytes(gpu) + bytes > self.platform.settings.model.memory_bytes
+        {
             return Err(Errno::NOMEM);
         }
         let is_buffer = address == 0;
@@ -193,7 +195,7 @@ impl Driver {
         let gpu = self.gpu(request.gpu_id)?;
         let abi::CreateQueue { ring: base, read_pointer, write_pointer, save_area, .. } = *request;
         let ring = Ring { base, bytes: request.ring_bytes.into(), read_pointer, write_pointer, save_area };
-        self.processor.start(self).map_err(|_| Errno::AGAIN)?;
+        self.processor.start(&self.platform).map_err(|_| Errno::AGAIN)?;
         let (id, doorbell_offset) = self.processor.lock().create_queue(gpu, engine, ring).ok_or(Errno::NOMEM)?;
         request.queue_id = id;
         request.doorbell_offset = Mapping::Doorbells(gpu).offset() + doorbell_offset;

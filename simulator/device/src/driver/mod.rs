@@ -7,20 +7,17 @@ pub mod events;
 mod ioctl;
 pub mod topology;
 
-use crate::clock::GpuClock;
 use crate::model::Gpu;
+use crate::platform::Platform;
 use crate::processor::{Processor, SILENT_DOORBELL};
 use crate::settings::Settings;
-use events::Events;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// The driver's state for this process.
 pub struct Driver {
-    pub settings: &'static Settings,
-    pub clock: GpuClock,
-    pub events: Events,
-    pub processor: Processor,
+    platform: Platform,
+    processor: Processor,
 }
 
 /// Never freed: the runtime still calls in while the process exits.
@@ -40,8 +37,7 @@ impl Driver {
         }
         if Self::current().is_none() {
             let settings = Settings::get()?;
-            let clock = GpuClock::new(settings.drift_ppm);
-            let driver = Driver { settings, clock, events: Events::new(), processor: Processor::new(settings) };
+            let driver = Driver { platform: Platform::new(settings), processor: Processor::new(settings) };
             // SAFETY: the handler only stores to an atomic.
             unsafe { libc::pthread_atfork(None, None, Some(forget)) };
             let driver = Box::leak(Box::new(driver));

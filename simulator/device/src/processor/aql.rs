@@ -1,11 +1,12 @@
 //! A compute queue. Packets start in order, and overlap unless the barrier bit or a barrier packet holds them back.
 
-use super::descriptor::{Descriptor, QueueError};
-use super::device::{Context, Ring};
+use super::context::{Context, Ring};
+use super::descriptor::Descriptor;
 use super::dispatch::Dispatch;
-use super::packet::{self, BarrierValuePacket, DispatchPacket, PACKET_BYTES, Packet};
+use super::packet::{self, BarrierValuePacket, DispatchPacket, PACKET_BYTES, Packet, Started};
+use super::pm4;
 use super::signal::Signal;
-use super::{Stop, Turn, pm4};
+use super::turn::{QueueError, Stop, Turn};
 use crate::clock;
 use crate::memory::Fault;
 use rocprof_sim_isa::Progress;
@@ -19,14 +20,6 @@ const TAKE_SCRATCH_BACK: u64 = 512;
 const NAP_NS: u64 = 30_000;
 const PACKETS_PER_TURN: usize = 64;
 const MOST_OVERLAPPING: usize = 16;
-
-/// A packet that has started.
-#[derive(Clone, Copy)]
-pub struct Started {
-    pub index: u64,
-    pub packet: Packet,
-    pub start_ns: u64,
-}
 
 /// The interpreter has its own scratch memory, but the runtime is asked for it as on hardware: it then reads the ring.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,7 +181,7 @@ impl ComputeQueue {
         let (mut turn, mut position) = (Turn::Idle, 0);
         while let Some(dispatch) = self.dispatches.get_mut(position) {
             let progress = dispatch.advance(context)?;
-            let (now, due) = (clock::now(), dispatch.started.start_ns + context.driver.settings.lag_ns);
+            let (now, due) = (clock::now(), dispatch.started.start_ns + context.platform.settings.lag_ns);
             turn = turn.min(match progress {
                 Progress::Running => Turn::Worked,
                 Progress::Waiting => Turn::DueAt(now + NAP_NS),
@@ -236,7 +229,7 @@ impl ComputeQueue {
         if index == self.published {
             return Ok(Turn::Idle);
         }
-        let lag_ns = context.driver.settings.read_lag_ns;
+        let lag_ns = context.platform.settings.read_lag_ns;
         if lag_ns != 0 {
             let now = clock::now();
             let due = *self.publish_at.get_or_insert(now + lag_ns);

@@ -1,7 +1,8 @@
 //! A compute queue's `amd_queue_t`, through which firmware and the runtime talk.
 
-use super::device::{Context, Ring};
+use super::context::{Context, Ring};
 use super::signal::Signal;
+use super::turn::QueueError;
 use crate::memory::Fault;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -15,13 +16,6 @@ const USE_SCRATCH_ONCE: u32 = 1 << 4;
 
 /// Where the save area's header holds the address for an error's bit, and then the event to raise.
 const ERROR_DESTINATION: u64 = 24;
-
-#[derive(Clone, Copy)]
-pub enum QueueError {
-    Trap,
-    BadPacket,
-    BadVendorPacket,
-}
 
 #[derive(Clone, Copy)]
 pub struct Descriptor {
@@ -61,7 +55,7 @@ impl Descriptor {
         match context.memory.read::<[u64; 2]>(self.save_area.wrapping_add(ERROR_DESTINATION)) {
             Ok([destination, event]) if destination != 0 => {
                 context.memory.shared::<AtomicU64>(destination)?.fetch_or(1 << (driver_code - 1), Ordering::AcqRel);
-                context.driver.events.interrupt(event as u32);
+                context.platform.events.interrupt(event as u32);
             }
             _ => self.inactive_signal(context)?.store(firmware_code),
         }

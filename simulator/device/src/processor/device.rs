@@ -1,58 +1,24 @@
 //! Everything that the command processor works on: memory, doorbells and queues.
 
 use super::aql::ComputeQueue;
+use super::context::{Context, Ring, SILENT_DOORBELL};
 use super::kernels::Kernels;
 use super::sdma::CopyQueue;
-use super::{Stop, Turn};
+use super::turn::{Stop, Turn};
 use crate::counters::Counters;
-use crate::driver::Driver;
 use crate::log::Log;
-use crate::memory::{Memory, View};
+use crate::memory::Memory;
 use crate::model::Gpu;
+use crate::platform::Platform;
 use crate::settings::Settings;
 use rocprof_sim_isa::Interpreter;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 const DOORBELLS_PER_GPU: u64 = 1024;
 const DOORBELL_BYTES: u64 = 8;
-/// What a doorbell holds until it is rung. Any index may be rung, even twice.
-pub const SILENT_DOORBELL: u64 = u64::MAX - 1;
 
 pub enum Engine {
     Compute,
     Copy,
-}
-
-/// A queue's memory, in GPU addresses.
-#[derive(Clone, Copy)]
-pub struct Ring {
-    pub base: u64,
-    pub bytes: u64,
-    pub read_pointer: u64,
-    pub write_pointer: u64,
-    /// Where waves would be saved. Its header says how the runtime wants to hear of errors.
-    pub save_area: u64,
-}
-
-/// What a queue works with during its turn.
-pub(super) struct Context<'a> {
-    pub driver: &'a Driver,
-    pub gpu: Gpu,
-    pub queue_id: u32,
-    pub memory: View<'a>,
-    pub kernels: &'a mut Kernels,
-    pub counters: &'a mut Counters,
-    pub interpreter: &'a mut Interpreter,
-    pub log: &'a mut Option<Log>,
-    doorbell: &'a AtomicU64,
-}
-
-impl Context<'_> {
-    /// Whether the doorbell has been rung since the last call.
-    pub fn answer_doorbell(&self) -> bool {
-        self.doorbell.load(Ordering::Relaxed) != SILENT_DOORBELL
-            && self.doorbell.swap(SILENT_DOORBELL, Ordering::AcqRel) != SILENT_DOORBELL
-    }
 }
 
 enum Consumer {
@@ -144,14 +110,15 @@ impl Device {
         self.queues.iter_mut().find(|queue| queue.id == id).map(|queue| queue.active = active)
     }
 
-    pub(super) fn take_turns(&mut self, driver: &Driver) -> Turn {
+    pub(super) fn take_turns(&mut self, platform: &Platform) -> Turn {
         let mut most_urgent = Turn::Idle;
         for queue in self.queues.iter_mut().filter(|queue| queue.active && !queue.stopped) {
             let (gpu, memory) = (queue.gpu, self.memory.seen_by(queue.gpu));
             let GpuState { doorbell_page: Some(page), kernels, counters } = &mut self.gpus[gpu.0] else { continue };
             let Ok(doorbell) = memory.shared(*page + queue.doorbell) else { continue };
             let (queue_id, interpreter, log) = (queue.id, &mut self.interpreter, &mut self.log);
-            let context = &mut Context { driver, gpu, queue_id, memory, kernels, counters, interpreter, log, doorbell };
+            let context =
+                &mut Context { platform, gpu, queue_id, memory, kernels, counters, interpreter, log, doorbell };
             let outcome = match &mut queue.consumer {
                 Consumer::Compute(compute) => compute.take_turn(context),
                 Consumer::Copy(copy) => copy.take_turn(context),
@@ -181,7 +148,7 @@ impl Queue {
             // Linux would say so in its log. Some runtimes say nothing, and the queue just stands still.
             let why = if fault.read_only { "is read-only" } else { "has not been opened to it" };
             warn!("memory fault on GPU node {}: address {:#x} {why}", self.gpu.node(), fault.address);
-            context.driver.events.report_fault(self.gpu, fault);
+            context.platform.events.report_fault(self.gpu, fault);
         }
     }
 }

@@ -1,14 +1,12 @@
 //! A kernel dispatch, from its start to its line in the log.
 #![allow(unsafe_code)]
 
-use super::Stop;
-use super::aql::Started;
-use super::descriptor::QueueError;
-use super::device::Context;
-use super::packet::DispatchPacket;
+use super::context::Context;
+use super::packet::{DispatchPacket, Started};
+use super::turn::{QueueError, Stop};
 use crate::counters::Counters;
-use crate::driver::Driver;
 use crate::memory::{Fault, View};
+use crate::platform::Platform;
 use crate::{clock, log};
 use rocprof_sim_isa::{self as isa, Launch, Mapping, MemoryRequest, Progress};
 
@@ -29,7 +27,7 @@ impl Dispatch {
         let packet: DispatchPacket = bytemuck::cast(started.packet);
         // The runtime's nameless kernels always run, because it loads code objects with them.
         let runs =
-            context.driver.settings.execute || context.kernels.name(packet.kernel_object, context.memory).is_none();
+            context.platform.settings.execute || context.kernels.name(packet.kernel_object, context.memory).is_none();
         let launch =
             Launch { packet: bytemuck::cast(packet), packet_address, queue_address, dispatch_id: started.index };
         let mut kernarg = [0; log::KERNARG_BYTES];
@@ -47,7 +45,7 @@ impl Dispatch {
     /// Runs the kernel for one turn.
     pub fn advance(&mut self, context: &mut Context) -> Result<Progress, Stop> {
         let Some(execution) = self.execution.as_mut().filter(|_| !self.finished) else { return Ok(Progress::Finished) };
-        let mut gpu = Surroundings { driver: context.driver, memory: context.memory, counters: context.counters };
+        let mut gpu = Surroundings { platform: context.platform, memory: context.memory, counters: context.counters };
         let progress =
             context.interpreter.run(execution, &mut gpu, BUDGET).map_err(|error| self.explain(error, context))?;
         self.finished = progress == Progress::Finished;
@@ -100,7 +98,7 @@ impl Dispatch {
 
 /// The GPU as a running kernel sees it.
 struct Surroundings<'a> {
-    driver: &'a Driver,
+    platform: &'a Platform,
     memory: View<'a>,
     counters: &'a mut Counters,
 }
@@ -113,11 +111,11 @@ unsafe impl isa::Gpu for Surroundings<'_> {
     }
 
     fn clock(&mut self) -> u64 {
-        self.driver.clock.ticks_at(clock::now())
+        self.platform.clock.ticks_at(clock::now())
     }
 
     fn interrupt(&mut self, data: u32) {
-        self.driver.events.interrupt_from_kernel(data);
+        self.platform.events.interrupt_from_kernel(data);
     }
 
     fn watches_memory(&self) -> bool {

@@ -4,6 +4,7 @@
 //! sleeps for a share of the time that it has been idle.
 
 mod aql;
+mod context;
 mod descriptor;
 mod device;
 mod dispatch;
@@ -12,46 +13,25 @@ pub mod packet;
 pub mod pm4;
 mod sdma;
 mod signal;
+mod turn;
 
 use crate::clock;
-use crate::driver::Driver;
-use crate::memory::Fault;
+use crate::platform::Platform;
 use crate::settings::Settings;
+pub use context::{Ring, SILENT_DOORBELL};
 use device::Device;
-pub use device::{Engine, Ring, SILENT_DOORBELL};
+pub use device::Engine;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
+use turn::Turn;
 
 const SPIN_NS: u64 = 40_000;
 const SHORTEST_SLEEP_NS: u64 = 20_000;
 const LONGEST_SLEEP_NS: u64 = 10_000_000;
 /// A sleep lasts this fraction of the idle time so far, which bounds the delay that it adds.
 const IDLE_SHARE: u64 = 8;
-
-/// What a queue's turn came to. The most urgent outcome is the least.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
-    Worked,
-    /// Nothing to do before this time, unless the host acts.
-    DueAt(u64),
-    Idle,
-}
-
-/// Why a queue cannot go on.
-enum Stop {
-    Fault(Fault),
-    QueueError(descriptor::QueueError),
-    /// Something that hardware would do and the simulator cannot.
-    Unsupported(String),
-}
-
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
-}
 
 pub struct Processor {
     device: Mutex<Device>,
@@ -81,12 +61,12 @@ impl Processor {
     }
 
     /// Starts the thread, unless it is running.
-    pub fn start(&self, driver: &'static Driver) -> std::io::Result<()> {
+    pub fn start(&'static self, platform: &'static Platform) -> std::io::Result<()> {
         let _only_starter = self.lock();
         if self.thread.get().is_none() {
             let run = || {
                 // With the device gone, the program could only hang.
-                let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| driver.processor.run(driver)));
+                let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.run(platform)));
                 std::process::abort();
             };
             let spawned = without_signals(|| thread::Builder::new().name("rocprof-sim".into()).spawn(run))?;
@@ -95,7 +75,7 @@ impl Processor {
         Ok(())
     }
 
-    fn run(&self, driver: &Driver) {
+    fn run(&self, platform: &Platform) {
         // The default slack would triple the shortest sleep.
         let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1000));
         let mut idle_since = None;
@@ -104,7 +84,7 @@ impl Processor {
                 thread::park_timeout(Duration::from_nanos(SHORTEST_SLEEP_NS));
                 continue;
             }
-            let turn = self.device.lock().unwrap_or_else(PoisonError::into_inner).take_turns(driver);
+            let turn = self.device.lock().unwrap_or_else(PoisonError::into_inner).take_turns(platform);
             if turn == Turn::Worked {
                 idle_since = None;
                 continue;

@@ -97,3 +97,11 @@ impl BarrierValuePacket {
         }
     }
 }
+
+/// A packet that has started.
+#[derive(Clone, Copy)]
+pub struct Started {
+    pub index: u64,
+    pub packet: Packet,
+    pub start_ns: u64,
+}

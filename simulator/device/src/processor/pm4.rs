@@ -1,8 +1,7 @@
 //! PM4, the commands that vendor packets point to. The runtime uses them for caches, and aqlprofile for counters.
 
-use super::Stop;
-use super::descriptor::QueueError;
-use super::device::Context;
+use super::context::Context;
+use super::turn::{QueueError, Stop};
 use crate::counters::blocks::UCONFIG_BASE;
 
 const NOP: u32 = 0x10;
@@ -31,7 +30,7 @@ pub fn header(opcode: u32, body_words: u32) -> u32 {
 pub(super) fn run(address: u64, words: u32, context: &mut Context) -> Result<(), Stop> {
     let mut buffer = vec![0u32; words as usize];
     context.memory.read_bytes(address, bytemuck::cast_slice_mut(&mut buffer))?;
-    let all_xccs = (1 << context.driver.settings.model.xccs) - 1;
+    let all_xccs = (1 << context.platform.settings.model.xccs) - 1;
     // `PRED_EXEC` limits the commands up to some position to some XCCs.
     let (mut position, mut limited_until, mut limited_to) = (0, 0, 0);
     while let Some(&header) = buffer.get(position) {

@@ -1,7 +1,7 @@
 //! The copy engine. Its ring holds commands of several lengths, and its pointers count bytes.
 
-use super::device::{Context, Ring};
-use super::{Stop, Turn};
+use super::context::{Context, Ring};
+use super::turn::{Stop, Turn};
 use crate::clock;
 use crate::memory::{Fault, View};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -83,7 +83,7 @@ fn run(command: &Command, context: &Context) -> Result<Option<u32>, Stop> {
             4
         }
         (TRAP, _) => {
-            context.driver.events.interrupt(command[1] & 0xfff_ffff);
+            context.platform.events.interrupt(command[1] & 0xfff_ffff);
             2
         }
         // Without the memory bit this is a write to a register, which flushes a cache that we do not have.
@@ -98,7 +98,7 @@ fn run(command: &Command, context: &Context) -> Result<Option<u32>, Stop> {
             5
         }
         (TIMESTAMP, _) => {
-            memory.write(address, context.driver.clock.ticks_at(clock::now()))?;
+            memory.write(address, context.platform.clock.ticks_at(clock::now()))?;
             3
         }
         _ => return Err(Stop::Unsupported(format!("the SDMA command {header:#010x} is not simulated"))),

@@ -1,6 +1,6 @@
 //! An HSA signal as firmware sees it: `amd_signal_t`.
 
-use super::device::Context;
+use super::context::Context;
 use crate::memory::Fault;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -25,7 +25,7 @@ impl<'a> Signal<'a> {
     }
 
     pub fn stamp(&self, start_ns: u64, end_ns: u64) {
-        let clock = &self.context.driver.clock;
+        let clock = &self.context.platform.clock;
         self.words[START_TICKS].store(clock.ticks_at(start_ns), Ordering::Relaxed);
         self.words[END_TICKS].store(clock.ticks_at(end_ns), Ordering::Relaxed);
     }
@@ -44,7 +44,7 @@ impl<'a> Signal<'a> {
         let event = self.words[EVENT_ID].load(Ordering::Relaxed) as u32;
         change(&self.words[VALUE]);
         if interrupts {
-            self.context.driver.events.interrupt(event);
+            self.context.platform.events.interrupt(event);
         }
     }
 }
