@@ -7,9 +7,8 @@
 use std::collections::VecDeque;
 
 use crate::address_space::DeviceMemory;
-use crate::execute::{CodeCache, GridBarrier, Workspace};
 use crate::kernel::{Kernel, MAX_LDS_BYTES, descriptor_address};
-use crate::workgroup::{Turn, Workgroup};
+use crate::workgroup::{Machine, Turn, Workgroup};
 use crate::{Chip, Counts, Error, Gpu, Launch, Progress, simd};
 
 const WAVES_PER_COMPUTE_UNIT: usize = 32;
@@ -48,50 +47,40 @@ impl Dispatch {
 
 /// Runs a GPU's dispatches. It holds the decoded code, which never needs invalidating, and the grid-wide barrier.
 pub struct Interpreter {
-    pub(crate) chip: Chip,
-    pub(crate) code: CodeCache,
-    pub(crate) workspace: Box<Workspace>,
-    pub(crate) grid_barrier: GridBarrier,
-    pub(crate) watches_memory: bool,
+    machine: Machine,
     spare: Vec<Workgroup>,
 }
 
 impl Interpreter {
     pub fn new(chip: Chip) -> Self {
         simd::detect_cpu();
-        Self {
-            chip,
-            code: CodeCache::default(),
-            workspace: Box::default(),
-            grid_barrier: GridBarrier::default(),
-            watches_memory: false,
-            spare: Vec::new(),
-        }
+        Self { machine: Machine::new(chip), spare: Vec::new() }
     }
 
     /// Runs `dispatch` for at most `budget` wave instructions.
     pub fn run(&mut self, dispatch: &mut Dispatch, gpu: &mut dyn Gpu, mut budget: u64) -> Result<Progress, Error> {
         let Dispatch { launch, kernel, started, resident, counts } = dispatch;
-        self.watches_memory = gpu.watches_memory();
+        let chip = self.machine.chip;
+        self.machine.watches_memory = gpu.watches_memory();
         let device = &mut DeviceMemory::new(gpu);
         let kernel = match kernel {
             Some(kernel) => kernel,
             None => {
-                let read = Kernel::read(self.chip.arch, launch, device);
+                let read = Kernel::read(chip.arch, launch, device);
                 let kernel = kernel.insert(read.map_err(|fault| Error { pc: descriptor_address(launch), fault })?);
-                counts.resize(kernel.workgroups.min(self.chip.shader_engines.into()) as usize, Counts::default());
+                counts.resize(kernel.workgroups.min(chip.shader_engines.into()) as usize, Counts::default());
                 kernel
             }
         };
         let per_unit =
             (WAVES_PER_COMPUTE_UNIT / kernel.waves_per_workgroup).min(MAX_LDS_BYTES / kernel.lds_bytes.max(1));
-        let capacity = per_unit * self.chip.compute_units as usize;
+        let capacity = per_unit * chip.compute_units as usize;
 
         let (mut admit, mut idle_turns) = (resident.is_empty(), 0);
         loop {
             if admit && *started < kernel.workgroups && resident.len() < capacity {
                 let mut workgroup = self.spare.pop().unwrap_or_default();
-                workgroup.start(kernel, *started, &mut counts[self.chip.engine_of(*started)]);
+                workgroup.start(kernel, *started, &mut counts[chip.engine_of(*started)]);
                 resident.push_back(workgroup);
                 (*started, idle_turns) = (*started + 1, 0);
             }
@@ -99,8 +88,8 @@ impl Interpreter {
                 return Ok(Progress::Waiting);
             }
             let Some(workgroup) = resident.front_mut() else { return Ok(Progress::Finished) };
-            let counts = &mut counts[self.chip.engine_of(workgroup.number)];
-            let turn = workgroup.take_turn(self, kernel, device, counts, &mut budget)?;
+            let counts = &mut counts[chip.engine_of(workgroup.number)];
+            let turn = workgroup.take_turn(&mut self.machine, kernel, device, counts, &mut budget)?;
             match turn {
                 Turn::Interrupted => return Ok(Progress::Running),
                 Turn::Finished => {

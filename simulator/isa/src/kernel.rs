@@ -3,7 +3,7 @@
 //! The layouts are those of the HSA specification and of LLVM's `AMDGPUUsage`.
 
 use crate::address_space::DeviceMemory;
-use crate::decode::Bits;
+use crate::encoding::Bits;
 use crate::wave::{EXEC, LANES, Wave, halves, join};
 use crate::{Arch, Fault, Launch};
 

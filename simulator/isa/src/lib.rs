@@ -10,6 +10,7 @@ mod address_space;
 mod counts;
 mod decode;
 mod dispatch;
+mod encoding;
 mod error;
 mod execute;
 mod gpu;

@@ -1,15 +1,36 @@
 //! A resident workgroup: its waves, which take turns, and their LDS and scratch memory.
 
 use crate::address_space::{AddressSpace, DeviceMemory};
-use crate::execute::{Context, Pause};
+use crate::execute::{CodeCache, Context, GridBarrier, Pause, Workspace};
 use crate::kernel::Kernel;
 use crate::wave::{LANES, Status, Wave};
-use crate::{Counts, Error, Interpreter};
+use crate::{Chip, Counts, Error};
 
 /// Instructions that a wave runs before the next one in its workgroup does.
 const WAVE_SHARE: u64 = 2048;
 /// Instructions that a workgroup runs before it makes way for another, which it may be waiting for.
 const WORKGROUP_SHARE: u64 = 32_768;
+
+/// What all the workgroups of a GPU share, whichever dispatch they belong to.
+pub struct Machine {
+    pub chip: Chip,
+    pub watches_memory: bool,
+    code: CodeCache,
+    workspace: Box<Workspace>,
+    grid_barrier: GridBarrier,
+}
+
+impl Machine {
+    pub fn new(chip: Chip) -> Self {
+        Self {
+            chip,
+            watches_memory: false,
+            code: CodeCache::default(),
+            workspace: Box::default(),
+            grid_barrier: GridBarrier::default(),
+        }
+    }
+}
 
 /// How a workgroup stopped running.
 #[derive(PartialEq, Eq)]
@@ -56,7 +77,7 @@ impl Workgroup {
 
     pub fn take_turn(
         &mut self,
-        interpreter: &mut Interpreter,
+        machine: &mut Machine,
         kernel: &Kernel,
         device: &mut DeviceMemory,
         counts: &mut Counts,
@@ -77,7 +98,7 @@ impl Workgroup {
             let index = self.next_wave;
             self.next_wave = if index + 1 == self.waves.len() { 0 } else { index + 1 };
             let wave = &mut self.waves[index];
-            if matches!(wave.status, Status::AtGridBarrier(seen) if interpreter.grid_barrier.openings > seen) {
+            if matches!(wave.status, Status::AtGridBarrier(seen) if machine.grid_barrier.openings > seen) {
                 wave.status = Status::Ready;
             }
             if wave.status != Status::Ready {
@@ -87,16 +108,16 @@ impl Workgroup {
             let lds = &mut bytemuck::cast_slice_mut(&mut self.lds)[..kernel.lds_bytes];
             let scratch = &mut bytemuck::cast_slice_mut(&mut self.scratch)[index * kernel.wave_scratch_bytes..];
             let mut context = Context {
-                chip: interpreter.chip,
+                chip: machine.chip,
                 workgroup: self.number,
                 wave,
-                watches_memory: interpreter.watches_memory,
+                watches_memory: machine.watches_memory,
                 memory: AddressSpace { device, lds, scratch: &mut scratch[..kernel.wave_scratch_bytes] },
                 counts,
-                workspace: &mut interpreter.workspace,
-                grid_barrier: &mut interpreter.grid_barrier,
+                workspace: &mut machine.workspace,
+                grid_barrier: &mut machine.grid_barrier,
             };
-            let (pause, executed) = context.run(&mut interpreter.code, WAVE_SHARE.min(*budget))?;
+            let (pause, executed) = context.run(&mut machine.code, WAVE_SHARE.min(*budget))?;
             *budget -= executed;
             self.share_used += executed;
             waves_without_work = if pause == Pause::Idle { waves_without_work + 1 } else { 0 };

@@ -1,7 +1,8 @@
 //! DS, FLAT (with its global and scratch segments) and MUBUF.
 
-use super::operand::{places, vgpr};
-use super::{Action, Bits, Decoded, Place};
+use super::decoded::Decoded;
+use super::operand::{Place, places, vgpr};
+use crate::encoding::Bits;
 use crate::table::Type;
 use crate::table::memory::{self as table, Transfer};
 use crate::{Access, Arch, Class};
@@ -69,7 +70,7 @@ fn class_of(transfer: Transfer, [read, write, atomic]: [Class; 3]) -> Class {
     }
 }
 
-pub(super) fn decode_lds(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
+pub(super) fn decode_lds(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<Memory>> {
     let is_gds = bits.flag(16);
     let operation = table::lds(arch, opcode).filter(|_| !is_gds)?;
     let [data, second, destination] = [40, 48, 56].map(|low| vgpr(bits.field(low, 8), bits.flag(25)));
@@ -84,10 +85,10 @@ pub(super) fn decode_lds(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded>
             Element { offset: second_offset, data: second, destination: destination + u16::from(bytes / 4) };
         memory.element_count = 2;
     }
-    Some(Decoded { name: operation.name, bytes: 8, class: Class::Lds, action: Action::Memory(memory) })
+    Some(Decoded { name: operation.name, bytes: 8, class: Class::Lds, action: memory })
 }
 
-pub(super) fn decode_flat(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
+pub(super) fn decode_flat(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<Memory>> {
     const NO_REGISTER: u32 = 0x7f;
     let ([name, suffix], transfer) = table::vector_memory(arch, opcode)?;
     let lanes = bits.field(32, 8) as u16;
@@ -106,13 +107,12 @@ pub(super) fn decode_flat(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded
         _ => return None,
     };
     let [data, destination] = [40, 56].map(|low| vgpr(bits.field(low, 8), bits.flag(55)));
-    let action =
-        Action::Memory(Memory::single(address, transfer, Element { offset, data, destination }, bits.flag(16)));
+    let action = Memory::single(address, transfer, Element { offset, data, destination }, bits.flag(16));
     let class = class_of(transfer, [Class::FlatRead, Class::FlatWrite, Class::FlatAtomic]);
     Some(Decoded { name: [prefix, name, suffix, ""], bytes: 8, class, action })
 }
 
-pub(super) fn decode_buffer(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
+pub(super) fn decode_buffer(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<Memory>> {
     let to_lds = bits.flag(16);
     let ([name, suffix], transfer) = table::vector_memory(arch, opcode).filter(|_| !to_lds)?;
     let (has_offset, has_index, first) = (bits.flag(12), bits.flag(13), bits.field(32, 8) as u16);
@@ -136,5 +136,5 @@ pub(super) fn decode_buffer(arch: Arch, bits: Bits, opcode: u32) -> Option<Decod
         });
     }
     let class = class_of(transfer, [Class::BufferRead, Class::BufferWrite, Class::BufferAtomic]);
-    Some(Decoded { name: ["buffer_", name, suffix, ""], bytes: 8, class, action: Action::Memory(memory) })
+    Some(Decoded { name: ["buffer_", name, suffix, ""], bytes: 8, class, action: memory })
 }

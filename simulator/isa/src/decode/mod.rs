@@ -1,5 +1,6 @@
 //! From machine code to instructions whose operands are all resolved.
 
+mod decoded;
 pub mod memory;
 mod operand;
 pub mod scalar;
@@ -8,44 +9,9 @@ pub mod vector;
 
 pub use operand::Place;
 
+use crate::encoding::{Bits, Family};
 use crate::{Arch, Class, table};
-
-/// The first eight bytes at an instruction's address, which is as long as one gets.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Bits(pub u64);
-
-impl Bits {
-    pub fn field(self, low: u32, width: u32) -> u32 {
-        (self.0 >> low & ((1 << width) - 1)) as u32
-    }
-
-    fn signed_field(self, low: u32, width: u32) -> i32 {
-        ((self.0 << (64 - low - width)) as i64 >> (64 - width)) as i32
-    }
-
-    fn flag(self, bit: u32) -> bool {
-        self.field(bit, 1) != 0
-    }
-
-    fn literal(self) -> u32 {
-        self.field(32, 32)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Sop2,
-    Sopk,
-    Sop1,
-    Sopc,
-    Sopp,
-    Smem,
-    /// VOP1, VOP2, VOPC, VOP3 and VOP3P.
-    Valu,
-    Ds,
-    Flat,
-    Mubuf,
-}
+use decoded::Decoded;
 
 #[repr(u8)]
 pub enum Action {
@@ -61,16 +27,6 @@ pub struct Instruction {
     pub bytes: u8,
     pub class: Class,
     pub action: Action,
-}
-
-/// A mnemonic in pieces, so that decoding builds no string.
-type Name = [&'static str; 4];
-
-struct Decoded {
-    name: Name,
-    bytes: u8,
-    class: Class,
-    action: Action,
 }
 
 fn family_and_opcode(bits: Bits) -> Option<(Family, u32)> {
@@ -92,19 +48,21 @@ fn family_and_opcode(bits: Bits) -> Option<(Family, u32)> {
     })
 }
 
-fn decode_with_name(arch: Arch, bits: Bits) -> Option<Decoded> {
+fn decode_with_name(arch: Arch, bits: Bits) -> Option<Decoded<Action>> {
     let (family, opcode) = family_and_opcode(bits)?;
     if let Some(row) = table::special::table(arch, family, opcode) {
-        return special::decode(bits, family, row);
+        return Some(special::decode(bits, family, row)?.map(Action::Special));
     }
-    match family {
-        Family::Sop2 | Family::Sopk | Family::Sop1 | Family::Sopc => scalar::decode(arch, bits, family, opcode),
-        Family::Valu => vector::decode(arch, bits, opcode),
-        Family::Ds => memory::decode_lds(arch, bits, opcode),
-        Family::Flat => memory::decode_flat(arch, bits, opcode),
-        Family::Mubuf => memory::decode_buffer(arch, bits, opcode),
-        Family::Sopp | Family::Smem => None,
-    }
+    Some(match family {
+        Family::Sop2 | Family::Sopk | Family::Sop1 | Family::Sopc => {
+            scalar::decode(arch, bits, family, opcode)?.map(Action::Scalar)
+        }
+        Family::Valu => vector::decode(arch, bits, opcode)?.map(Action::Vector),
+        Family::Ds => memory::decode_lds(arch, bits, opcode)?.map(Action::Memory),
+        Family::Flat => memory::decode_flat(arch, bits, opcode)?.map(Action::Memory),
+        Family::Mubuf => memory::decode_buffer(arch, bits, opcode)?.map(Action::Memory),
+        Family::Sopp | Family::Smem => return None,
+    })
 }
 
 /// `None` if the opcode, or the way it is used, is not supported.

@@ -1,8 +1,9 @@
 //! SOP1, SOP2, SOPC and SOPK.
 
-use super::operand::{LITERAL, places};
-use super::{Action, Bits, Decoded, Family, Place};
+use super::decoded::Decoded;
+use super::operand::{LITERAL, Place, places};
 use crate::Arch;
+use crate::encoding::{Bits, Family};
 use crate::table::{Form, ScalarKernel, Type, scalar};
 use crate::wave::{EXEC, SCC};
 
@@ -16,7 +17,7 @@ pub struct Scalar {
     pub form: Form,
 }
 
-pub(super) fn decode(arch: Arch, bits: Bits, family: Family, opcode: u32) -> Option<Decoded> {
+pub(super) fn decode(arch: Arch, bits: Bits, family: Family, opcode: u32) -> Option<Decoded<Scalar>> {
     let (first, second, destination) = (bits.field(0, 8), bits.field(8, 8), bits.field(16, 7));
     let (operation, mut numbers) = match family {
         Family::Sop2 => (scalar::sop2(arch, opcode)?, [first, second]),
@@ -36,7 +37,7 @@ pub(super) fn decode(arch: Arch, bits: Bits, family: Family, opcode: u32) -> Opt
         inputs[count..][..kind.words()].copy_from_slice(&places(number, kind, literal)?[..kind.words()]);
         count += kind.words();
     }
-    let action = Action::Scalar(Scalar {
+    let action = Scalar {
         kernel: operation.kernel,
         inputs,
         input_count: count as u8,
@@ -44,7 +45,7 @@ pub(super) fn decode(arch: Arch, bits: Bits, family: Family, opcode: u32) -> Opt
         result_words: operation.result.words() as u8,
         sets_scc: operation.sets_flag,
         form: operation.form,
-    });
+    };
     let bytes = if has_literal { 8 } else { 4 };
     Some(Decoded { name: [operation.name, "", "", ""], bytes, class: operation.class, action })
 }

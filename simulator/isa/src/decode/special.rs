@@ -1,8 +1,9 @@
 //! The operands of control flow, scalar loads and moves between lanes.
 
-use super::operand::{FIRST_VGPR, LITERAL, places, vgpr};
-use super::{Action, Bits, Decoded, Family, Place};
+use super::decoded::Decoded;
+use super::operand::{FIRST_VGPR, LITERAL, Place, places, vgpr};
 use crate::Class;
+use crate::encoding::{Bits, Family};
 use crate::table::Type;
 use crate::table::special::Special;
 
@@ -19,7 +20,7 @@ pub(super) fn decode(
     bits: Bits,
     family: Family,
     (name, class, special): (&'static str, Class, Special),
-) -> Option<Decoded> {
+) -> Option<Decoded<Operands>> {
     let word = |number| Some(places(number, Type::Int32, bits.literal())?[0]);
     let none = Place::Constant(0);
     let scalar_destination = bits.field(16, 7) as u16;
@@ -65,6 +66,6 @@ pub(super) fn decode(
         Special::Swizzle => immediate < 0xc000,
         _ => true,
     };
-    let action = Action::Special(Operands { special, sources, destination, immediate });
+    let action = Operands { special, sources, destination, immediate };
     supported.then_some(Decoded { name: [name, "", "", ""], bytes, class, action })
 }

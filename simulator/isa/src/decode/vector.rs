@@ -2,9 +2,10 @@
 //!
 //! Every encoding is first read into the same `Fields`, which the operation's types then turn into input words.
 
-use super::operand::{FIRST_VGPR, LITERAL, places, vgpr};
-use super::{Action, Bits, Decoded, Place};
+use super::decoded::Decoded;
+use super::operand::{FIRST_VGPR, LITERAL, Place, places, vgpr};
 use crate::Arch;
+use crate::encoding::Bits;
 use crate::simd::MAX_INPUTS;
 use crate::table::{self, Form, Operation, Type, VOP1_BASE, VOP2_BASE, VOP3_BASE, VOP3P_BASE, VectorKernel};
 use crate::wave::{ACCUMULATION, LANES, VCC};
@@ -302,7 +303,7 @@ impl Input {
     }
 }
 
-pub(super) fn decode(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
+pub(super) fn decode(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<Vector>> {
     let mut operation = table::vector(arch, opcode)?;
     let form = operation.form;
     let fields =
@@ -359,5 +360,5 @@ pub(super) fn decode(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded> {
         vector.simple_with_vgprs = read.fold(written, u16::max);
     }
     let name = [prefix, predicate, operation.name, fields.suffix];
-    Some(Decoded { name, bytes: fields.bytes, class: operation.class, action: Action::Vector(vector) })
+    Some(Decoded { name, bytes: fields.bytes, class: operation.class, action: vector })
 }

@@ -3,7 +3,8 @@
 //! Each is checked against memory when it is used, so code may be unloaded or replaced without notice.
 
 use crate::Arch;
-use crate::decode::{Bits, Instruction, decode};
+use crate::decode::{Instruction, decode};
+use crate::encoding::Bits;
 
 /// Enough for 128 KiB of code without a collision.
 const SLOTS: usize = 1 << 15;

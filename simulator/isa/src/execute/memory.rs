@@ -1,6 +1,6 @@
 //! Vector memory and LDS instructions. LDS and scratch offsets become flat addresses, so one path serves all.
 
-use super::{Context, Failure};
+use super::context::{Context, Failure};
 use crate::address_space::{AddressSpace, Addresses, Lanes, is_in_aperture};
 use crate::decode::memory::{Address, Element, MAX_ELEMENTS, Memory};
 use crate::simd::vectorised;

@@ -1,6 +1,7 @@
 //! Runs one wave until it stops or has had its share.
 
 mod code_cache;
+mod context;
 mod cross_lane;
 mod memory;
 mod scalar;
@@ -8,69 +9,16 @@ mod special;
 mod vector;
 
 pub use code_cache::CodeCache;
+pub use context::{Context, GridBarrier, Pause, Workspace};
 
-use crate::address_space::{AddressSpace, Addresses, CodeWindow};
-use crate::decode::memory::MAX_ELEMENTS;
-use crate::decode::{Action, Bits, describe};
-use crate::simd::{MAX_INPUTS, Outputs, vectorised};
+use crate::address_space::CodeWindow;
+use crate::decode::{Action, describe};
+use crate::encoding::Bits;
+use crate::simd::vectorised;
 use crate::table::special::Special;
-use crate::wave::{LANES, Row, Wave};
-use crate::{Access, Chip, Class, Counts, Error, Fault, MemoryRequest};
-
-/// Room for an instruction's intermediate values.
-pub struct Workspace {
-    staged: [Row; MAX_INPUTS],
-    outputs: Outputs,
-    addresses: [Addresses; MAX_ELEMENTS],
-}
-
-impl Default for Workspace {
-    fn default() -> Self {
-        Self { staged: Default::default(), outputs: Outputs::default(), addresses: [[0; LANES]; MAX_ELEMENTS] }
-    }
-}
-
-/// The hardware barrier for a whole grid (GWS). One kernel sets it up and a later one uses it.
-#[derive(Default)]
-pub struct GridBarrier {
-    /// How many more waves must wait before one opens it.
-    missing: u32,
-    pub openings: u64,
-}
-
-/// Everything that an instruction can touch.
-pub struct Context<'a, 'gpu> {
-    pub chip: Chip,
-    pub workgroup: u64,
-    pub wave: &'a mut Wave,
-    pub memory: AddressSpace<'a, 'gpu>,
-    pub watches_memory: bool,
-    pub counts: &'a mut Counts,
-    pub workspace: &'a mut Workspace,
-    pub grid_barrier: &'a mut GridBarrier,
-}
-
-/// Why a wave stopped running.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pause {
-    ShareUsed,
-    /// It slept or read the clock, so it is probably waiting for something.
-    Idle,
-    /// Its status says for what.
-    Blocked,
-}
-
-/// Why an instruction could not be executed.
-enum Failure {
-    Unsupported(&'static str),
-    Fault(Fault),
-}
-
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Failure::Fault(fault)
-    }
-}
+use crate::wave::Wave;
+use crate::{Class, Counts, Error, Fault};
+use context::Failure;
 
 impl Context<'_, '_> {
     /// Runs at most `share` instructions, and says how many it ran.
@@ -124,11 +72,6 @@ impl Context<'_, '_> {
             Err(Failure::Unsupported(reason)) => Err(unsupported(reason)),
             Err(Failure::Fault(fault)) => Err(fault),
         }
-    }
-
-    fn report(&mut self, access: Access, scalar: bool, bytes: u8, addresses: &[u64]) {
-        let request = MemoryRequest { workgroup: self.workgroup, access, scalar, bytes: bytes.into(), addresses };
-        self.memory.device.gpu.request(&request);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Control flow, hardware registers, clocks and scalar loads.
 
+use super::context::{Context, Failure, Pause};
 use super::cross_lane::{self, read_first_lane, read_lane};
 use super::vector::INDEXING;
-use super::{Context, Failure, Pause};
 use crate::decode::Place;
 use crate::decode::special::Operands;
 use crate::table::special::Special;

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::{Failure, Workspace};
+use super::context::{Failure, Workspace};
 use crate::decode::Place;
 use crate::decode::vector::{Dpp, Field, Input, Rest, Select, Vector};
 use crate::simd::{Inputs, MAX_INPUTS, vectorised};

@@ -1,6 +1,6 @@
 //! Instructions that are not arithmetic on lanes: control flow, scalar loads and moves between lanes.
 
-use crate::decode::Family;
+use crate::encoding::Family;
 use crate::wave::{EXEC, SCC, VCC};
 use crate::{Arch, Class};
 
