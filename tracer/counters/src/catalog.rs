@@ -3,31 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use crate::definition::Definition;
 use crate::error::Error;
 use crate::layout::Constant;
 use crate::request::{Request, Target};
 use crate::{table, xml};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Meaning {
-    Hardware {
-        block: String,
-        event: u32,
-    },
-    Derived {
-        formula: String,
-    },
-    /// Known, so that it can be refused by name.
-    NeedsAccumulate,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Definition {
-    pub meaning: Meaning,
-    pub description: Option<String>,
-    /// Where it was defined, for messages.
-    pub place: String,
-}
 
 /// The built-in table, with the user's metrics file over it.
 #[derive(Debug, Default)]

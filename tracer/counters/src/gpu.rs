@@ -41,6 +41,16 @@ pub struct Block {
     pub registers: u32,
 }
 
+/// Laid out as aqlprofile's event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct Event {
+    /// [`Block::id`].
+    pub block: u32,
+    pub instance: u32,
+    pub id: u32,
+}
+
 /// Radeon cards gate the clocks of most counters unless they are in a profiling power state.
 pub fn is_radeon(architecture: &str) -> bool {
     matches!(family(architecture), "gfx10" | "gfx11" | "gfx12")

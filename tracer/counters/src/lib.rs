@@ -7,6 +7,7 @@
 //! ```
 
 mod catalog;
+mod definition;
 mod error;
 mod expression;
 mod gpu;
@@ -19,11 +20,12 @@ mod split;
 mod table;
 mod xml;
 
-pub use catalog::{Catalog, Definition, Definitions, Meaning};
+pub use catalog::{Catalog, Definitions};
+pub use definition::{Definition, Meaning};
 pub use error::Error;
-pub use gpu::{BLOCK_NAMES, Block, Gpu, Shape, is_radeon};
+pub use gpu::{BLOCK_NAMES, Block, Event, Gpu, Shape, is_radeon};
 pub use layout::{Layout, MISSING};
-pub use pass::{Event, Pass};
+pub use pass::Pass;
 pub use split::{Split, split};
 
 /// The most names on one `pmc:` line. Omniperf's longest has 140.

@@ -2,19 +2,9 @@
 
 use crate::catalog::Catalog;
 use crate::error::Error;
-use crate::gpu::Gpu;
+use crate::gpu::{Event, Gpu};
 use crate::layout::{Layout, Node};
 use crate::resolve::resolve;
-
-/// Laid out as aqlprofile's event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(C)]
-pub struct Event {
-    /// [`Block::id`](crate::Block).
-    pub block: u32,
-    pub instance: u32,
-    pub id: u32,
-}
 
 #[derive(Debug)]
 pub struct Pass {

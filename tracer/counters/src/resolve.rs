@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::catalog::{Catalog, Definition, Meaning};
+use crate::catalog::Catalog;
+use crate::definition::{Definition, Meaning};
 use crate::error::Error;
 use crate::expression::{self, Reduction, Step};
-use crate::gpu::{Block, Gpu};
+use crate::gpu::{Block, Event, Gpu};
 use crate::layout::{Column, Constant, Node};
-use crate::pass::Event;
 use crate::request::{Request, Target};
 use crate::{MAX_DEPTH, MAX_NAMES_PER_LINE, MAX_OPERATIONS};
 
@@ -278,19 +278,16 @@ impl Line {
         for input in &inputs {
             *needed.entry((input.event.block, input.event.instance)).or_default() += 1;
         }
-        let needs = inputs.iter().map(|input| (input, needed[&(input.event.block, input.event.instance)]));
-        needs.into_iter().find(|(input, needed)| *needed > input.registers as usize).map_or(
-            Ok(()),
-            |(input, needed)| {
-                Err(Error::Overfull {
-                    names: names.iter().map(|name| (*name).to_owned()).collect(),
-                    block: input.block.clone(),
-                    gpu: gpu.architecture.clone(),
-                    needed,
-                    limit: input.registers,
-                })
-            },
-        )
+        let mut needs = inputs.iter().map(|input| (input, needed[&(input.event.block, input.event.instance)]));
+        let overfull = needs.find(|(input, needed)| *needed > input.registers as usize);
+        let Some((input, needed)) = overfull else { return Ok(()) };
+        Err(Error::Overfull {
+            names: names.iter().map(|name| (*name).to_owned()).collect(),
+            block: input.block.clone(),
+            gpu: gpu.architecture.clone(),
+            needed,
+            limit: input.registers,
+        })
     }
 
     /// Each name once, in rocprofv2's order.

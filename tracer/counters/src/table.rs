@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::catalog::{Definition, Meaning};
+use crate::definition::{Definition, Meaning};
 use crate::gpu::family;
 
 const HARDWARE: &str = include_str!("../table/hardware.txt");

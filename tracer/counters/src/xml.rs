@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::catalog::{Definition, Meaning};
+use crate::definition::{Definition, Meaning};
 use crate::error::Error;
 use crate::gpu::family;
 use crate::request::{is_name, is_name_char};
