@@ -86,6 +86,17 @@ fn known_values_with_amds_aqlprofile() {
 }
 
 #[test]
+#[ignore = "needs ROCm 7.2"]
+fn metrics_take_one_xccs_cycles_while_the_counters_column_has_the_sum() {
+    let sandbox = Sandbox::new();
+    counted(&sandbox, "--simulate=mi300x --pmc GRBM_GUI_ACTIVE,AggSysCycles", "each 1").succeed();
+    let results = sandbox.csv(RESULTS).program_kernels();
+    let cycles = results.row(0).float("GRBM_GUI_ACTIVE") / 8.0;
+    assert!(cycles > 0.0);
+    assert_eq!(results.row(0).float("AggSysCycles"), cycles * 304.0);
+}
+
+#[test]
 fn filtered_out_kernels_on_other_streams_do_not_add_to_the_counts() {
     let sandbox = Sandbox::new();
     sandbox.write("in.txt", "pmc: SQ_WAVES SQ_INSTS_VALU\nkernel: valu<7>\n");

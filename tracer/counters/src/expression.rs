@@ -12,14 +12,22 @@ pub(crate) enum Step<'a> {
         name: &'a str,
         instance: Option<u32>,
     },
-    /// Over the first `count` instances of a hardware counter, or all of them.
     Reduce {
         how: Reduction,
         name: &'a str,
-        count: Option<u32>,
+        over: Over,
     },
     /// Of the two values before it.
     Apply(Operator),
+}
+
+/// The values of a hardware counter that a reduction chooses among.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Over {
+    /// rocprofv2's `max(X,n)`: the first n instances or all, each already summed over shader engines and XCCs.
+    Instances(Option<u32>),
+    /// rocprofv3's `reduce(X,max)`: every hardware unit by itself.
+    Units,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +50,16 @@ pub(crate) fn parse(formula: &str) -> Result<Vec<Step<'_>>, String> {
     let mut parser = Parser { rest: formula.trim_start(), steps: Vec::new() };
     parser.sum(0)?;
     if parser.rest.is_empty() { Ok(parser.steps) } else { Err(parser.expected("an operator")) }
+}
+
+fn reduction(name: &str) -> Result<Reduction, String> {
+    match name {
+        "sum" => Ok(Reduction::Sum),
+        "avr" => Ok(Reduction::Mean),
+        "min" => Ok(Reduction::Min),
+        "max" => Ok(Reduction::Max),
+        _ => Err(format!("`{name}` is not one of the functions sum, avr, min and max")),
+    }
 }
 
 struct Parser<'a> {
@@ -102,20 +120,21 @@ impl<'a> Parser<'a> {
         if !self.eat('(') {
             return Ok(Step::Name { name, instance: None });
         }
-        let how = match name {
-            "sum" => Reduction::Sum,
-            "avr" => Reduction::Mean,
-            "min" => Reduction::Min,
-            "max" => Reduction::Max,
-            _ => return Err(format!("`{name}` is not one of the functions sum, avr, min and max")),
-        };
+        if name == "reduce" {
+            let name = self.name()?;
+            self.require(',')?;
+            let how = reduction(self.name()?)?;
+            self.require(')')?;
+            return Ok(Step::Reduce { how, name, over: Over::Units });
+        }
+        let how = reduction(name)?;
         let name = self.name()?;
         let count = self.eat(',').then(|| self.integer()).transpose()?;
         if count == Some(0) {
             return Err(format!("`{name}` is reduced over 0 instances"));
         }
         self.require(')')?;
-        Ok(Step::Reduce { how, name, count })
+        Ok(Step::Reduce { how, name, over: Over::Instances(count) })
     }
 
     fn name(&mut self) -> Result<&'a str, String> {

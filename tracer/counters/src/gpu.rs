@@ -11,6 +11,9 @@ pub const BLOCK_NAMES: &[&str] = &[
     "SQ", "SQG", "SQ_CS", "SX", "TA", "TCA", "TCC", "TCP", "TD", "UMC",
 ];
 
+/// Each shader engine has its own instances of these, and a raw value is their sum over the engines of one XCC.
+pub(crate) const BLOCKS_OF_AN_ENGINE: &[&str] = &["GRBM_SE", "SPI", "SQ", "SQ_CS", "SX", "TA", "TCP", "TD"];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
     /// Such as `gfx90a`.

@@ -35,7 +35,10 @@ pub(crate) struct Column {
 pub(crate) enum Node {
     Number(f64),
     Constant(Constant),
+    /// A raw value, summed over XCCs.
     Input(usize),
+    /// A raw value, reduced over XCCs in another way.
+    AcrossXccs(Reduction, usize),
     Apply(Operator, usize, usize),
     Reduce(Reduction, Vec<usize>),
 }
@@ -77,7 +80,7 @@ impl Layout {
         let layout: Self = serde_json::from_slice(json).map_err(|error| Error::DamagedLayout(error.to_string()))?;
         let nodes_hold = layout.nodes.iter().enumerate().all(|(index, node)| match node {
             Node::Number(_) | Node::Constant(_) => true,
-            Node::Input(input) => *input < layout.inputs,
+            Node::Input(input) | Node::AcrossXccs(_, input) => *input < layout.inputs,
             Node::Apply(_, left, right) => *left.max(right) < index,
             Node::Reduce(_, operands) => operands.iter().all(|operand| *operand < index),
         });
@@ -103,7 +106,7 @@ impl Layout {
         self.inputs.saturating_mul(self.xccs())
     }
 
-    /// The columns for one XCC, or for the sum of all. A column is NaN if this GPU does not collect it or it needs a
+    /// The columns for one XCC, or for the whole GPU. A column is NaN if this GPU does not collect it or it needs a
     /// [`MISSING`] value, and every column is unless `raw` has [`Self::raw_len`] values.
     pub fn evaluate(&self, raw: &[u64], xcc: Option<usize>, duration_ns: u64) -> Vec<f64> {
         let covered = xcc.map_or(0..self.xccs(), |xcc| xcc..xcc + 1);
@@ -112,6 +115,10 @@ impl Layout {
         }
         // Sizes shrink with the part of the GPU that the values cover, so that percentages stay percentages.
         let covered_part = |total: u32| f64::from(total) * covered.len() as f64 / f64::from(self.shape.xccs);
+        let by_xcc = |input: usize| {
+            let parts = covered.clone().map(move |xcc| raw[xcc * self.inputs + input]);
+            parts.map(|part| (part != MISSING).then_some(part as f64))
+        };
         let mut values: Vec<Option<f64>> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             values.push(match *node {
@@ -125,10 +132,8 @@ impl Layout {
                     Constant::LdsBanks => LDS_BANKS,
                     Constant::KernelDuration => duration_ns as f64,
                 }),
-                Node::Input(input) => {
-                    let parts = covered.clone().map(|xcc| raw[xcc * self.inputs + input]);
-                    parts.map(|part| (part != MISSING).then_some(part as f64)).sum()
-                }
+                Node::Input(input) => by_xcc(input).sum(),
+                Node::AcrossXccs(how, input) => reduce(how, by_xcc(input)),
                 Node::Apply(operator, left, right) => {
                     values[left].zip(values[right]).map(|(left, right)| apply(operator, left, right))
                 }
@@ -151,6 +156,7 @@ impl Layout {
             joined.nodes.extend(part.nodes.iter().map(|node| match *node {
                 Node::Number(_) | Node::Constant(_) => node.clone(),
                 Node::Input(input) => Node::Input(first_input + input),
+                Node::AcrossXccs(how, input) => Node::AcrossXccs(how, first_input + input),
                 Node::Apply(operator, left, right) => Node::Apply(operator, first_node + left, first_node + right),
                 Node::Reduce(how, ref operands) => Node::Reduce(how, operands.iter().map(|n| first_node + n).collect()),
             }));

@@ -28,7 +28,7 @@ impl Pass {
             positions[input] = position;
         }
         for node in &mut line.nodes {
-            if let Node::Input(input) = node {
+            if let Node::Input(input) | Node::AcrossXccs(_, input) = node {
                 *input = positions[*input];
             }
         }

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use crate::catalog::Catalog;
 use crate::definition::{Definition, Meaning};
 use crate::error::Error;
-use crate::expression::{self, Reduction, Step};
-use crate::gpu::{Block, Event, Gpu};
+use crate::expression::{self, Operator, Over, Reduction, Step};
+use crate::gpu::{BLOCKS_OF_AN_ENGINE, Block, Event, Gpu};
 use crate::layout::{Column, Constant, Node};
 use crate::request::{Request, Target};
 use crate::{MAX_DEPTH, MAX_NAMES_PER_LINE, MAX_OPERATIONS};
@@ -93,12 +93,12 @@ struct ItemState {
 #[derive(Clone, Copy)]
 enum Instances {
     One(u32),
-    Reduced(Reduction, Option<u32>),
+    Reduced(Reduction, Over),
 }
 
 impl Instances {
     fn one_or_sum(instance: Option<u32>) -> Self {
-        instance.map_or(Self::Reduced(Reduction::Sum, None), Self::One)
+        instance.map_or(Self::Reduced(Reduction::Sum, Over::Instances(None)), Self::One)
     }
 }
 
@@ -176,9 +176,9 @@ impl Resolver<'_> {
             let node = match *step {
                 Step::Number(number) => self.push(Node::Number(number))?,
                 Step::Name { name, instance } => self.name(name, instance)?,
-                Step::Reduce { how, name, count } => match &self.catalog.get(name)?.meaning {
+                Step::Reduce { how, name, over } => match &self.catalog.get(name)?.meaning {
                     Meaning::Hardware { block, event } => {
-                        self.hardware(name, block, *event, Instances::Reduced(how, count))?
+                        self.hardware(name, block, *event, Instances::Reduced(how, over))?
                     }
                     _ => return Err(Error::NotHardware(name.to_owned())),
                 },
@@ -204,17 +204,45 @@ impl Resolver<'_> {
                 gpu: gpu(),
                 last: block.instances - 1,
             }),
-            Instances::One(instance) => self.input(name, block_name, block, instance, event),
-            Instances::Reduced(how, count) => {
+            Instances::One(instance) => self.summed_input(name, block_name, block, instance, event),
+            Instances::Reduced(how, Over::Instances(count)) => {
                 // A family's formula is written for its largest member.
                 let count = count.map_or(block.instances, |count| count.min(block.instances));
-                let operands = (0..count).map(|instance| self.input(name, block_name, block, instance, event));
+                let operands = (0..count).map(|instance| self.summed_input(name, block_name, block, instance, event));
                 let operands = operands.collect::<Result<_, _>>()?;
                 self.push(Node::Reduce(how, operands))
+            }
+            Instances::Reduced(how, Over::Units) => {
+                let operands = (0..block.instances).map(|instance| {
+                    let input = self.input(name, block_name, block, instance, event)?;
+                    self.push(Node::AcrossXccs(how, input))
+                });
+                let operands = operands.collect::<Result<_, _>>()?;
+                let reduced = self.push(Node::Reduce(how, operands))?;
+                if how == Reduction::Sum || !BLOCKS_OF_AN_ENGINE.contains(&block_name) {
+                    return Ok(reduced);
+                }
+                // The engines of an XCC cannot be told apart, so each is taken to have counted an equal share.
+                let engines = f64::from(self.gpu.shape.shader_engines) / f64::from(self.gpu.shape.xccs.max(1));
+                let engines = self.push(Node::Number(engines))?;
+                self.push(Node::Apply(Operator::Divide, reduced, engines))
             }
         }
     }
 
+    fn summed_input(
+        &mut self,
+        name: &str,
+        block_name: &str,
+        block: Block,
+        instance: u32,
+        id: u32,
+    ) -> Result<usize, Error> {
+        let input = self.input(name, block_name, block, instance, id)?;
+        Ok(self.line.inputs[input].node)
+    }
+
+    /// Returns the index of an input, where the other methods return that of a node.
     fn input(&mut self, name: &str, block_name: &str, block: Block, instance: u32, id: u32) -> Result<usize, Error> {
         self.count_operation()?;
         let this_item = self.line.items.len();
@@ -249,7 +277,7 @@ impl Resolver<'_> {
             self.last_sq = Some((index, this_item));
         }
         self.item.inputs.insert(index);
-        Ok(self.line.inputs[index].node)
+        Ok(index)
     }
 
     fn push(&mut self, node: Node) -> Result<usize, Error> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::definition::{Definition, Meaning};
 use crate::gpu::family;
+use crate::request::is_name_char;
 
 const HARDWARE: &str = include_str!("../table/hardware.txt");
 const DERIVED: &str = include_str!("../table/derived.txt");
@@ -28,7 +29,7 @@ pub(crate) fn definitions(architecture: &str) -> Vec<(&'static str, Definition)>
         families.split(',').find(|family| *family == FAMILIES[column])?;
         Some(match formula.trim_start() {
             "accumulate" => (name, Meaning::NeedsAccumulate),
-            formula => (name, Meaning::Derived { formula: formula.to_owned() }),
+            formula => (name, Meaning::Derived { formula: with_elapsed_cycles(formula) }),
         })
     });
     hardware
@@ -38,6 +39,19 @@ pub(crate) fn definitions(architecture: &str) -> Vec<(&'static str, Definition)>
             (name, Definition { meaning, description, place: "the built-in table".into() })
         })
         .collect()
+}
+
+/// GRBM counts clock cycles, and the XCCs run side by side. The time that passed is therefore the largest count and
+/// never the sum, so that is what a GRBM counter means in a built-in formula, unless that asks for `sum()`.
+fn with_elapsed_cycles(formula: &str) -> String {
+    let mut pieces = formula.split("GRBM_");
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (event, rest) = piece.split_at(piece.find(|c| !is_name_char(c)).unwrap_or(piece.len()));
+        let (open, close) = if result.ends_with("sum(") { ("", "") } else { ("reduce(", ",max)") };
+        result += &format!("{open}GRBM_{event}{close}{rest}");
+    }
+    result
 }
 
 fn column(architecture: &str) -> Option<usize> {

@@ -29,6 +29,9 @@ fn arithmetic() {
         ("max(TCC_HIT, 4)", 4.0),
         ("avr(TCC_HIT,1000)", 16.5),
         ("TCC_HIT", 528.0),
+        ("reduce(TCC_HIT, max)", 32.0),
+        ("reduce(TA_TA_BUSY,sum)", 136.0),
+        ("reduce(TA_TA_BUSY,max)", 16.0 / 8.0),
         ("TCC_HIT[6]", 7.0),
         ("CU_NUM+SIMD_NUM+SE_NUM+XCC_NUM+LDS_BANKS+MAX_WAVE_SIZE", 625.0),
         ("KERNEL_DURATION/2", 250.0),
@@ -48,6 +51,7 @@ fn bad_formulas_name_their_metric_and_line() {
         ("1.2.3", "`1.2.3` is not a number"),
         ("pow(SQ_WAVES,2)", "`pow` is not one of the functions"),
         ("sum(Wavefronts,2)", "`Wavefronts` is a derived metric"),
+        ("reduce(TCC_HIT,median)", "`median` is not one of the functions"),
         ("sum(TCC_HIT,0)", "over 0 instances"),
         ("SQ_WAVS*2", "in the formula of `M`: unknown counter `SQ_WAVS` on gfx90a; did you mean SQ_WAVES"),
         ("M+1", "cycle: M -> M"),
@@ -79,7 +83,7 @@ fn size_and_nesting_are_bounded() {
 fn xccs_are_summed_or_kept_apart() {
     let layout = pass("GRBM_GUI_ACTIVE ACTIVE_CYCLES CU_NUM", "gfx942").unwrap().layout;
     let raw = [10, 20, 30, 40, 50, 60, 70, 80];
-    assert_eq!(layout.evaluate(&raw, None, 0), [360.0, 45.0, 304.0]);
+    assert_eq!(layout.evaluate(&raw, None, 0), [360.0, 80.0, 304.0]);
     assert_eq!(layout.evaluate(&raw, Some(2), 0), [30.0, 30.0, 38.0]);
     assert!(layout.evaluate(&raw[1..], None, 0).iter().all(|value| value.is_nan()));
 }
@@ -100,9 +104,37 @@ fn joined_runs_leave_blank_what_one_of_them_missed() {
 }
 
 #[test]
+fn joined_runs_keep_their_maximum_over_xccs() {
+    let parts = ["SQ_WAVES", "ELAPSED_CYCLES"].map(|line| pass(line, "gfx942").unwrap().layout);
+    let joined = Layout::join(&[&parts[0], &parts[1]], &[("Time".into(), 1, "ELAPSED_CYCLES".into())]).unwrap();
+    let time =
+        |clocks| joined.evaluate(&Layout::join_values(&[(&parts[0], &[99; 8]), (&parts[1], clocks)]), None, 0)[0];
+    assert_eq!(time(&[1, 2, 3, 9, 5, 6, 7, 8]), 9.0);
+    assert!(time(&[1, 2, 3, 9]).is_nan());
+}
+
+/// AMD's XML divides by `XCC_NUM` and `SE_NUM` itself, so a user's copy of one of its formulas needs the sums.
+#[test]
+fn rocprofv2s_functions_sum_over_xccs_first() {
+    let file = "<global><metric name=A expr=GRBM_COUNT/XCC_NUM /><metric name=B expr=max(GRBM_COUNT) /></global>";
+    let pass = Pass::new(&["A", "B"], &from_file(file, "gfx942").unwrap(), &gpu("gfx942")).unwrap();
+    assert_eq!(pass.layout.evaluate(&[10, 20, 30, 40, 50, 60, 70, 80], None, 0), [45.0, 360.0]);
+}
+
+#[test]
+fn a_layout_in_an_old_capture_keeps_its_meaning() {
+    let json = r#"{"shape":{"xccs":2,"shader_engines":8,"compute_units":76,"simds":304,"wave_size":64},"inputs":2,
+        "nodes":[{"Input":0},{"Input":1},{"Reduce":["Max",[0,1]]},{"Constant":"Xccs"},{"Apply":["Divide",2,3]}],
+        "columns":[{"name":"M","node":4}]}"#;
+    assert_eq!(Layout::from_json(json.as_bytes()).unwrap().evaluate(&[10, 1, 20, 25], None, 0), [15.0]);
+}
+
+#[test]
 fn a_damaged_layout_is_refused() {
     let json = pass("VALUInsts", "gfx90a").unwrap().layout.to_json();
     assert_error(Layout::from_json(json.replace("\"inputs\":2", "\"inputs\":1").as_bytes()), "out of range");
+    let maximum = pass("ACTIVE_CYCLES", "gfx942").unwrap().layout.to_json().replace("[\"Max\",0]", "[\"Max\",1]");
+    assert_error(Layout::from_json(maximum.as_bytes()), "out of range");
     assert_error(Layout::from_json(&json.as_bytes()[..40]), "damaged");
 }
 

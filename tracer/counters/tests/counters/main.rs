@@ -2,6 +2,7 @@ mod formulas;
 mod metrics_file;
 mod passes;
 mod table;
+mod values;
 
 use rocprof_counters::{Block, Catalog, Definitions, Error, Gpu, Pass, Shape};
 
