@@ -27,11 +27,20 @@ pub(crate) fn read(path: &Path) -> Result<Sections, Error> {
     let mut reader = Reader { bytes_left: MAX_METRICS_BYTES, ..Reader::default() };
     reader.file(path)?;
     let sections = reader.sections;
-    let mut bases = sections.0.values().flat_map(|section| &section.bases);
-    if let Some((base, place)) = bases.find(|(base, _)| !sections.0.contains_key(base)) {
+    let bases = || sections.0.values().flat_map(|section| &section.bases);
+    if let Some((base, place)) = bases().find(|(base, _)| !sections.0.contains_key(base)) {
         return Err(Error::Syntax {
             place: place.clone(),
             cause: format!("there is no section `{base}` to inherit from"),
+        });
+    }
+    let inherited: HashSet<&String> = bases().map(|(base, _)| base).collect();
+    if let Some((name, place)) = reader.must_be_inherited.iter().find(|(name, _)| !inherited.contains(name)) {
+        return Err(Error::Syntax {
+            place: place.clone(),
+            cause: format!(
+                "no GPU uses <{name}>; name it <global> or after a GPU, or make it the base of such a section"
+            ),
         });
     }
     Ok(sections)
@@ -80,6 +89,13 @@ impl Sections {
     }
 }
 
+/// Undoes what differs between editors, so that the scanner meets one encoding and one kind of line end. A line end that
+/// it did not know would let a `#` comment swallow the rest of the file.
+fn plain_text(bytes: &[u8]) -> String {
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    text.replace("\r\n", "\n").replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n")
+}
+
 #[derive(Default)]
 struct Reader {
     sections: Sections,
@@ -88,6 +104,8 @@ struct Reader {
     /// A file that two others include is read once.
     seen: HashSet<PathBuf>,
     bytes_left: u64,
+    /// Sections that are named after no GPU, and their places.
+    must_be_inherited: Vec<(String, String)>,
 }
 
 impl Reader {
@@ -110,15 +128,15 @@ impl Reader {
             limit: MAX_METRICS_BYTES,
         })?;
         self.open.push(identity);
-        self.elements(&mut Scanner { path, rest: &encoding_rs::UTF_8.decode(&bytes).0, line: 1 })?;
+        self.elements(&mut Scanner::new(path, &plain_text(&bytes))?)?;
         self.open.pop();
         Ok(())
     }
 
     fn elements(&mut self, scanner: &mut Scanner) -> Result<(), Error> {
-        let mut section: Option<&str> = None;
+        let mut section: Option<String> = None;
         while let Some(item) = scanner.next_item()? {
-            match (item, section) {
+            match (item, section.as_deref()) {
                 (Item::Include(name), _) => {
                     let path = scanner.path.with_file_name("").join(name);
                     self.file(&path).map_err(|error| match error {
@@ -131,14 +149,18 @@ impl Reader {
                     return Err(tag.error("a metric must be inside a section such as <gfx90a> or <global>".into()));
                 }
                 (Item::Open(tag), None) => {
-                    let bases = &mut self.sections.0.entry(tag.name.to_owned()).or_default().bases;
-                    bases.extend(tag.attributes.get("base").map(|base| (base.clone(), tag.place.clone())));
+                    let bases = &mut self.sections.0.entry(tag.name.clone()).or_default().bases;
+                    bases.extend(tag.attributes.get("base").map(|base| (base.to_ascii_lowercase(), tag.place.clone())));
+                    // An included file may offer more sections than this one inherits.
+                    if self.open.len() == 1 && tag.name != "global" && !tag.name.starts_with("gfx") {
+                        self.must_be_inherited.push((tag.name.clone(), tag.place));
+                    }
                     section = (!tag.is_empty).then_some(tag.name);
                 }
                 (Item::Open(tag), Some(open)) => {
                     return Err(tag.error(format!("expected <metric> or </{open}>, not <{}>", tag.name)));
                 }
-                (Item::Close("metric"), Some(_)) => {}
+                (Item::Close(name), Some(_)) if name == "metric" => {}
                 (Item::Close(name), Some(open)) if name == open => section = None,
                 (Item::Close(name), _) => return Err(scanner.error(format!("</{name}> closes nothing"))),
             }
@@ -155,7 +177,7 @@ impl Reader {
             (Some(formula), None, None) => Meaning::Derived { formula: formula.clone() },
             (None, Some(block), Some(event)) => {
                 let event = event.parse().map_err(|_| tag.error(format!("event `{event}` is not a decimal number")))?;
-                Meaning::Hardware { block: block.clone(), event }
+                Meaning::Hardware { block: block.to_ascii_uppercase(), event }
             }
             _ => return Err(tag.error(format!("`{name}` needs either expr, or block and event"))),
         };
@@ -171,19 +193,19 @@ impl Reader {
 
 enum Item<'a> {
     Include(&'a str),
-    Open(Tag<'a>),
-    Close(&'a str),
+    Open(Tag),
+    Close(String),
 }
 
-struct Tag<'a> {
-    name: &'a str,
-    attributes: BTreeMap<&'a str, String>,
+struct Tag {
+    name: String,
+    attributes: BTreeMap<String, String>,
     /// Written `<name/>`.
     is_empty: bool,
     place: String,
 }
 
-impl Tag<'_> {
+impl Tag {
     fn error(&self, cause: String) -> Error {
         Error::Syntax { place: self.place.clone(), cause }
     }
@@ -196,14 +218,28 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    fn new(path: &'a Path, text: &'a str) -> Result<Self, Error> {
+        let mut scanner = Self { path, rest: text, line: 1 };
+        if let Some(zero) = text.find('\0') {
+            scanner.advance(zero);
+            return Err(
+                scanner.error("found a zero byte; save the file as UTF-8, or as UTF-16 with a byte order mark".into())
+            );
+        }
+        Ok(scanner)
+    }
+
     fn next_item(&mut self) -> Result<Option<Item<'a>>, Error> {
         self.skip_comments()?;
         if self.rest.is_empty() {
             return Ok(None);
         }
-        if self.eat("#include") {
-            self.take_until(|c| c == '"');
-            self.eat("\"");
+        if self.rest.starts_with('#') {
+            let is_lower_case = self.eat("#include");
+            self.take_until(|c| c == '\n' || !c.is_whitespace());
+            if !is_lower_case || !self.eat("\"") {
+                return Err(self.error("write an include as #include \"file\"".into()));
+            }
             let name = self.take_until(|c| matches!(c, '"' | '\n'));
             return self.require("\"").map(|()| Some(Item::Include(name)));
         }
@@ -228,7 +264,7 @@ impl<'a> Scanner<'a> {
                 return Err(self.error(format!("expected `=` after `{key}`; quote a value that has spaces")));
             }
             self.skip_comments()?;
-            if attributes.insert(key, self.value()?).is_some() {
+            if attributes.insert(key.clone(), self.value()?).is_some() {
                 return Err(self.error(format!("`{key}` is given twice")));
             }
         }
@@ -247,7 +283,7 @@ impl<'a> Scanner<'a> {
                 '\\' => value.extend(chars.next().map(|(_, escaped)| escaped)),
                 _ if c == quote => {
                     self.advance(at + 1);
-                    return Ok(value);
+                    return Ok(value.trim().to_owned());
                 }
                 _ => value.push(c),
             }
@@ -255,12 +291,21 @@ impl<'a> Scanner<'a> {
         Err(self.error("a quoted value is never closed".into()))
     }
 
-    /// Stops at an `#include "file"`.
+    /// A misspelt include counts too, since passing it off as a comment would lose its definitions without a word.
+    fn is_at_include(&self) -> bool {
+        let Some((word, rest)) = self.rest.split_at_checked("#include".len()) else { return false };
+        if !word.eq_ignore_ascii_case("#include") || rest.starts_with(is_name_char) {
+            return false;
+        }
+        let file = rest.lines().next().and_then(|line| line.split_whitespace().next()).unwrap_or_default();
+        file.starts_with(['"', '\'', '<']) || file.contains(".xml")
+    }
+
+    /// Stops at an include.
     fn skip_comments(&mut self) -> Result<(), Error> {
         loop {
             self.take_until(|c| !c.is_whitespace());
-            let include = self.rest.strip_prefix("#include");
-            if include.is_some_and(|rest| rest.trim_start_matches([' ', '\t']).starts_with('"')) {
+            if self.is_at_include() {
                 return Ok(());
             }
             if self.eat("#") {
@@ -276,10 +321,11 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn word(&mut self) -> Result<&'a str, Error> {
+    /// The name of a tag or attribute, in lower case.
+    fn word(&mut self) -> Result<String, Error> {
         match self.take_until(|c| !is_name_char(c)) {
             "" => Err(self.unexpected("a name; quote a value that has spaces")),
-            word => Ok(word),
+            word => Ok(word.to_ascii_lowercase()),
         }
     }
 

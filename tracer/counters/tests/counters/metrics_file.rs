@@ -28,11 +28,21 @@ fn derived(formula: &str) -> Option<Meaning> {
     Some(Meaning::Derived { formula: formula.into() })
 }
 
+fn ways_to_save(text: &str) -> Vec<Vec<u8>> {
+    let encodings = |text: String| {
+        let marked = format!("\u{feff}{text}");
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
+        [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.into_bytes(), marked.into_bytes()]
+    };
+    ["\n", "\r\n", "\r", "\u{85}", "\u{2028}"].into_iter().flat_map(|end| encodings(text.replace('\n', end))).collect()
+}
+
 #[test]
 fn the_dialect_is_read_however_it_was_saved() {
-    let utf16: Vec<u8> = format!("\u{feff}{FILE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let windows = format!("\u{feff}{}", FILE.replace('\n', "\r\n").replace("  ", "\t"));
-    for content in [FILE.as_bytes(), windows.as_bytes(), &utf16] {
+    let capitals = FILE.replace("metric", "Metric").replace("name", "NAME").replace("<gfx90a", "<GFX90A");
+    let capitals = capitals.replace("base=\"shared\"", "Base=\" Shared\"").replace("block=SQ", "Block=sq");
+    let spaced = FILE.replace("  ", "\t").replace('\n', " \n\n");
+    for content in [FILE, &capitals, &spaced].into_iter().flat_map(ways_to_save) {
         let catalog = from_file(content, "gfx90a").unwrap();
         assert_eq!(meaning(&catalog, "MY_EVENT"), Some(Meaning::Hardware { block: "SQ".into(), event: 4 }));
         assert_eq!(meaning(&catalog, "Shared"), derived("SQ_WAVES/2"));
@@ -78,10 +88,18 @@ fn mistakes_name_their_line() {
         ("<global></gfx9>", "</gfx9> closes nothing"),
         ("<gfx90a base=x/>", "no section `x`"),
         ("<gfx90a base=x/><x base=gfx90a/>", "cycle: gfx90a -> x -> gfx90a"),
+        ("\n<globl><metric name=A expr=1/></globl>", "m.xml:2: no GPU uses <globl>"),
+        ("#include the rest later\n#include <b.xml>", "m.xml:2: write an include as #include \"file\""),
+        ("#include b.xml", "m.xml:1: write an include as"),
+        ("#INCLUDE \"b.xml\"", "m.xml:1: write an include as"),
         ("pmc: SQ_WAVES", "found `p`, expected `<`"),
     ] {
-        assert_error(from_file(content, "gfx90a"), expected);
+        for content in ways_to_save(content) {
+            assert_error(from_file(content, "gfx90a"), expected);
+        }
     }
+    let unmarked_utf16: Vec<u8> = FILE.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_error(from_file(unmarked_utf16, "gfx90a"), "m.xml:1: found a zero byte; save the file as UTF-8");
     assert_error(from_file(vec![b' '; MAX_METRICS_BYTES as usize + 1], "gfx90a"), "exceeds the limit");
 }
 
