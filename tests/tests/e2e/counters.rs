@@ -281,6 +281,18 @@ fn bad_counters_are_refused_before_the_program_starts() {
 }
 
 #[test]
+fn a_metrics_file_works_with_cr_line_ends_and_without_amds_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "m.xml",
+        "# Mine\r#include \"rocm/metrics.xml\"\r<global>\r<metric name=Twice expr=2*SQ_WAVES/>\r</global>\r",
+    );
+    counted(&sandbox, "-m m.xml --pmc Twice", "each 1").succeed();
+    let results = sandbox.csv(RESULTS).program_kernels();
+    assert_eq!(results.row(0).float("Twice"), 2.0 * by_hand(results.row(0).kernel()).0);
+}
+
+#[test]
 fn amds_aqlprofile_is_found_or_its_package_is_named() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.profiler("--pmc SQ_WAVES --");

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::definition::{Definition, Meaning};
@@ -12,9 +12,16 @@ use crate::gpu::family;
 use crate::request::{is_name, is_name_char};
 use crate::{MAX_DEPTH, MAX_METRICS_BYTES};
 
+/// The definitions that come with rocprof and rocprofv2. Users' files include them to keep the standard metrics.
+const AMD_FILES: [&str; 4] = ["metrics.xml", "gfx_metrics.xml", "basic_counters.xml", "derived_counters.xml"];
+
 /// The file's sections by name. Sections with one name add up.
 #[derive(Debug, Default)]
-pub(crate) struct Sections(BTreeMap<String, Section>);
+pub(crate) struct Sections {
+    by_name: BTreeMap<String, Section>,
+    /// The built-in table stands in for one of [`AMD_FILES`], so the file may build on the sections that those have.
+    extends_built_in: bool,
+}
 
 #[derive(Debug, Default)]
 struct Section {
@@ -27,8 +34,9 @@ pub(crate) fn read(path: &Path) -> Result<Sections, Error> {
     let mut reader = Reader { bytes_left: MAX_METRICS_BYTES, ..Reader::default() };
     reader.file(path)?;
     let sections = reader.sections;
-    let bases = || sections.0.values().flat_map(|section| &section.bases);
-    if let Some((base, place)) = bases().find(|(base, _)| !sections.0.contains_key(base)) {
+    let bases = || sections.by_name.values().flat_map(|section| &section.bases);
+    let is_built_in = |name: &str| sections.extends_built_in && (name.starts_with("gfx") || name == "global");
+    if let Some((base, place)) = bases().find(|(base, _)| !sections.by_name.contains_key(base) && !is_built_in(base)) {
         return Err(Error::Syntax {
             place: place.clone(),
             cause: format!("there is no section `{base}` to inherit from"),
@@ -49,16 +57,24 @@ pub(crate) fn read(path: &Path) -> Result<Sections, Error> {
 impl Sections {
     /// The architecture's own section wins, then its bases, its family's section and `global`.
     pub fn definitions(&self, architecture: &str) -> Result<BTreeMap<String, Definition>, Error> {
-        let own = if self.0.contains_key(architecture) { architecture } else { family(architecture) };
+        let mut own = vec![architecture.to_owned()];
+        if self.extends_built_in {
+            // AMD's files would have linked these sections, and given each a twin for its formulas.
+            let parent = if architecture.starts_with("gfx94") { "gfx940" } else { family(architecture) };
+            own.extend([format!("{architecture}_expr"), parent.to_owned(), format!("{parent}_expr")]);
+        }
+        if !own.iter().any(|name| self.by_name.contains_key(name)) {
+            own.push(family(architecture).to_owned());
+        }
         let (mut found, mut done) = (BTreeMap::new(), BTreeSet::new());
-        for name in [own, "global"] {
+        for name in own.iter().map(String::as_str).chain(["global"]) {
             self.gather(name, &mut Vec::new(), &mut done, &mut found)?;
         }
         Ok(found)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (String, Definition)> {
-        self.0.values().flat_map(|section| section.metrics.clone())
+        self.by_name.values().flat_map(|section| section.metrics.clone())
     }
 
     fn gather<'a>(
@@ -68,7 +84,7 @@ impl Sections {
         done: &mut BTreeSet<&'a str>,
         found: &mut BTreeMap<String, Definition>,
     ) -> Result<(), Error> {
-        let Some(section) = self.0.get(name).filter(|_| done.insert(name)) else { return Ok(()) };
+        let Some(section) = self.by_name.get(name).filter(|_| done.insert(name)) else { return Ok(()) };
         for (metric, definition) in &section.metrics {
             found.entry(metric.clone()).or_insert_with(|| definition.clone());
         }
@@ -139,6 +155,11 @@ impl Reader {
             match (item, section.as_deref()) {
                 (Item::Include(name), _) => {
                     let path = scanner.path.with_file_name("").join(name);
+                    let is_amds = AMD_FILES.iter().any(|file| path.ends_with(file));
+                    if is_amds && path.metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+                        self.sections.extends_built_in = true;
+                        continue;
+                    }
                     self.file(&path).map_err(|error| match error {
                         Error::Unreadable { .. } => scanner.error(format!("cannot include {error}")),
                         other => other,
@@ -149,7 +170,7 @@ impl Reader {
                     return Err(tag.error("a metric must be inside a section such as <gfx90a> or <global>".into()));
                 }
                 (Item::Open(tag), None) => {
-                    let bases = &mut self.sections.0.entry(tag.name.clone()).or_default().bases;
+                    let bases = &mut self.sections.by_name.entry(tag.name.clone()).or_default().bases;
                     bases.extend(tag.attributes.get("base").map(|base| (base.to_ascii_lowercase(), tag.place.clone())));
                     // An included file may offer more sections than this one inherits.
                     if self.open.len() == 1 && tag.name != "global" && !tag.name.starts_with("gfx") {
@@ -181,7 +202,7 @@ impl Reader {
             }
             _ => return Err(tag.error(format!("`{name}` needs either expr, or block and event"))),
         };
-        let metrics = &mut self.sections.0.entry(section.to_owned()).or_default().metrics;
+        let metrics = &mut self.sections.by_name.entry(section.to_owned()).or_default().metrics;
         if let Some(earlier) = metrics.get(name).filter(|earlier| earlier.meaning != meaning) {
             return Err(tag.error(format!("`{name}` was defined differently at {}", earlier.place)));
         }

@@ -75,6 +75,39 @@ fn includes_are_relative_to_the_file_and_cannot_loop() {
 }
 
 #[test]
+fn amds_files_mean_the_built_in_table_where_they_are_not_installed() {
+    let own = "<global><metric name=Twice expr=2*SQ_WAVES/></global>";
+    for file in ["absent/lib/rocprofiler/metrics.xml", "gfx_metrics.xml", "basic_counters.xml", "derived_counters.xml"]
+    {
+        let catalog = from_file(format!("#include \"{file}\"\n{own}"), "gfx90a").unwrap();
+        assert_eq!(meaning(&catalog, "Twice"), derived("2*SQ_WAVES"));
+        assert_eq!(meaning(&catalog, "Wavefronts"), derived("SQ_WAVES"));
+    }
+    assert_error(from_file("\n#include \"my_metrics.xml\"", "gfx90a"), "m.xml:2: cannot include");
+
+    let folder = tempfile::tempdir().unwrap();
+    let installed = folder.path().join("metrics.xml");
+    assert_error(Definitions::load(Some(&installed)), "metrics.xml: No such file");
+    std::fs::write(&installed, own).unwrap();
+    let catalog = from_file(format!("#include \"{}\"", installed.display()), "gfx90a").unwrap();
+    assert_eq!(meaning(&catalog, "Twice"), derived("2*SQ_WAVES"));
+}
+
+#[test]
+fn a_file_can_build_on_the_sections_of_amds_absent_files() {
+    let file = "#include \"metrics.xml\"
+        <gfx90a_expr base=gfx9_expr><metric name=M expr=1/></gfx90a_expr>
+        <gfx940><metric name=M expr=2/></gfx940>
+        <gfx11_expr><metric name=M expr=3/></gfx11_expr>";
+    for (architecture, expected) in
+        [("gfx90a", derived("1")), ("gfx942", derived("2")), ("gfx1100", derived("3")), ("gfx908", None)]
+    {
+        assert_eq!(meaning(&from_file(file, architecture).unwrap(), "M"), expected, "{architecture}");
+    }
+    assert_error(from_file(format!("{file}<gfx908 base=mine/>"), "gfx90a"), "no section `mine`");
+}
+
+#[test]
 fn mistakes_name_their_line() {
     for (content, expected) in [
         ("\n<metric name=A expr=1/>", "m.xml:2: a metric must be inside a section"),
