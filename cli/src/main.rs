@@ -7,13 +7,16 @@ mod doctor;
 mod helpers;
 mod install;
 mod launch;
+mod output_check;
 mod profile;
+mod signals;
 mod status;
 mod tools;
 
 use std::env;
 
 use anyhow::Result;
+use clap::CommandFactory;
 
 use crate::args::{Arguments, Tool};
 use crate::status::Status;
@@ -31,7 +34,9 @@ fn main() {
 }
 
 fn run(arguments: Arguments) -> Result<Status> {
-    let _mender = matches!(arguments.tool, Some(Tool::Convert(_) | Tool::Merge(_))).then(helpers::Mender::start);
+    if arguments.tool.is_some() {
+        signals::survive_file_size_limit();
+    }
     match arguments.tool {
         None => profile::run(&arguments.profile),
         Some(Tool::Report(args)) => tools::captures::report(&args),
@@ -39,10 +44,10 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Diff(args)) => tools::captures::diff(&args),
         Some(Tool::Merge(args)) => tools::captures::merge(&args),
         Some(Tool::Graph(args)) => tools::graph::run(&args),
-        Some(Tool::Completions { shell }) => install::print_completions(shell),
+        Some(Tool::Completions { shell }) => install::print_completions(shell, Arguments::command()),
         Some(Tool::SurveyCounters) => counters::serve_survey(),
         Some(Tool::Doctor) => doctor::run(),
-        Some(Tool::Man) => install::print_man_page(),
+        Some(Tool::Man) => install::print_man_page(Arguments::command()),
         Some(Tool::LinkRocprofv2 { directory }) => install::link_as_rocprofv2(directory),
     }
 }

@@ -1,19 +1,18 @@
 //! A profiled run: everything is checked, and then the program runs once per pass.
 
 use std::fs;
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rocprof_collector::ADDRESS_VARIABLE;
 use rocprof_counters::Split;
 use rocprof_settings::{InputFile, Output, PluginChoice, PmcLine, Settings, parse_counters};
-use rustix::fs::{Access, access};
 
 use crate::args::ProfileArgs;
 use crate::conclusion::conclude;
 use crate::counters::{self, Checker, Part, Rerun, Spool};
-use crate::helpers::{Assignment, Collector, Mender, Verdict};
+use crate::helpers::{Assignment, Collector, Verdict};
 use crate::launch::{Preloads, Program, Supervisor};
+use crate::output_check::{check_outputs, has_placeholder, without_placeholders};
 use crate::status::{self, Status};
 
 /// One set of output files, and the runs of the program that it takes.
@@ -58,10 +57,9 @@ pub fn run(args: &ProfileArgs) -> Result<Status> {
 
     let total = tasks.iter().map(|task| task.passes().len()).sum();
     let rerun = Rerun::prepare(total, &program)?;
-    let spool = (total > 1).then(|| Spool::create(settings.output.directory.as_deref().map(without_placeholders)));
+    let spool =
+        (total > 1).then(|| Spool::create(settings.output.directory.as_deref().map(without_placeholders), total));
     let spool = spool.transpose().context("cannot create a folder for the passes")?;
-    // Only joined passes are written by this process.
-    let _mender = spool.is_some().then(Mender::start);
     let supervisor = Supervisor::new();
     let mut runner =
         Runner { program, preloads, supervisor, rerun, spool, total, done: Vec::new(), status: Status::SUCCESS };
@@ -142,7 +140,7 @@ impl Runner {
             .supervisor
             .run(self.preloads.profiled(&self.program, settings)?.env(ADDRESS_VARIABLE, &collector.address))
             .with_context(|| format!("cannot run '{}'", self.program.name().display()))?;
-        Ok((ending.into(), collector.finish(pid)))
+        Ok((ending.into(), collector.finish(pid, &assignment)))
     }
 
     /// Incomplete output outranks a failed check.
@@ -157,6 +155,7 @@ impl Runner {
         let Some(spool) = &self.spool else { return };
         let mut settings = shared.clone();
         settings.apply_defaults();
+        settings.output.plugins.retain(|plugin| matches!(plugin, PluginChoice::File { .. }));
         let (summary, differences) = spool.join(&self.done, None, &settings, rocprof_outputs::open_joined);
         for file in summary.outcomes.iter().flat_map(|outcome| &outcome.report.files).filter(|_| !settings.quiet) {
             status::say(format_args!("wrote {}", file.display()));
@@ -209,34 +208,6 @@ fn describe(settings: &Settings) -> String {
     const WIDTH: usize = 100;
     match &settings.counters[..] {
         [] => "no counters".into(),
-        counters => rocprof_plugin_api::terminal::shorten(&counters.join(" "), WIDTH),
+        counters => rocprof_text::terminal::shorten(&counters.join(" "), WIDTH),
     }
-}
-
-/// Creates nothing, so that a refused run leaves nothing behind.
-pub fn check_outputs(settings: &Settings) -> Result<()> {
-    if let Some(directory) = &settings.output.directory {
-        let existing = directory.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(directory);
-        let cannot_write = || format!("cannot write to {}", directory.display());
-        ensure!(existing.is_dir(), "{}: {} is not a folder", cannot_write(), existing.display());
-        // Below a placeholder, the real folder may already exist.
-        if !has_placeholder(directory) {
-            access(existing, Access::WRITE_OK | Access::EXEC_OK).with_context(cannot_write)?;
-        }
-    }
-    for plugin in &settings.output.plugins {
-        if let PluginChoice::External(path) = plugin {
-            ensure!(path.is_file(), "there is no plugin {}", path.display());
-            rocprof_outputs::check_plugin_library(path).with_context(|| format!("cannot use {}", path.display()))?;
-        }
-    }
-    Ok(())
-}
-
-fn has_placeholder(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().contains(&b'%')
-}
-
-fn without_placeholders(path: &Path) -> &Path {
-    path.ancestors().find(|folder| !has_placeholder(folder)).unwrap_or(path)
 }

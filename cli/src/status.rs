@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
 
-use rocprof_plugin_api::terminal;
+use rocprof_text::terminal;
 use serde::{Deserialize, Serialize};
 
 /// The way a process ends.
@@ -25,7 +25,7 @@ impl Status {
         match self {
             Self::Code(code) => process::exit(code),
             Self::Signal(signal) => {
-                crate::launch::die_of(signal);
+                crate::signals::die_of(signal);
                 // The first process of a container cannot signal itself.
                 process::exit(128 + signal)
             }
@@ -42,7 +42,7 @@ impl From<ExitStatus> for Status {
 /// Prints a message that may hold the user's text.
 pub fn say(message: impl Display) {
     let lines: Vec<String> = message.to_string().lines().map(terminal::escape).collect();
-    rocprof_collector::print_message(&lines.join("\n"));
+    terminal::print_message(&lines.join("\n"));
 }
 
 pub fn warn(message: impl Display) {

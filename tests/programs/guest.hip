@@ -1,11 +1,14 @@
 // guest MODE [NUMBER]: HIP programs that live and die in the ways that trouble a profiler.
+#include <fcntl.h>
 #include <hip/hip_ext.h>
 #include <hip/hip_runtime.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <string>
 #include <thread>
@@ -151,6 +154,24 @@ static const std::map<std::string, void (*)(long)> kModes = {
        auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(microseconds / 2);
        std::thread([=] { std::this_thread::sleep_until(end), microseconds % 2 ? raise(SIGKILL) : (_exit(0), 0); }).detach();
        for (;;) ticks(7);
+     }},
+    // Prints what it learns of children that it never made.
+    {"no-children", [](long adopts_orphans) {
+       static volatile sig_atomic_t signals;
+       signal(SIGCHLD, [](int) { signals++; });
+       EXPECT(!prctl(PR_SET_CHILD_SUBREAPER, adopts_orphans));
+       ticks(3), usleep(50000);
+       printf("%d signals, wait gives %d\n", signals, waitpid(-1, nullptr, WNOHANG));
+     }},
+    // As daemons do. The file gets a number that was ours.
+    {"close-descriptors", [](long) {
+       ticks(2), wait_for_file("go");
+       for (int number = 3; number < 64; number++) {
+         char link[256] = "";
+         readlink(("/proc/self/fd/" + std::to_string(number)).c_str(), link, sizeof link - 1);
+         if (strstr(link, "socket:") || strstr(link, "rocprof-rs") || strstr(link, "/out/")) dup2(open("own", O_CREAT | O_WRONLY, 0600), number);
+       }
+       ticks(3);
      }},
     {"idle", [](long seconds) { ticks(3), say("idle"), sleep(seconds); }},
 };

@@ -1,6 +1,7 @@
 //! `librocprof_rs.so`: the entry points that the dynamic loader and GPU runtimes call, and nothing else.
 #![allow(unsafe_code)]
 
+mod collector;
 mod cuda;
 mod hsa;
 mod kokkos;
@@ -13,7 +14,7 @@ use rocprof_recorder::guest::guard;
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         guard(|| {
-            rocprof_recorder::prepare(rocprof_outputs::open);
+            rocprof_recorder::prepare();
             rocprof_amd::advertise();
             // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
             unsafe { rocprof_markers::kokkos::offer_tool() };

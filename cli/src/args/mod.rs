@@ -1,6 +1,8 @@
 //! The command line.
 
 mod dialects;
+mod domains;
+mod output;
 mod profile;
 
 use std::ffi::OsString;
@@ -9,7 +11,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use profile::{OutputArgs, ProfileArgs};
+pub use output::OutputArgs;
+pub use profile::ProfileArgs;
 
 use crate::tools::captures;
 

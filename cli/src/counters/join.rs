@@ -7,15 +7,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use rocprof_collector::{OpenPlugins, Pipeline, Summary};
+use rocprof_capture::Reader;
+use rocprof_collector::{Recording, SAVED_EXTENSION, Summary};
 use rocprof_counters::Layout;
-use rocprof_outputs::capture::{EXTENSION, Reader};
-use rocprof_plugin_api::ProcessInfo;
+use rocprof_plugin_api::OpenPlugins;
 use rocprof_records::{Body, CounterLayout, CounterValues, Process, Record, Traced, frames};
+use rocprof_run::ProcessInfo;
 use rocprof_settings::Settings;
 use tempfile::TempDir;
 
-use super::saved::{Launch, SavedPass};
+use super::saved::{DispatchKey, SavedPass};
 
 /// The captures of a run's passes. They are deleted with it.
 pub struct Spool {
@@ -36,10 +37,11 @@ type Identity = (Option<u32>, Option<String>, usize);
 
 impl Spool {
     /// In `directory` if there is one, since a job's other nodes can write there.
-    pub fn create(directory: Option<&Path>) -> io::Result<Self> {
+    pub fn create(directory: Option<&Path>, passes: usize) -> io::Result<Self> {
         let parent = directory.map_or_else(env::temp_dir, Path::to_owned);
         fs::create_dir_all(&parent)?;
-        Ok(Self { folder: tempfile::Builder::new().prefix(".rocprof-rs-passes-").tempdir_in(parent)? })
+        let spool = Self { folder: tempfile::Builder::new().prefix(".rocprof-rs-passes-").tempdir_in(parent)? };
+        (0..passes).try_for_each(|pass| fs::create_dir(spool.folder_of(pass))).map(|()| spool)
     }
 
     pub fn folder_of(&self, pass: usize) -> PathBuf {
@@ -55,13 +57,18 @@ impl Spool {
         settings: &Settings,
         open: OpenPlugins,
     ) -> (Summary, Vec<String>) {
-        let (mut summary, mut differences) = (Summary::new(settings.clone()), Vec::new());
+        let (mut summary, mut differences) = (Summary::of(settings, Vec::new()), Vec::new());
         let joined = self.captures(parts).and_then(|processes| {
             for captures in processes.values() {
                 let mut joiner = Joiner::open(captures)?;
-                let mut pipeline = Pipeline::new(|process| open(settings, process));
-                joiner.replay(&captures[0].1, columns, &mut pipeline)?;
-                summary.outcomes.push(pipeline.finish());
+                let mut recording = None;
+                joiner.replay(&captures[0].1, columns, |records| {
+                    let recording = recording.get_or_insert_with(|| Recording::open(settings, open, records));
+                    recording.append(records);
+                    while recording.advance() {}
+                    recording.trim();
+                })?;
+                summary.outcomes.extend(recording.map(Recording::finish));
                 differences.extend(joiner.differences(parts)?);
             }
             Ok(())
@@ -76,7 +83,7 @@ impl Spool {
             let mut found = Vec::new();
             for entry in fs::read_dir(self.folder_of(part.pass))? {
                 let path = entry?.path();
-                if path.extension().is_some_and(|extension| extension == EXTENSION) {
+                if path.extension().is_some_and(|extension| extension == SAVED_EXTENSION) {
                     let process = SavedPass::open(&path)?.process;
                     found.push((process.started_wall, process.rank, process.command.into_iter().next(), path));
                 }
@@ -103,10 +110,10 @@ impl Joiner {
         Ok(Self { passes: passes.collect::<io::Result<_>>()? })
     }
 
-    fn replay(&mut self, first: &Path, columns: Option<&[String]>, pipeline: &mut Pipeline) -> io::Result<()> {
+    fn replay(&mut self, first: &Path, columns: Option<&[String]>, mut take: impl FnMut(&[u64])) -> io::Result<()> {
         let (mut reader, mut process) = (Reader::open(first)?, ProcessInfo::default());
         let (mut running, mut words) = (HashMap::new(), Vec::new());
-        while let Some(block) = reader.next_block()? {
+        while let Some(block) = reader.next_records()? {
             words.clear();
             for frame in frames(block) {
                 let record = frame.decode();
@@ -117,18 +124,19 @@ impl Joiner {
                         continue;
                     }
                     Some(Record::CounterLayout(..) | Record::CounterValues(..)) => continue,
-                    Some(Record::Submitted(submitted)) => {
-                        running.insert(submitted.id, self.take(&Launch::of(&submitted, &process), submitted.gpu)?);
+                    Some(Record::Submitted(submitted)) if submitted.is_dispatch() => {
+                        running.insert(submitted.id, self.take(&DispatchKey::of(&submitted, &process), submitted.gpu)?);
                     }
                     Some(Record::Completed(completed)) => {
-                        let values = running.remove(&completed.id).unwrap_or_default();
-                        CounterValues { id: completed.id }.encode(bytemuck::cast_slice(&values), &mut words);
+                        if let Some(values) = running.remove(&completed.id) {
+                            CounterValues { id: completed.id }.encode(bytemuck::cast_slice(&values), &mut words);
+                        }
                     }
                     _ => {}
                 }
                 words.extend(frame.words());
             }
-            frames(&words).for_each(|frame| pipeline.feed(frame));
+            take(&words);
         }
         Ok(())
     }
@@ -144,9 +152,9 @@ impl Joiner {
         }
     }
 
-    fn take(&mut self, launch: &Launch, gpu: u32) -> io::Result<Vec<u64>> {
+    fn take(&mut self, key: &DispatchKey, gpu: u32) -> io::Result<Vec<u64>> {
         let values: Vec<Vec<u64>> =
-            self.passes.iter_mut().map(|(_, pass)| pass.take(launch)).collect::<io::Result<_>>()?;
+            self.passes.iter_mut().map(|(_, pass)| pass.take(key)).collect::<io::Result<_>>()?;
         let parts =
             self.passes.iter().zip(&values).filter_map(|((_, pass), raw)| Some((pass.layouts.get(&gpu)?, &raw[..])));
         Ok(Layout::join_values(&parts.collect::<Vec<_>>()))

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Write};
 use anyhow::{Result, bail};
 use rocprof_aqlprofile::Survey;
 use rocprof_counters::{Catalog, Definitions, Gpu, Meaning};
-use rocprof_plugin_api::terminal::escape;
 use rocprof_settings::Settings;
+use rocprof_text::terminal::escape;
 
 use super::survey::survey;
 use crate::launch::Preloads;

@@ -5,22 +5,22 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use rocprof_capture::Reader;
 use rocprof_counters::Layout;
-use rocprof_outputs::capture::Reader;
-use rocprof_plugin_api::ProcessInfo;
-use rocprof_records::{Frame, Record, Submitted, frames};
+use rocprof_records::{FIRST_REPORTED_ID, Frame, Record, Submitted, frames};
+use rocprof_run::ProcessInfo;
 
 /// Dispatches of different passes are the same if they are the n-th with this description. Their ids would not do:
 /// threads launch in a different order in each run.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Launch {
+pub struct DispatchKey {
     kernel: Arc<str>,
     gpu: u32,
-    grid: u64,
-    workgroup: u32,
+    grid: [u64; 3],
+    workgroup: [u16; 3],
 }
 
-impl Launch {
+impl DispatchKey {
     pub fn of(submitted: &Submitted, process: &ProcessInfo) -> Self {
         let kernel = process.kernel(submitted.kernel).symbol.clone();
         Self { kernel, gpu: submitted.gpu, grid: submitted.grid, workgroup: submitted.workgroup }
@@ -33,7 +33,7 @@ pub struct SavedPass {
     pub process: ProcessInfo,
     pub layouts: BTreeMap<u32, Layout>,
     /// The ids of the dispatches that were read and not yet taken.
-    untaken: HashMap<Launch, VecDeque<u64>>,
+    untaken: HashMap<DispatchKey, VecDeque<u64>>,
     running: HashMap<u64, Vec<u64>>,
     finished: HashMap<u64, Vec<u64>>,
     dispatches: u64,
@@ -53,9 +53,9 @@ impl SavedPass {
     }
 
     /// The raw values of the next dispatch like this one; none if there is no such dispatch or it was not measured.
-    pub fn take(&mut self, launch: &Launch) -> io::Result<Vec<u64>> {
+    pub fn take(&mut self, key: &DispatchKey) -> io::Result<Vec<u64>> {
         let id = loop {
-            if let Some(id) = self.untaken.get_mut(launch).and_then(VecDeque::pop_front) {
+            if let Some(id) = self.untaken.get_mut(key).and_then(VecDeque::pop_front) {
                 break id;
             }
             if !self.read_more()? {
@@ -78,22 +78,22 @@ impl SavedPass {
     }
 
     fn read_more(&mut self) -> io::Result<bool> {
-        let Some(block) = self.reader.next_block()? else { return Ok(false) };
+        let Some(block) = self.reader.next_records()? else { return Ok(false) };
         for record in frames(block).filter_map(Frame::decode) {
             self.process.learn(&record);
             match record {
                 Record::CounterLayout(layout, json) => {
                     self.layouts.insert(layout.gpu, Layout::from_json(json).map_err(io::Error::other)?);
                 }
-                Record::Submitted(submitted) => {
+                Record::Submitted(submitted) if submitted.is_dispatch() => {
                     self.dispatches += 1;
-                    self.untaken.entry(Launch::of(&submitted, &self.process)).or_default().push_back(submitted.id);
+                    self.untaken.entry(DispatchKey::of(&submitted, &self.process)).or_default().push_back(submitted.id);
                 }
                 Record::CounterValues(values, bytes) => {
                     self.running
                         .insert(values.id, bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect());
                 }
-                Record::Completed(completed) => {
+                Record::Completed(completed) if completed.id < FIRST_REPORTED_ID => {
                     self.finished.insert(completed.id, self.running.remove(&completed.id).unwrap_or_default());
                 }
                 _ => {}

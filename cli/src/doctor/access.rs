@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::Finding;
+use super::finding::Finding;
 
 const DEVICE: &str = "/dev/kfd";
 /// Distributions give the device files to one or the other, and some to both.

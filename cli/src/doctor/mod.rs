@@ -1,15 +1,17 @@
 //! `rocprof-rs doctor`: checks what profiling needs on this machine, and says how to fix what is wrong.
 
 mod access;
+mod finding;
 mod runtimes;
 
 use std::env;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use rocprof_plugin_api::terminal::escape;
 use rocprof_settings::LIBRARY_NAME;
+use rocprof_text::terminal::escape;
 
+use self::finding::{Finding, Verdict};
 use crate::install::Library;
 use crate::status::Status;
 
@@ -18,35 +20,6 @@ const TOOL_VARIABLES: [&str; 5] =
     ["HSA_TOOLS_LIB", "ROCP_TOOL_LIB", "ROCP_TOOL_LIBRARIES", "CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"];
 const PRELOADED_TOOLS: [&str; 7] =
     ["rocprofiler", "roctracer", "rocprof-sys", "omnitrace", "libTAU", "libhpcrun", "ToolsInjection"];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Verdict {
-    Good,
-    /// Tracing works, but something else may not.
-    Warning,
-    Bad,
-}
-
-struct Finding {
-    verdict: Verdict,
-    topic: &'static str,
-    found: String,
-    fix: String,
-}
-
-impl Finding {
-    fn good(topic: &'static str, found: impl ToString) -> Self {
-        Self { verdict: Verdict::Good, topic, found: found.to_string(), fix: String::new() }
-    }
-
-    fn warning(topic: &'static str, found: impl ToString, fix: impl ToString) -> Self {
-        Self { verdict: Verdict::Warning, topic, found: found.to_string(), fix: fix.to_string() }
-    }
-
-    fn bad(topic: &'static str, found: impl ToString, fix: impl ToString) -> Self {
-        Self { verdict: Verdict::Bad, ..Self::warning(topic, found, fix) }
-    }
-}
 
 pub fn run() -> Result<Status> {
     let mut amd = access::check();

@@ -9,7 +9,7 @@ use rocprof_aqlprofile::{Survey, open_rocm_library};
 use rocprof_nvidia::find_cupti;
 use rocprof_recorder::library::Library;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::counters::survey;
 use crate::launch::Preloads;
 

@@ -1,22 +1,19 @@
 //! The processes that work beside the program. Each is this executable under another `argv[0]`.
 
 mod collector;
-mod mender;
-mod witness;
+mod own_command;
+mod signal_listener;
 
 use std::ffi::{CString, OsStr};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use anyhow::Result;
 pub use collector::{Assignment, Collector, Verdict};
-pub use mender::Mender;
-pub use witness::Witness;
+pub use signal_listener::SignalListener;
 
 type Life = fn() -> Result<()>;
 
-const HELPERS: [(&str, Life); 3] =
-    [(collector::NAME, collector::serve), (mender::NAME, mender::serve), (witness::NAME, witness::serve)];
+const HELPERS: [(&str, Life); 2] =
+    [(collector::NAME, collector::serve), (signal_listener::NAME, signal_listener::serve)];
 
 /// Does a helper's work, if `name` is one's.
 pub fn serve_as(name: &OsStr) -> Option<Result<()>> {
@@ -24,11 +21,4 @@ pub fn serve_as(name: &OsStr) -> Option<Result<()>> {
     // Otherwise `top` shows "exe".
     let _ = CString::new(name).map(|name| rustix::thread::set_name(&name));
     Some(life())
-}
-
-/// This path works even if an upgrade has replaced our file during a long run.
-fn command(name: &str) -> Command {
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0(name);
-    command
 }

@@ -8,22 +8,21 @@ use std::path::{self, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::Command;
 
 pub use libraries::Library;
 
-use crate::args::Arguments;
 use crate::status::Status;
 
-pub fn print_completions(shell: clap_complete::Shell) -> Result<Status> {
+pub fn print_completions(shell: clap_complete::Shell, mut command: Command) -> Result<Status> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "rocprof-rs", &mut script);
+    clap_complete::generate(shell, &mut command, "rocprof-rs", &mut script);
     io::stdout().write_all(&script)?;
     Ok(Status::SUCCESS)
 }
 
-pub fn print_man_page() -> Result<Status> {
-    clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout())?;
+pub fn print_man_page(command: Command) -> Result<Status> {
+    clap_mangen::Man::new(command).render(&mut io::stdout())?;
     Ok(Status::SUCCESS)
 }
 

@@ -1,7 +1,7 @@
 //! Starts the program as if the user's shell had: same arguments, signals and streams, plus our libraries.
 
 mod program;
-mod signals;
+mod supervisor;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use rocprof_settings::{SETTINGS_VARIABLE, Settings};
 
 pub use program::Program;
-pub use signals::{SignalSet, Supervisor, die_of, write_from_background};
+pub use supervisor::Supervisor;
 
 use crate::install::Library;
 

@@ -7,14 +7,17 @@ use std::slice;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
-use rocprof_analysis::{Diff, Layout, Metric, RunReport, check, find_captures, replay};
-use rocprof_outputs::capture::Reader;
-use rocprof_plugin_api::{ProcessInfo, terminal};
-use rocprof_records::Traced;
+use rocprof_analysis::{Diff, Metric, RunReport, TableSize, check, find_captures};
+use rocprof_capture::{EXTENSION, Reader};
+use rocprof_collector::replay;
+use rocprof_plugin_api::Destination;
+use rocprof_run::{Columns, ProcessInfo};
 use rocprof_settings::{PluginChoice, Settings, current_job};
+use rocprof_text::terminal;
 use serde::Serialize;
+use std::fs::File;
 
-use super::{print, report_replay};
+use super::printing::{print, report_replay};
 use crate::args::OutputArgs;
 use crate::status::{self, Status};
 
@@ -41,10 +44,10 @@ struct Presentation {
 }
 
 impl Presentation {
-    fn print<T: Serialize>(&self, result: &T, to_text: fn(&T, Layout) -> String) -> Result<()> {
+    fn print<T: Serialize>(&self, result: &T, to_text: fn(&T, TableSize) -> String) -> Result<()> {
         let name_width = if io::stdout().is_terminal() { TERMINAL_NAME_WIDTH } else { usize::MAX };
-        let layout = Layout { rows: self.top.unwrap_or(usize::MAX), name_width };
-        let text = if self.json { serde_json::to_string_pretty(result)? + "\n" } else { to_text(result, layout) };
+        let size = TableSize { rows: self.top.unwrap_or(usize::MAX), name_width };
+        let text = if self.json { serde_json::to_string_pretty(result)? + "\n" } else { to_text(result, size) };
         print(&text)
     }
 }
@@ -81,17 +84,29 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
     let mut settings = Settings { job: current_job(), ..Settings::default() };
     args.output.add_to(&mut settings.output)?;
     settings.apply_defaults();
-    crate::profile::check_outputs(&settings)?;
+    crate::output_check::check_outputs(&settings)?;
     let captures = find_captures(&args.captures.paths)?;
     captures.iter().try_for_each(|capture| check(capture).map(drop))?;
+    let is_copied = settings.output.plugins.contains(&PluginChoice::Capture);
     // An open capture is locked, so that the copy of an earlier one cannot take its name.
-    let at_risk = captures.iter().filter(|_| settings.output.plugins.contains(&PluginChoice::Capture));
+    let at_risk = captures.iter().filter(|_| is_copied);
     let _locked = at_risk.map(|capture| Reader::open(capture)).collect::<io::Result<Vec<_>>>()?;
 
     let mut status = Status::SUCCESS;
     for capture in &captures {
-        let outcome =
-            replay(capture, |process| rocprof_sqlite::open_with_others(&as_recorded(&settings, process), process))?;
+        let mut copy = None;
+        let mut outcome = replay(capture, Columns::default(), |process| {
+            let settings = as_recorded(&settings, process);
+            let destination = Destination::new(&settings, process);
+            copy = is_copied.then(|| destination.trace_file("output", EXTENSION));
+            rocprof_sqlite::open_with_others(&settings, process, &destination)
+        })?;
+        match copy
+            .map(|copy| copy.and_then(|(mut file, path)| io::copy(&mut File::open(capture)?, &mut file).map(|_| path)))
+        {
+            Some(Err(error)) => outcome.errors.push(format!("cannot copy the capture: {error}")),
+            copied => outcome.report.files.extend(copied.and_then(Result::ok)),
+        }
         if !args.quiet {
             outcome.report.findings.iter().for_each(status::say);
         }
@@ -105,10 +120,7 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
 
 /// `settings`, with the analyses that ran when the capture was made.
 fn as_recorded(settings: &Settings, process: &ProcessInfo) -> Settings {
-    let mut settings = Settings { simulated: process.simulated.clone(), ..settings.clone() };
-    settings.trace.graphs = process.traced.has(Traced::GRAPHS);
-    settings.trace.memory = process.traced.has(Traced::MEMORY);
-    settings
+    Settings { simulated: process.simulated.clone(), trace: process.traced, ..settings.clone() }
 }
 
 #[derive(Debug, Args)]

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
-use rocprof_analysis::{check, find_captures, replay};
-use rocprof_plugin_api::terminal::escape;
+use rocprof_analysis::{check, find_captures};
+use rocprof_collector::replay;
+use rocprof_plugin_api::Destination;
 use rocprof_records::Traced;
+use rocprof_run::{Columns, ProcessInfo};
 use rocprof_settings::{Settings, current_job};
+use rocprof_text::terminal::escape;
 
-use super::{print, report_replay};
+use super::printing::{print, report_replay};
 use crate::status::Status;
 
 #[derive(Debug, Args)]
@@ -27,10 +30,10 @@ pub struct GraphArgs {
 
 pub fn run(args: &GraphArgs) -> Result<Status> {
     let mut settings = Settings { job: current_job(), ..Settings::default() };
-    settings.trace.graphs = true;
+    settings.trace = Traced::GRAPHS;
     settings.output.directory = Some(std::path::absolute(&args.output_directory)?);
     settings.output.stem.clone_from(&args.output_file_name);
-    crate::profile::check_outputs(&settings)?;
+    crate::output_check::check_outputs(&settings)?;
     let captures = find_captures(&args.paths)?;
     for capture in &captures {
         let has_graphs = check(capture)?.traced.has(Traced::GRAPHS);
@@ -39,10 +42,12 @@ pub fn run(args: &GraphArgs) -> Result<Status> {
 
     let mut status = Status::SUCCESS;
     for capture in &captures {
-        let outcome = replay(capture, |process| rocprof_outputs::open(&settings, process))?;
+        let open =
+            |process: &ProcessInfo| rocprof_outputs::open(&settings, process, &Destination::new(&settings, process));
+        let outcome = replay(capture, Columns::default(), open)?;
         let heading = (captures.len() > 1).then(|| format!("{}:", escape(&capture.to_string_lossy())));
         let simulated =
-            outcome.process.simulated.as_ref().map(|model| format!("times are of a simulated {}", escape(model)));
+            outcome.run.process.simulated.as_ref().map(|model| format!("times are of a simulated {}", escape(model)));
         for line in heading.iter().chain(&simulated).chain(&outcome.report.findings) {
             print(&format!("{line}\n"))?;
         }

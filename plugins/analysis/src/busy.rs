@@ -2,10 +2,8 @@
 
 use std::cmp::Reverse;
 
-use rocprof_outputs::timeline::Span;
+use rocprof_run::{KernelTime, Run, Span};
 use serde::Serialize;
-
-use crate::kernel_times::KernelKey;
 
 /// One process's use of one GPU, from its first kernel's start to its last one's end.
 #[derive(Debug, Serialize)]
@@ -29,21 +27,16 @@ pub struct Gap {
 }
 
 impl GpuUse {
-    pub fn measure(
-        process: String,
-        gpu: u32,
-        mut kernels: Vec<(Span, KernelKey)>,
-        most_gaps: usize,
-        name: impl Fn(KernelKey) -> String,
-    ) -> Option<Self> {
-        kernels.sort_unstable_by_key(|(span, _)| (span.start, span.end));
-        let (Span { start: first, end: mut busy_until }, mut last) = *kernels.first()?;
+    /// `kernels` are those of one GPU, in order of time.
+    pub fn measure(run: &Run, kernels: &[KernelTime], most_gaps: usize, basenames: bool) -> Self {
+        let name = |kernel: u32| run.kernel_name(run.kernels[kernel as usize].0, basenames);
+        let KernelTime { gpu, span: Span { start: first, end: mut busy_until }, kernel: mut last } = kernels[0];
         let (mut idle, mut gaps) = (0, Vec::new());
-        let keep_largest = |gaps: &mut Vec<(Span, KernelKey, KernelKey)>| {
+        let keep_largest = |gaps: &mut Vec<(Span, u32, u32)>| {
             gaps.sort_by_key(|(gap, ..)| Reverse(gap.end - gap.start));
             gaps.truncate(most_gaps);
         };
-        for (span, kernel) in kernels {
+        for &KernelTime { span, kernel, .. } in kernels {
             if span.start > busy_until {
                 idle += span.start - busy_until;
                 gaps.push((Span { start: busy_until, end: span.start }, last, kernel));
@@ -63,12 +56,12 @@ impl GpuUse {
             after: name(after),
             before: name(before),
         });
-        Some(Self {
-            process,
+        Self {
+            process: run.process.title(),
             gpu,
             busy_ns: busy_until - first - idle,
             span_ns: busy_until - first,
             gaps: gaps.collect(),
-        })
+        }
     }
 }

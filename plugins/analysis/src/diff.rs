@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rocprof_plugin_api::terminal::duration;
+use rocprof_text::terminal::duration;
 use serde::Serialize;
 
 use crate::RunReport;
 use crate::report::KernelStatistics;
-use crate::table::{self, Layout};
+use crate::table::{self, TableSize};
 
 /// Which of a kernel's figures is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -83,7 +83,7 @@ impl Diff {
         changes.filter(move |&(_, change)| change > percent)
     }
 
-    pub fn to_text(&self, layout: Layout) -> String {
+    pub fn to_text(&self, size: TableSize) -> String {
         let calls = |figures: Option<Figures>| figures.map_or(0, |figures| figures.calls).to_string();
         let time = |figures: Option<Figures>| figures.map_or("-".to_owned(), |figures| duration(figures.metric_ns));
         let rows = self.kernels.iter().map(|KernelChange { name, before, after, change_percent }| {
@@ -93,10 +93,10 @@ impl Diff {
                 (_, _, None) => "gone".to_owned(),
                 _ => "-".to_owned(),
             };
-            [calls(*before), calls(*after), time(*before), time(*after), change, layout.name(name)]
+            [calls(*before), calls(*after), time(*before), time(*after), change, size.name(name)]
         });
         let [before, after] = ["before", "after"].map(|which| format!("{:?} {which}", self.metric));
-        layout.table(["Calls before", "Calls after", &before, &after, "Change", "Kernel"], rows)
+        size.table(["Calls before", "Calls after", &before, &after, "Change", "Kernel"], rows)
             + &table::notes(&self.notes)
     }
 }

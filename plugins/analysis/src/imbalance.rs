@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rocprof_run::Total;
 use serde::Serialize;
 
 /// A kernel's total time on each rank, summarised. A rank that never ran it counts as 0.
@@ -21,15 +22,16 @@ pub struct Imbalance {
 /// Takes in one rank at a time, so memory does not grow with their number.
 #[derive(Default)]
 pub struct Imbalances {
-    ranks: usize,
+    pub ranks: usize,
     /// Each with the sum of its times.
     kernels: BTreeMap<String, (Imbalance, f64)>,
 }
 
 impl Imbalances {
-    pub fn add_rank(&mut self, rank: &str, totals: BTreeMap<String, u64>) {
+    pub fn add_rank(&mut self, rank: &str, totals: Vec<(String, Total)>) {
         self.ranks += 1;
         for (name, total) in totals {
+            let total = total.nanoseconds.try_into().unwrap_or(u64::MAX);
             let (kernel, sum) = self.kernels.entry(name).or_default();
             if kernel.ranks == 0 || total > kernel.max_ns {
                 (kernel.max_ns, kernel.slowest) = (total, rank.to_owned());

@@ -1,19 +1,17 @@
-//! Replays captures, and reports on, compares and merges them.
-//!
-//! A capture goes through the collector's own [`Pipeline`](rocprof_collector::Pipeline), so plugins and analyses
-//! see exactly what they would have seen live.
+//! Reports on, compares and merges captured runs. Each analysis is a function from a [`Run`](rocprof_run::Run) to a
+//! plain result, which is then shown as text or JSON. Those across processes join such results, one run at a time.
 
 mod busy;
+mod captures;
 mod diff;
+mod doubts;
 mod imbalance;
-mod kernel_times;
 mod merge;
-mod replay;
 mod report;
 mod table;
 
+pub use captures::{check, find_captures, load};
 pub use diff::{Diff, Metric};
 pub use merge::{Merged, merge};
-pub use replay::{check, find_captures, replay};
 pub use report::RunReport;
-pub use table::Layout;
+pub use table::TableSize;

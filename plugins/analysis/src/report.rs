@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use rocprof_outputs::timeline::Span;
-use rocprof_plugin_api::terminal::{duration, escape};
+use rocprof_run::Columns;
+use rocprof_text::terminal::{duration, escape};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::busy::GpuUse;
-use crate::kernel_times::{Gather, KernelKey, KernelTimes, describe};
-use crate::table::{self, Layout};
+use crate::doubts::doubts;
+use crate::load;
+use crate::table::{self, TableSize};
 
 #[derive(Debug, Default, Serialize)]
 pub struct RunReport {
@@ -42,31 +43,7 @@ struct Durations {
     counts: FxHashMap<u64, u64>,
 }
 
-#[derive(Default)]
-struct Gathered {
-    kernels: FxHashMap<KernelKey, Durations>,
-    gpus: BTreeMap<u32, Vec<(Span, KernelKey)>>,
-}
-
-impl Gather for Gathered {
-    fn add(&mut self, kernel: KernelKey, gpu: u32, span: Option<Span>) {
-        let durations = self.kernels.entry(kernel).or_default();
-        durations.calls += 1;
-        if let Some(span) = span {
-            *durations.counts.entry(span.end - span.start).or_default() += 1;
-            self.gpus.entry(gpu).or_default().push((span, kernel));
-        }
-    }
-}
-
 impl Durations {
-    fn absorb(&mut self, other: Self) {
-        self.calls += other.calls;
-        for (nanoseconds, count) in other.counts {
-            *self.counts.entry(nanoseconds).or_default() += count;
-        }
-    }
-
     fn summarise(self, name: String) -> KernelStatistics {
         let mut sorted: Vec<_> = self.counts.into_iter().collect();
         sorted.sort_unstable();
@@ -100,39 +77,46 @@ impl RunReport {
     pub fn read(captures: &[PathBuf], basenames: bool, most_gaps: usize) -> io::Result<Self> {
         let (mut report, mut by_name) = (Self::default(), BTreeMap::<String, Durations>::new());
         for capture in captures {
-            let (times, outcome) = KernelTimes::<Gathered>::read(capture)?;
-            let (process, name) = (describe(&outcome.process), |key: KernelKey| key.name(&outcome.process, basenames));
-            report.notes.extend(times.doubts(&outcome).iter().map(|doubt| format!("{process}: {doubt}")));
-            for (kernel, durations) in times.gathered.kernels {
-                by_name.entry(name(kernel)).or_default().absorb(durations);
+            let mut run = load(capture, Columns { kernel_times: true, ..Columns::default() })?;
+            report.notes.extend(doubts(&run).iter().map(|doubt| format!("{}: {doubt}", run.process.title())));
+            let mut counts = vec![FxHashMap::<u64, u64>::default(); run.kernels.len()];
+            for time in &run.kernel_times {
+                *counts[time.kernel as usize].entry(time.span.end - time.span.start).or_default() += 1;
             }
-            for (gpu, kernels) in times.gathered.gpus {
-                report.gpus.extend(GpuUse::measure(process.clone(), gpu, kernels, most_gaps, name));
+            for ((key, total), counts) in
+                run.kernels.iter().zip(counts).filter(|((key, total), _)| key.has_row && total.calls > 0)
+            {
+                let durations = by_name.entry(run.kernel_name(*key, basenames)).or_default();
+                durations.calls += total.calls;
+                counts.into_iter().for_each(|(time, count)| *durations.counts.entry(time).or_default() += count);
             }
+            run.kernel_times.sort_unstable();
+            let by_gpu = run.kernel_times.chunk_by(|one, next| one.gpu == next.gpu);
+            report.gpus.extend(by_gpu.map(|kernels| GpuUse::measure(&run, kernels, most_gaps, basenames)));
         }
         report.kernels = by_name.into_iter().map(|(name, durations)| durations.summarise(name)).collect();
         report.kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
         Ok(report)
     }
 
-    pub fn to_text(&self, layout: Layout) -> String {
+    pub fn to_text(&self, size: TableSize) -> String {
         let time = |nanoseconds: u64| duration(nanoseconds as f64);
         let whole = self.kernels.iter().map(|kernel| kernel.total_ns as f64).sum::<f64>().max(1.0);
         let rows = self.kernels.iter().map(|kernel| {
             let (calls, share) = (kernel.calls.to_string(), format!("{:.1}%", 100.0 * kernel.total_ns as f64 / whole));
             let (mean, median) = (duration(kernel.mean_ns), duration(kernel.median_ns));
-            [calls, time(kernel.total_ns), share, mean, median, time(kernel.p99_ns), layout.name(&kernel.name)]
+            [calls, time(kernel.total_ns), share, mean, median, time(kernel.p99_ns), size.name(&kernel.name)]
         });
         let mut text = match self.kernels.len() {
             0 => "No kernels were recorded.\n".to_owned(),
-            _ => layout.table(["Calls", "Total", "Share", "Mean", "Median", "p99", "Kernel"], rows),
+            _ => size.table(["Calls", "Total", "Share", "Mean", "Median", "p99", "Kernel"], rows),
         };
         for gpu in &self.gpus {
             let share = 100.0 * gpu.busy_ns as f64 / gpu.span_ns.max(1) as f64;
             let (process, busy, span) = (escape(&gpu.process), time(gpu.busy_ns), time(gpu.span_ns));
             text += &format!("\n{process}, GPU {}: busy for {busy} of {span} ({share:.1}%)\n", gpu.gpu);
             if !gpu.gaps.is_empty() {
-                let half = Layout { rows: usize::MAX, name_width: layout.name_width / 2 };
+                let half = TableSize { rows: usize::MAX, name_width: size.name_width / 2 };
                 let rows = gpu.gaps.iter().map(|gap| {
                     let between = format!("{} -> {}", half.name(&gap.after), half.name(&gap.before));
                     [time(gap.duration_ns), time(gap.offset_ns), between]

@@ -1,15 +1,15 @@
 //! Tables for a terminal.
 
-use rocprof_plugin_api::terminal;
+use rocprof_text::terminal;
 
 /// How much of a table to show.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct TableSize {
     pub rows: usize,
     pub name_width: usize,
 }
 
-impl Layout {
+impl TableSize {
     pub(crate) fn name(self, name: &str) -> String {
         terminal::shorten(name, self.name_width)
     }

@@ -1,9 +1,9 @@
 //! Turns a dispatch's raw counter values into the rows and columns that plugins see.
 
 use rocprof_counters::{Layout, is_radeon};
-use rocprof_plugin_api::terminal::escape;
-use rocprof_plugin_api::{Dispatch, ProcessInfo};
 use rocprof_records::Traced;
+use rocprof_run::{Operation, ProcessInfo};
+use rocprof_text::terminal::escape;
 use rustc_hash::FxHashMap;
 
 /// No GPU has this many; the bound keeps a damaged capture from asking for billions of rows.
@@ -46,7 +46,7 @@ impl Metrics {
 
     /// `values` is the tail of the dispatch's `CounterValues`, if it had any.
     #[inline]
-    pub fn fill<'a>(&'a mut self, dispatch: &mut Dispatch<'a>, values: &[u8], process: &ProcessInfo) {
+    pub fn fill<'a>(&'a mut self, dispatch: &mut Operation<'a>, values: &[u8], process: &ProcessInfo) {
         let per_xcc = process.traced.has(Traced::INDIVIDUAL_XCC);
         if per_xcc {
             dispatch.rows =
@@ -58,7 +58,7 @@ impl Metrics {
         }
     }
 
-    fn evaluate(&mut self, dispatch: &Dispatch<'_>, values: &[u8], per_xcc: bool) {
+    fn evaluate(&mut self, dispatch: &Operation<'_>, values: &[u8], per_xcc: bool) {
         let width = self.peaks.len();
         self.cells.clear();
         self.cells.resize(dispatch.rows * width, f64::NAN);
@@ -119,8 +119,8 @@ mod tests {
         process.learn(&Record::Text(Text { id: TextId(1), reserved: 0 }, architecture.as_bytes()));
         process.learn(&Record::Gpu(Gpu { architecture: TextId(1), xccs: 2, ..Gpu::default() }));
         metrics.learn(0, layout.to_json().as_bytes(), &mut process);
-        let (submitted, kernel, caveats) = (&Submitted::default(), process.kernel(0), Caveats::NONE);
-        let mut dispatch = Dispatch { submitted, kernel, start: 0, end: 1, caveats, rows: 1, counters: &[] };
+        let (submitted, caveats) = (&Submitted::default(), Caveats::NONE);
+        let mut dispatch = Operation { submitted, start: 0, end: 1, caveats, rows: 1, counters: &[] };
         metrics.fill(&mut dispatch, bytemuck::cast_slice(raw), &process);
         (format!("{:?}", dispatch.counters), metrics.warnings(&process))
     }

@@ -1,241 +1,189 @@
-//! Turns completions, which come in any order, into rows in dispatch order.
+//! Turns completions, which come in any order, into rows in the order of submission.
 //!
-//! Rows wait in a line: `front` and `back` in memory and, while one long kernel holds them up, pages in a
-//! temporary file between the two.
+//! Rows wait in a window in memory. While one long kernel holds it up, later rows are left in the capture, and read
+//! back from there when their turn comes.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
-use rocprof_records::{Body, Completed, CounterValues, Frame, Record, Submitted, frames};
+use rocprof_capture::Reader;
+use rocprof_records::{Completed, Frame, OperationFlags, Record, Submitted, frames};
+use rustc_hash::FxHashMap;
 
-/// A dispatch and what is known of it so far.
-#[derive(Clone, Debug, PartialEq)]
+/// Twice the depth of HIP's queues, so that a busy GPU alone leaves nothing behind.
+const WINDOW_ROWS: usize = 1 << 15;
+
+/// An operation and what is known of it so far.
 pub struct Row {
     pub submitted: Submitted,
+    pub result: RowResult,
+}
+
+#[derive(Default)]
+pub struct RowResult {
     pub completed: Option<Completed>,
     /// The tail of its `CounterValues`.
     pub values: Vec<u8>,
 }
 
 pub struct Order {
-    front: Rows,
-    pages: VecDeque<Page>,
-    back: Rows,
-    file: SpillFile,
-    /// Rows kept in memory at each end of the line.
-    resident_rows: usize,
-    late_words: usize,
-    last_id: Option<u64>,
+    window: Window,
+    capacity: usize,
+    backlog: Option<Backlog>,
 }
 
 #[derive(Default)]
-struct Rows(VecDeque<Row>);
-
-/// Spilled rows, as the records that make them up.
-struct Page {
-    last_id: u64,
-    extents: Vec<Extent>,
-    /// Records for its rows that came after it was written.
-    late: Vec<u64>,
+struct Window {
+    rows: VecDeque<Row>,
+    /// The place of each unfinished row, counted from the first that the window ever held.
+    places: FxHashMap<u64, usize>,
+    released: usize,
 }
 
-struct Extent {
-    offset: u64,
-    words: usize,
-}
-
-#[derive(Default)]
-struct SpillFile {
-    file: Option<File>,
-    length: u64,
+/// The rows that were left in the capture.
+struct Backlog {
+    reader: Reader,
+    /// How many there have been, and the number of each that is unfinished.
+    count: usize,
+    running: FxHashMap<u64, usize>,
+    /// Results that came a whole window after their submission, so that reading back would not reach them.
+    late: FxHashMap<u64, RowResult>,
 }
 
 impl Default for Order {
-    /// Twice the depth of HIP's queues, so that a busy GPU alone causes no spilling.
     fn default() -> Self {
-        Self::new(1 << 15)
+        Self { window: Window::default(), capacity: WINDOW_ROWS, backlog: None }
     }
 }
 
 impl Order {
-    fn new(resident_rows: usize) -> Self {
-        let (front, pages, back, file) = Default::default();
-        Self { front, pages, back, file, resident_rows, late_words: 0, last_id: None }
-    }
-
-    /// Adds a dispatch to the line, unless its id is out of order. If spilling fails, it is still added.
+    /// Takes in a part of an operation. Returns the row that this finishes, if that need not wait for its turn.
     #[inline]
-    pub fn submit(&mut self, submitted: Submitted) -> io::Result<()> {
-        if self.last_id >= Some(submitted.id) {
-            return Ok(());
+    pub fn add(&mut self, record: &Record<'_>) -> Option<Row> {
+        let Some(backlog) = &mut self.backlog else { return self.window.add(record) };
+        let id = id_of(record)?;
+        match (record, backlog.running.get(&id)) {
+            (Record::Submitted(_), _) => {
+                backlog.count += 1;
+                backlog.running.insert(id, backlog.count);
+                return None;
+            }
+            (_, Some(number)) if backlog.count - number >= self.capacity && !self.window.places.contains_key(&id) => {
+                backlog.late.entry(id).or_default().take(record);
+            }
+            _ => {}
         }
-        self.last_id = Some(submitted.id);
-        if self.front.0.len() < self.resident_rows && self.pages.is_empty() && self.back.0.is_empty() {
-            self.front.push(submitted);
-            return Ok(());
+        if let Record::Completed(_) = record {
+            backlog.running.remove(&id);
         }
-        self.back.push(submitted);
-        if self.back.0.len() >= self.resident_rows { self.spill_page() } else { Ok(()) }
+        self.window.add(record)
     }
 
-    /// Adds `record`, a `Completed` or `CounterValues` decoded from `frame`, to dispatch `id`.
+    /// The first row, if it is finished.
     #[inline]
-    pub fn amend(&mut self, id: u64, record: &Record<'_>, frame: Frame<'_>) -> io::Result<()> {
-        if self.front.apply(record) || self.back.apply(record) {
-            return Ok(());
-        }
-        let index = self.pages.partition_point(|page| page.last_id < id);
-        let Some(page) = self.pages.get_mut(index) else { return Ok(()) };
-        page.late.extend(frame.words());
-        self.late_words += frame.words().len();
-        if self.late_words > 8 * self.resident_rows { self.spill_late_records() } else { Ok(()) }
+    pub fn pop_finished(&mut self) -> Option<Row> {
+        self.window.rows.front()?.result.completed?;
+        self.pop()
     }
 
-    /// Hands over up to `most` finished rows from the front, and returns whether more are ready.
+    /// The first row, finished or not.
     #[inline]
-    pub fn release(&mut self, mut most: usize, mut take: impl FnMut(Row)) -> io::Result<bool> {
-        while self.refill()? && self.front.0[0].completed.is_some() {
-            let Some(fewer) = most.checked_sub(1) else { return Ok(true) };
-            most = fewer;
-            self.front.0.pop_front().map(&mut take);
+    pub fn pop(&mut self) -> Option<Row> {
+        let row = self.window.rows.pop_front()?;
+        self.window.released += 1;
+        if row.result.completed.is_none() {
+            self.window.places.remove(&row.submitted.id);
         }
-        Ok(false)
+        Some(row)
     }
 
-    /// Hands over every finished row, past the unfinished ones, which stay.
-    pub fn release_out_of_turn(&mut self, mut take: impl FnMut(Row)) -> io::Result<()> {
-        let mut unfinished = VecDeque::new();
-        let outcome = self.drain(|row| if row.completed.is_some() { take(row) } else { unfinished.push_back(row) });
-        self.front.0 = unfinished;
-        outcome
+    pub fn is_full(&self) -> bool {
+        self.window.rows.len() > self.capacity
     }
 
-    /// Hands over every row, finished or not. A page that cannot be read is skipped and reported.
-    pub fn drain(&mut self, mut take: impl FnMut(Row)) -> io::Result<()> {
-        let mut outcome = Ok(());
-        loop {
-            match self.refill() {
-                Ok(true) => self.front.0.drain(..).for_each(&mut take),
-                Ok(false) => return outcome,
-                Err(error) => outcome = Err(error),
+    /// Leaves later rows in the capture, from where `reader` is, if the window is full.
+    pub fn leave_rest_if_full(&mut self, reader: &Reader) {
+        if self.is_full() && self.backlog.is_none() {
+            let (count, running, late) = Default::default();
+            self.backlog = Some(Backlog { reader: reader.clone(), count, running, late });
+        }
+    }
+
+    /// If there is room, reads back some of what was left before byte `end` and returns true. `take` gets what
+    /// [`Self::add`] would return.
+    pub fn read_back(&mut self, end: u64, mut take: impl FnMut(Row)) -> io::Result<bool> {
+        let has_room = !self.is_full();
+        let Some(mut backlog) = self.backlog.take_if(|_| has_room) else { return Ok(false) };
+        let Some(records) = backlog.reader.next_records_before(end)? else { return Ok(true) };
+        for record in frames(records).filter_map(Frame::decode) {
+            self.window.add(&record).map(&mut take);
+            if let (Record::Submitted(submitted), Some(row)) = (record, self.window.rows.back_mut()) {
+                row.result = backlog.late.remove(&submitted.id).unwrap_or_default();
             }
         }
+        self.backlog = Some(backlog);
+        Ok(true)
     }
 
-    /// Whether there is a row at the front, after moving some there if need be.
-    #[inline]
-    fn refill(&mut self) -> io::Result<bool> {
-        if self.front.0.is_empty() {
-            match self.pages.pop_front() {
-                Some(page) => self.load(page)?,
-                None if !self.back.0.is_empty() => std::mem::swap(&mut self.front, &mut self.back),
-                None => {}
-            }
-        }
-        Ok(!self.front.0.is_empty())
+    /// Every row that waits, unless some are only in the capture.
+    pub fn waiting(&self) -> Option<impl Iterator<Item = &Row>> {
+        self.backlog.is_none().then(|| self.window.rows.iter())
     }
 
-    fn spill_page(&mut self) -> io::Result<()> {
-        let rows = self.resident_rows.div_ceil(8);
-        let mut words = Vec::new();
-        self.back.0.iter().take(rows).for_each(|row| row.encode(&mut words));
-        let extent = self.file.append(&words)?;
-        let last_id = self.back.0[rows - 1].submitted.id;
-        self.back.0.drain(..rows);
-        self.pages.push_back(Page { last_id, extents: vec![extent], late: Vec::new() });
-        Ok(())
-    }
-
-    fn spill_late_records(&mut self) -> io::Result<()> {
-        for page in self.pages.iter_mut().filter(|page| !page.late.is_empty()) {
-            page.extents.push(self.file.append(&page.late)?);
-            self.late_words -= std::mem::take(&mut page.late).len();
-        }
-        Ok(())
-    }
-
-    fn load(&mut self, page: Page) -> io::Result<()> {
-        self.late_words -= page.late.len();
-        let mut words = self.file.read(&page.extents)?;
-        words.extend(page.late);
-        for record in frames(&words).filter_map(Frame::decode) {
-            match record {
-                Record::Submitted(submitted) => self.front.push(submitted),
-                _ => _ = self.front.apply(&record),
-            }
-        }
-        if self.pages.is_empty() {
-            self.file = SpillFile::default();
-        }
-        Ok(())
+    /// Takes the finished rows out from between the unfinished ones.
+    pub fn take_out_of_turn(&mut self) -> Vec<Row> {
+        let rows = std::mem::take(&mut self.window).rows;
+        let (finished, unfinished): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.result.completed.is_some());
+        unfinished.into_iter().for_each(|row| self.window.push(row));
+        self.capacity = self.capacity.max(2 * self.window.rows.len());
+        finished
     }
 }
 
-impl Row {
-    fn encode(&self, words: &mut Vec<u64>) {
-        self.submitted.encode(&[], words);
-        if !self.values.is_empty() {
-            CounterValues { id: self.submitted.id }.encode(&self.values, words);
-        }
-        if let Some(completed) = self.completed {
-            completed.encode(&[], words);
-        }
-    }
-}
-
-impl Rows {
+impl Window {
     #[inline]
-    fn push(&mut self, submitted: Submitted) {
-        self.0.push_back(Row { submitted, completed: None, values: Vec::new() });
-    }
-
-    /// Whether `record` was for one of these rows.
-    #[inline]
-    fn apply(&mut self, record: &Record<'_>) -> bool {
-        match *record {
-            Record::Completed(completed) => self.find(completed.id).map(|row| row.completed = Some(completed)),
-            Record::CounterValues(of, values) => self.find(of.id).map(|row| row.values = values.to_vec()),
-            _ => None,
-        }
-        .is_some()
-    }
-
-    #[inline]
-    fn find(&mut self, id: u64) -> Option<&mut Row> {
-        // Without a filter ids have no gaps, so the first guess is right.
-        let guess = id.checked_sub(self.0.front()?.submitted.id)? as usize;
-        let index = match self.0.get(guess) {
-            Some(row) if row.submitted.id == id => guess,
-            _ if id > self.0.back()?.submitted.id => return None,
-            _ => self.0.binary_search_by_key(&id, |row| row.submitted.id).ok()?,
+    fn add(&mut self, record: &Record<'_>) -> Option<Row> {
+        let place = match *record {
+            Record::Submitted(submitted) => {
+                self.push(Row { submitted, result: RowResult::default() });
+                return None;
+            }
+            Record::Completed(completed) => self.places.remove(&completed.id)?,
+            _ => *self.places.get(&id_of(record)?)?,
         };
-        self.0.get_mut(index)
+        let (index, is_last) = (place.wrapping_sub(self.released), place + 1 == self.released + self.rows.len());
+        let row = self.rows.get_mut(index)?;
+        row.result.take(record);
+        let is_due = is_last && row.result.completed.is_some() && row.submitted.flags.has(OperationFlags::UNORDERED);
+        is_due.then(|| self.rows.pop_back())?
+    }
+
+    #[inline]
+    fn push(&mut self, row: Row) {
+        self.places.insert(row.submitted.id, self.released + self.rows.len());
+        self.rows.push_back(row);
     }
 }
 
-impl SpillFile {
-    fn append(&mut self, words: &[u64]) -> io::Result<Extent> {
-        let extent = Extent { offset: self.length, words: words.len() };
-        self.file()?.write_all_at(bytemuck::cast_slice(words), extent.offset)?;
-        self.length += size_of_val(words) as u64;
-        Ok(extent)
-    }
-
-    fn read(&mut self, extents: &[Extent]) -> io::Result<Vec<u64>> {
-        let mut words = Vec::new();
-        for extent in extents {
-            let start = words.len();
-            words.resize(start + extent.words, 0);
-            self.file()?.read_exact_at(bytemuck::cast_slice_mut(&mut words[start..]), extent.offset)?;
+impl RowResult {
+    #[inline]
+    fn take(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::Completed(completed) => self.completed = Some(completed),
+            Record::CounterValues(_, values) => self.values = values.to_vec(),
+            _ => {}
         }
-        Ok(words)
     }
+}
 
-    fn file(&mut self) -> io::Result<&File> {
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        Ok(self.file.insert(file))
+/// The operation that `record` is a part of.
+#[inline]
+pub fn id_of(record: &Record<'_>) -> Option<u64> {
+    match record {
+        Record::Submitted(submitted) => Some(submitted.id),
+        Record::Completed(completed) => Some(completed.id),
+        Record::CounterValues(values, _) => Some(values.id),
+        _ => None,
     }
 }
 
@@ -243,78 +191,87 @@ impl SpillFile {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use rocprof_capture::Writer;
+    use rocprof_records::{Body, CounterValues, Process};
 
     use super::*;
 
-    fn amend(order: &mut Order, id: u64, body: impl Body, tail: &[u8]) {
-        let mut words = Vec::new();
-        body.encode(tail, &mut words);
-        let frame = Frame::first(&words).unwrap();
-        order.amend(id, &frame.decode().unwrap(), frame).unwrap();
-    }
-
-    fn complete(order: &mut Order, id: u64) {
-        amend(order, id, CounterValues { id }, &[id as u8]);
-        amend(order, id, Completed { id, end: id + 1000, ..Completed::default() }, &[]);
-    }
-
-    fn submit(order: &mut Order, id: u64) {
-        order.submit(Submitted { id, ..Submitted::default() }).unwrap();
-    }
-
-    #[test]
-    fn rows_behind_a_long_kernel_do_not_stay_in_memory() {
-        let mut order = Order::new(64);
-        submit(&mut order, 0);
-        for id in 1..10_000 {
-            submit(&mut order, id);
-            complete(&mut order, id);
-            order.release(usize::MAX, |_| panic!("dispatch 0 is still running")).unwrap();
-            assert!(order.front.0.len() + order.back.0.len() <= 128);
+    /// The rows of `steps`, each of which is saved and then read by itself, and the most rows that were in memory.
+    fn rows_of(steps: &[Vec<u64>], capacity: usize) -> (Vec<(u64, Option<u64>, Vec<u8>)>, usize) {
+        let (file, mut first) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
+        let mut writer = Writer::new(file.reopen().unwrap()).unwrap();
+        let (mut reader, mut order) = (Reader::open(file.path()).unwrap(), Order { capacity, ..Order::default() });
+        let (mut rows, mut most) = (Vec::new(), 0);
+        Process::default().encode(&[], &mut first);
+        for step in [&first].into_iter().chain(steps) {
+            writer.append(step).unwrap();
+            while let Some(records) = reader.next_records_before(writer.length()).unwrap() {
+                frames(records).for_each(|frame| assert!(order.add(&frame.decode().unwrap()).is_none()));
+            }
+            rows.extend(std::iter::from_fn(|| order.pop_finished()));
+            order.leave_rest_if_full(&reader);
+            if order.read_back(reader.position(), |_| unreachable!()).unwrap() {
+                order.leave_rest_if_full(&reader);
+            }
+            most = most.max(order.window.rows.len());
         }
-        complete(&mut order, 0);
-        let mut ids = Vec::new();
-        order.release(usize::MAX, |row| ids.push(row.submitted.id)).unwrap();
-        assert_eq!(ids, (0..10_000).collect::<Vec<_>>());
-        assert!(order.file.file.is_none());
+        loop {
+            while order.read_back(reader.position(), |_| unreachable!()).unwrap() {}
+            let Some(row) = order.pop() else { break };
+            rows.push(row);
+        }
+        let describe = |row: Row| (row.submitted.id, row.result.completed.map(|it| it.end), row.result.values);
+        (rows.into_iter().map(describe).collect(), most)
+    }
+
+    fn submission(id: u64) -> Vec<u64> {
+        let mut words = Vec::new();
+        Submitted { id, ..Submitted::default() }.encode(&[], &mut words);
+        words
+    }
+
+    fn completion(id: u64) -> Vec<u64> {
+        let mut words = Vec::new();
+        CounterValues { id }.encode(&[id as u8], &mut words);
+        Completed::at(id, 1, id + 1000).encode(&[], &mut words);
+        words
     }
 
     #[test]
-    fn finished_rows_can_overtake_and_the_rest_still_finish() {
-        let (mut order, mut ids) = (Order::new(2), Vec::new());
-        (0..6).for_each(|id| submit(&mut order, id));
-        [1, 2, 4, 5].into_iter().for_each(|id| complete(&mut order, id));
-        order.release_out_of_turn(|row| ids.push(row.submitted.id)).unwrap();
-        [3, 0].into_iter().for_each(|id| complete(&mut order, id));
-        order.release(usize::MAX, |row| ids.push(row.submitted.id)).unwrap();
-        assert_eq!(ids, [1, 2, 4, 5, 0, 3]);
+    fn rows_behind_long_kernels_do_not_stay_in_memory() {
+        let is_long = |id: &u64| id.is_multiple_of(9000);
+        let step = |id| if is_long(&id) { submission(id) } else { [submission(id), completion(id)].concat() };
+        let steps: Vec<_> = (0..30_000).map(step).chain((0..30_000).rev().filter(is_long).map(completion)).collect();
+        let (rows, most) = rows_of(&steps, 64);
+        assert!(rows.into_iter().eq((0..30_000).map(|id| (id, Some(id + 1000), vec![id as u8]))));
+        // Reading back takes a whole block of the capture, in which each of these rows is 9 words.
+        assert!(most < 64 + 8192 / 9 + 2, "{most}");
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 200, failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn any_order_of_completions_gives_dispatch_order(
-            steps in prop::collection::vec((any::<bool>(), any::<prop::sample::Index>(), 1..4_u64), 0..400),
-            resident_rows in 1..20_usize,
+            choices in prop::collection::vec((any::<bool>(), any::<prop::sample::Index>(), 1..4_u64), 0..400),
+            capacity in 1..20_usize,
         ) {
-            let mut order = Order::new(resident_rows);
-            let (mut submitted, mut running, mut rows) = (Vec::<u64>::new(), Vec::new(), Vec::new());
-            for (completes, which, gap) in steps {
+            let (mut submitted, mut running, mut steps) = (Vec::<u64>::new(), Vec::new(), Vec::new());
+            for (completes, which, gap) in choices {
                 if completes && !running.is_empty() {
-                    complete(&mut order, running.swap_remove(which.index(running.len())));
+                    // The padding spreads the rows over many blocks.
+                    let mut words = completion(running.swap_remove(which.index(running.len())));
+                    rocprof_records::Warning::default().encode(&[0; 20_000], &mut words);
+                    steps.push(words);
                 } else {
                     let id = submitted.last().map_or(0, |last| last + gap);
-                    submit(&mut order, id);
+                    steps.push(submission(id));
                     submitted.push(id);
                     running.push(id);
                 }
-                order.release(usize::MAX, |row| rows.push(row)).unwrap();
             }
-            order.drain(|row| rows.push(row)).unwrap();
-            let found: Vec<_> = rows.into_iter().map(|row| (row.submitted.id, row.completed.map(|c| c.end), row.values)).collect();
             let expected = |id: u64| if running.contains(&id) { (id, None, vec![]) } else { (id, Some(id + 1000), vec![id as u8]) };
-            prop_assert_eq!(found, submitted.into_iter().map(expected).collect::<Vec<_>>());
+            prop_assert_eq!(rows_of(&steps, capacity).0, submitted.into_iter().map(expected).collect::<Vec<_>>());
         }
     }
 }

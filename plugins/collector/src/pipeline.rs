@@ -1,204 +1,203 @@
-//! Turns one process's records into plugin calls, live or from a capture.
+//! Turns one process's records into events for the plugins, and into its [`Run`].
 
 use std::io;
+use std::path::Path;
 
-use rocprof_plugin_api::{Completeness, Dispatch, ProcessInfo, Report};
-use rocprof_records::{Caveats, End, Frame, Record};
+use rocprof_capture::Reader;
+use rocprof_plugin_api::{Opened, Report};
+use rocprof_records::{Caveats, End, Ending, Frame, Record, UNCOUNTED, frames};
+use rocprof_run::{Columns, Completeness, Operation, ProcessInfo, Run};
 
-use crate::Opened;
 use crate::metrics::Metrics;
-use crate::order::{Order, Row};
+use crate::order::{Order, Row, id_of};
 use crate::plugin_set::PluginSet;
-use crate::tally::Tally;
 
-type Open<'a> = Box<dyn FnOnce(&ProcessInfo) -> Opened + 'a>;
+/// Keeps the sums of a damaged capture in range.
+const MOST: u64 = 1 << 60;
 
-/// The most rows that a live pipeline writes at once, about 50 ms of work, and then at each turn of catching up.
-const BURST_ROWS: usize = 1 << 16;
-const CATCH_UP_ROWS: usize = 1 << 11;
-
-pub struct Pipeline<'a> {
-    open: Option<Open<'a>>,
-    order: Order,
-    sink: Sink,
+pub struct Pipeline {
+    pub order: Order,
+    pub events: Events,
     end: End,
-    spill_error: Option<io::Error>,
-    burst_rows: usize,
-    /// Finished rows wait for [`Self::catch_up`].
-    is_behind: bool,
+    /// The dispatches in the stream.
+    dispatches: u64,
+    is_out_of_order: bool,
 }
 
 /// Where ordered rows go.
-#[derive(Default)]
-struct Sink {
-    process: ProcessInfo,
+pub struct Events {
+    pub run: Run,
     plugins: PluginSet,
-    tally: Tally,
     metrics: Metrics,
 }
 
 /// What came of one process.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Outcome {
-    pub process: ProcessInfo,
-    pub completeness: Completeness,
+    pub run: Run,
     pub report: Report,
     /// Outputs that are incomplete or missing, and why.
     pub errors: Vec<String>,
-    pub(crate) tally: Tally,
 }
 
-impl<'a> Pipeline<'a> {
-    /// `open` is called at the first record, which describes the process.
-    pub fn new(open: impl FnOnce(&ProcessInfo) -> Opened + 'a) -> Self {
-        let (order, sink, end) = Default::default();
-        Self {
-            open: Some(Box::new(open)),
-            order,
-            sink,
-            end,
-            spill_error: None,
-            burst_rows: usize::MAX,
-            is_behind: false,
+/// Loads the capture at `path`, and feeds it to the plugins that `open` returns.
+pub fn replay(path: &Path, columns: Columns, open: impl FnOnce(&ProcessInfo) -> Opened) -> io::Result<Outcome> {
+    let mut reader = Reader::open(path)?;
+    let process = ProcessInfo::of(reader.clone().next_records()?.unwrap_or_default());
+    let (mut pipeline, end) = (Pipeline::new(columns, open(&process)), reader.length());
+    while pipeline.read(&mut reader, end)? {}
+    Ok(pipeline.finish(reader.position()))
+}
+
+impl Pipeline {
+    pub fn new(mut columns: Columns, plugins: Opened) -> Self {
+        let plugins = PluginSet::new(plugins, &mut columns);
+        let mut events = Events { run: Run::default(), plugins, metrics: Metrics::default() };
+        events.run.columns = columns;
+        Self { order: Order::default(), events, end: End::default(), dispatches: 0, is_out_of_order: false }
+    }
+
+    /// Works through about one block of the capture, which ends at byte `end`. Returns whether there was one.
+    pub fn read(&mut self, reader: &mut Reader, end: u64) -> io::Result<bool> {
+        let has_read_back = self.read_back(reader.position())?;
+        let Some(records) = reader.next_records_before(end)? else { return Ok(has_read_back) };
+        frames(records).filter_map(Frame::decode).for_each(|record| self.take(&record));
+        self.order.leave_rest_if_full(reader);
+        Ok(true)
+    }
+
+    /// Takes records that are in no capture. With nowhere to wait, rows out of order beat memory without bound.
+    pub fn feed(&mut self, records: &[u64]) {
+        frames(records).filter_map(Frame::decode).for_each(|record| self.take(&record));
+        if self.order.is_full() {
+            self.release_out_of_turn();
         }
     }
 
-    /// For a process that runs on while we write. The end of a long kernel can free millions of rows, and writing
-    /// them all at once would let its ring overflow.
-    pub(crate) fn live(open: impl FnOnce(&ProcessInfo) -> Opened + 'a) -> Self {
-        Self { burst_rows: BURST_ROWS, ..Self::new(open) }
-    }
-
-    #[inline]
-    pub fn feed(&mut self, frame: Frame<'_>) {
-        let record = frame.decode();
-        if let Some(record) = &record {
-            self.sink.process.learn(record);
+    /// Takes every row that waits in the capture, which is about to go.
+    pub fn empty_backlog(&mut self, end: u64) -> io::Result<()> {
+        while self.order.waiting().is_none() {
+            if !self.read_back(end)? {
+                self.release_out_of_turn();
+            }
         }
-        if let Some(open) = self.open.take() {
-            self.sink.plugins = PluginSet::new(open(&self.sink.process));
-        }
-        self.sink.plugins.each(|plugin| plugin.frame(frame));
-        if let Some(Err(error)) = record.map(|record| self.route(&record, frame)) {
-            self.give_up_order(error);
-        }
-    }
-
-    /// Writes some of the rows that a burst left over, and returns whether there were any.
-    pub(crate) fn catch_up(&mut self) -> bool {
-        let was_behind = self.is_behind;
-        if was_behind && let Err(error) = self.release(CATCH_UP_ROWS) {
-            self.give_up_order(error);
-        }
-        was_behind
+        Ok(())
     }
 
     pub fn flush(&mut self) {
-        self.sink.plugins.flush(self.sink.tally.recorded);
+        self.events.plugins.flush(self.events.run.completeness.recorded);
     }
 
-    /// Dispatches fed so far.
-    pub fn submitted(&self) -> u64 {
-        self.sink.tally.submitted
-    }
+    /// Ends the stream, whose capture was read up to byte `end`. Without an `End` record it counts as truncated.
+    pub fn finish(mut self, end: u64) -> Outcome {
+        loop {
+            // Rows that cannot be read back are missing from the counts, which then fail to add up.
+            while self.read_back(end).unwrap_or(false) {}
+            let Some(row) = self.order.pop() else { break };
+            self.events.deliver(&row);
+        }
+        self.events.release_launches(true);
+        let Events { mut run, plugins, metrics } = self.events;
+        let End { submitted, filtered, lost_events, untraced_packets, ending, lost, .. } = self.end;
+        let (seen, counts) = (self.dispatches.saturating_add(filtered), run.completeness);
+        let lost = if lost == UNCOUNTED { submitted.saturating_sub(seen) } else { lost };
+        let is_counted = self.end.lost != UNCOUNTED && ending != Ending::TRUNCATED;
+        let submitted = if is_counted { submitted } else { submitted.max(seen) };
+        run.completeness = Completeness { submitted, filtered, lost, lost_events, untraced_packets, ending, ..counts };
 
-    /// Dispatches handed to the plugins so far.
-    pub fn recorded(&self) -> u64 {
-        self.sink.tally.recorded
-    }
-
-    /// Ends the stream. Without an `End` record it counts as truncated.
-    pub fn finish(mut self) -> Outcome {
-        let spill_error = self.order.drain(|row| self.sink.deliver(&row)).err().or(self.spill_error);
-        let Sink { process, plugins, tally, metrics } = self.sink;
-        let End { filtered, lost_events, untraced_packets, ending, .. } = self.end;
-        let (recorded, unfinished) = (tally.recorded, tally.unfinished);
-        let submitted = self.end.submitted.max(tally.submitted.saturating_add(filtered));
-        let lost = (submitted - filtered).saturating_sub(recorded + unfinished);
-        let completeness =
-            Completeness { submitted, recorded, filtered, unfinished, lost, lost_events, untraced_packets, ending };
-        let (mut report, errors) = plugins.finish(&process, &completeness);
-        report.warnings.extend(metrics.warnings(&process));
-        report.warnings.extend(spill_error.map(|error| {
-            format!("some rows are out of dispatch order: they could not wait in a temporary file ({error})")
-        }));
-        Outcome { process, completeness, report, errors, tally }
+        let (mut report, mut errors) = plugins.finish(&run);
+        errors.extend((!run.completeness.adds_up()).then(|| format!("the counts do not add up: {}", run.completeness)));
+        report.warnings.extend(metrics.warnings(&run.process));
+        let disorder = "some rows are out of dispatch order, since they could not wait in a capture";
+        report.warnings.extend(self.is_out_of_order.then(|| disorder.to_owned()));
+        Outcome { run, report, errors }
     }
 
     #[inline]
-    fn route(&mut self, record: &Record<'_>, frame: Frame<'_>) -> io::Result<()> {
+    fn take(&mut self, record: &Record<'_>) {
+        let Events { run, plugins, metrics } = &mut self.events;
+        if id_of(record).is_some() {
+            if let Record::Submitted(submitted) = record {
+                self.dispatches += u64::from(submitted.is_dispatch());
+                plugins.each(|plugin| plugin.record(run, record));
+            }
+            self.order.add(record).inspect(|row| self.events.deliver(row));
+            return self.release();
+        }
+        run.learn(record);
         match *record {
-            Record::Submitted(submitted) => {
-                self.sink.tally.submitted += 1;
-                return self.order.submit(submitted);
-            }
-            Record::CounterValues(values, _) => return self.order.amend(values.id, record, frame),
-            Record::Completed(completed) => {
-                self.order.amend(completed.id, record, frame)?;
-                return if self.is_behind { Ok(()) } else { self.release(self.burst_rows) };
-            }
-            Record::CounterLayout(layout, json) => self.sink.metrics.learn(layout.gpu, json, &mut self.sink.process),
-            Record::Queue(_) => self.sink.tally.queues += 1,
+            Record::CounterLayout(layout, json) => metrics.learn(layout.gpu, json, &mut run.process),
             Record::End(end) => self.end = end,
+            Record::Process(process, _) => {
+                let counts = &mut run.completeness;
+                (counts.recorded, counts.unfinished) =
+                    (process.earlier_recorded.min(MOST), process.earlier_unfinished.min(MOST));
+                self.dispatches = counts.recorded + counts.unfinished;
+            }
             _ => {}
         }
-        self.sink.plugins.each(|plugin| plugin.record(&self.sink.process, record));
-        Ok(())
+        plugins.each(|plugin| plugin.record(run, record));
+        if let Record::Marker(marker, message) = record
+            && let Some(range) = run.columns.ranges.then(|| run.ranges.take(marker, message)).flatten()
+        {
+            plugins.each(|plugin| plugin.range(&range));
+        }
+        self.events.release_launches(false);
+    }
+
+    fn read_back(&mut self, end: u64) -> io::Result<bool> {
+        let has_read = self.order.read_back(end, |row| self.events.deliver(&row))?;
+        self.release();
+        Ok(has_read)
     }
 
     #[inline]
-    fn release(&mut self, most: usize) -> io::Result<()> {
-        self.is_behind = self.order.release(most, |row| self.sink.deliver(&row))?;
-        Ok(())
+    fn release(&mut self) {
+        while let Some(row) = self.order.pop_finished() {
+            self.events.deliver(&row);
+        }
     }
 
-    /// Without room to wait in, rows out of order are better than rows lost or memory without bound.
-    fn give_up_order(&mut self, error: io::Error) {
-        self.spill_error = Some(error);
-        let _ = self.order.release_out_of_turn(|row| self.sink.deliver(&row));
+    fn release_out_of_turn(&mut self) {
+        let rows = self.order.take_out_of_turn();
+        self.is_out_of_order |= !rows.is_empty();
+        rows.iter().for_each(|row| self.events.deliver(row));
     }
 }
 
-impl Sink {
+impl Events {
     #[inline]
-    fn deliver(&mut self, row: &Row) {
-        let Self { process, plugins, tally, metrics } = self;
-        let submitted = &row.submitted;
-        let Some(completed) = row.completed.filter(|completed| !completed.caveats.has(Caveats::ABANDONED)) else {
-            tally.count_unfinished(submitted);
-            return plugins.each(|plugin| plugin.unfinished(process, submitted));
+    fn deliver(&mut self, Row { submitted, result }: &Row) {
+        let Self { run, plugins, metrics } = self;
+        let has_dispatch_row = run.process.has_dispatch_row(submitted);
+        let Some(completed) = result.completed.filter(|completed| !completed.caveats.has(Caveats::ABANDONED)) else {
+            run.add_unfinished(submitted);
+            return plugins.each(|plugin| if has_dispatch_row { plugin.unfinished(run, submitted) } else { Ok(()) });
         };
-        let mut dispatch = Dispatch {
-            submitted,
-            kernel: process.kernel(submitted.kernel),
-            start: completed.start,
-            end: completed.end,
-            caveats: completed.caveats,
-            rows: 1,
-            counters: &[],
-        };
-        metrics.fill(&mut dispatch, &row.values, process);
-        tally.count_recorded(&dispatch);
-        plugins.each(|plugin| plugin.dispatch(process, &dispatch));
+        let (start, end, caveats) = (completed.start, completed.end, completed.caveats);
+        let mut operation = Operation { submitted, start, end, caveats, rows: 1, counters: &[] };
+        if has_dispatch_row {
+            metrics.fill(&mut operation, &result.values, &run.process);
+        }
+        run.add(&operation);
+        if has_dispatch_row {
+            plugins.each(|plugin| plugin.dispatch(run, &operation));
+        }
+        if run.process.has_api_row(submitted) {
+            plugins.each(|plugin| plugin.activity(run, &operation));
+        }
+        if submitted.graph_launch != 0 {
+            if !submitted.is_dispatch() {
+                plugins.each(|plugin| plugin.graph_transfer(run, &operation));
+            }
+            self.release_launches(false);
+        }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use rocprof_records::{Body, Completed, Submitted, frames};
-
-    use super::*;
-
-    #[test]
-    fn rows_that_a_long_kernel_frees_are_written_between_reads() {
-        let mut words = Vec::new();
-        (0..100_000).for_each(|id| Submitted { id, ..Submitted::default() }.encode(&[], &mut words));
-        (1..100_000).chain([0]).for_each(|id| Completed { id, ..Completed::default() }.encode(&[], &mut words));
-        let mut pipeline = Pipeline::live(|_| Opened::default());
-        frames(&words).for_each(|frame| pipeline.feed(frame));
-        assert_eq!(pipeline.recorded(), 65_536);
-        assert!(pipeline.catch_up() && pipeline.recorded() == 65_536 + 2048);
-        while pipeline.catch_up() {}
-        assert_eq!(pipeline.recorded(), 100_000);
+    #[inline]
+    fn release_launches(&mut self, stream_ended: bool) {
+        while let Some(launch) = self.run.graphs.pop(stream_ended) {
+            self.plugins.each(|plugin| plugin.graph_launch(&self.run, &launch));
+        }
     }
 }

@@ -3,29 +3,36 @@
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rocprof_plugin_api::{Completeness, Plugin, ProcessInfo, Report};
-
-use crate::Opened;
+use rocprof_plugin_api::{Opened, Plugin, Report};
+use rocprof_run::{Columns, Run};
 
 #[derive(Default)]
 pub struct PluginSet {
-    working: Vec<Box<dyn Plugin>>,
+    working: Vec<(String, Box<dyn Plugin>)>,
     /// Each error, and how many dispatches the failed plugin had safely written.
     failures: Vec<(String, u64)>,
     flushed_dispatches: u64,
 }
 
 impl PluginSet {
-    pub fn new((working, errors): Opened) -> Self {
-        Self { working, failures: errors.into_iter().map(|error| (error, 0)).collect(), flushed_dispatches: 0 }
+    /// Adds what the plugins need to `columns`.
+    pub fn new(opened: Opened, columns: &mut Columns) -> Self {
+        let mut set = Self::default();
+        for (name, plugin) in opened {
+            match plugin.inspect(|plugin| plugin.request(columns)) {
+                Ok(plugin) => set.working.push((name, plugin)),
+                Err(error) => set.failures.push((format!("the {name} plugin cannot start: {error}"), 0)),
+            }
+        }
+        set
     }
 
     #[inline]
     pub fn each(&mut self, mut call: impl FnMut(&mut dyn Plugin) -> io::Result<()>) {
-        self.working.retain_mut(|plugin| {
+        self.working.retain_mut(|(name, plugin)| {
             let outcome = catch_unwind(AssertUnwindSafe(|| call(plugin.as_mut())));
             let Err(error) = outcome.unwrap_or_else(|_| Err(io::Error::other("internal error"))) else { return true };
-            self.failures.push((format!("the {} plugin stopped: {error}", plugin.name()), self.flushed_dispatches));
+            self.failures.push((format!("the {name} plugin stopped: {error}"), self.flushed_dispatches));
             false
         });
     }
@@ -36,12 +43,13 @@ impl PluginSet {
     }
 
     /// Returns what the plugins report, and their errors with the size of each loss.
-    pub fn finish(mut self, process: &ProcessInfo, completeness: &Completeness) -> (Report, Vec<String>) {
+    pub fn finish(mut self, run: &Run) -> (Report, Vec<String>) {
         let mut report = Report::default();
-        self.each(|plugin| plugin.finish(process, completeness).map(|own| report.absorb(own)));
-        let recorded = completeness.recorded;
+        self.each(|plugin| plugin.finish(run).map(|own| report.absorb(own)));
+        let recorded = run.completeness.recorded;
         let describe = |(error, written): (String, u64)| {
-            format!("{error}; up to {} of {recorded} recorded kernels are lost from that output", recorded - written)
+            let lost = recorded.saturating_sub(written);
+            format!("{error}; up to {lost} of {recorded} recorded kernels are lost from that output")
         };
         (report, self.failures.into_iter().map(describe).collect())
     }

@@ -1,41 +1,64 @@
-//! The collector that the CLI starts for one pass: a session, on its own thread, for each process that calls.
+//! The collector that the command starts for one pass: a session, on its own thread, for each process that calls.
 
 use std::ffi::OsString;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, JoinHandle};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
 use std::time::Duration;
 
-use rocprof_settings::Settings;
-use rocprof_transport::{Link, Listener, Segment};
+use rocprof_plugin_api::OpenPlugins;
+use rocprof_records::{Body, End, Ending};
+use rocprof_settings::{Settings, introduction};
+use rocprof_transport::{Link, Listener, Offer, Segment};
 
-use crate::session::{Collected, empty_stream, replay};
-use crate::{OpenPlugins, Session, Status, Summary};
+use crate::session::{Collected, Session};
+use crate::{Recording, Summary};
 
 pub struct Server {
     shared: Arc<Shared>,
-    acceptor: JoinHandle<Vec<Call>>,
+    /// Closes once every caller has ended or is known to run on.
+    calls: Receiver<io::Result<Call>>,
+    /// Closes once every caller has ended.
+    ended: Receiver<()>,
 }
 
 struct Shared {
     listener: Listener,
     settings: Settings,
     open: OpenPlugins,
-    leaving: AtomicBool,
+    on_capture: Box<dyn Fn(&Path) + Send + Sync>,
+    program_has_ended: AtomicBool,
 }
 
-/// What came of a connection; `None` if it was a greeting.
-type Call = io::Result<Option<Collected>>;
+/// What came of a connection.
+enum Call {
+    Greeting,
+    Ended(Box<Collected>),
+    /// The process has outlived the program, and its session will print a summary of its own.
+    RunsOn {
+        pid: u32,
+        uses_gpu: bool,
+    },
+}
 
 impl Server {
-    /// Starts listening for the program that process `launcher` will start.
-    pub fn start(settings: Settings, launcher: u32, open: OpenPlugins) -> io::Result<Self> {
-        let listener = Listener::bind(launcher)?;
-        let shared = Arc::new(Shared { listener, settings, open, leaving: AtomicBool::new(false) });
-        let for_acceptor = shared.clone();
-        Ok(Self { shared, acceptor: thread::Builder::new().spawn(move || for_acceptor.accept_all())? })
+    /// Starts listening for the program that process `launcher` will start. `on_capture` hears of each new capture.
+    pub fn start(
+        settings: Settings,
+        launcher: u32,
+        open: OpenPlugins,
+        on_capture: impl Fn(&Path) + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let (listener, on_capture) = (Listener::bind(launcher)?, Box::new(on_capture));
+        let shared =
+            Arc::new(Shared { listener, settings, open, on_capture, program_has_ended: AtomicBool::new(false) });
+        let (for_acceptor, (report, calls), (alive, ended)) = (shared.clone(), mpsc::channel(), mpsc::channel());
+        thread::Builder::new().spawn(move || for_acceptor.accept_all(&report, &alive))?;
+        Ok(Self { shared, calls, ended })
     }
 
     /// The value of [`ADDRESS_VARIABLE`](crate::ADDRESS_VARIABLE) by which the program finds this collector.
@@ -43,83 +66,95 @@ impl Server {
         self.shared.listener.address()
     }
 
-    /// Completes all outputs, once the program `pid` has ended. Processes that outlive it are not waited for.
-    pub fn finish(self, pid: u32, command: &[OsString]) -> Summary {
-        let open = self.shared.open;
-        self.shared.leaving.store(true, Relaxed);
-        let (mut summary, unused) = self.close();
-        // A run always leaves its files, if only with their headers.
-        if summary.outcomes.is_empty() {
-            let records = unused.unwrap_or_else(|| empty_stream(&summary.settings, pid, command));
-            summary.outcomes.push(replay(&records, &summary.settings, open));
-        }
-        summary
-    }
-
-    /// Follows the processes that have called to their ends, when nobody is left to say that the program has ended.
-    pub fn outlast(self) -> Summary {
-        self.close().0
-    }
-
-    /// Waits for every session. Also returns the records of a process that never used the GPU.
-    fn close(self) -> (Summary, Option<Vec<u64>>) {
-        let calls = match self.shared.listener.close() {
-            Ok(()) => joined(self.acceptor).unwrap_or_else(|error| vec![Err(error)]),
-            Err(error) => vec![Err(error)],
-        };
-        let mut summary = Summary::new(self.shared.settings.clone());
-        summary.library_loaded = !calls.is_empty();
-        let mut unused = None;
-        for call in calls {
+    /// Completes the files of the processes that have ended, once `program`, a pid and a command, has. Without a
+    /// program, since nobody is left to say that it has ended, this waits for every process. Also returns the
+    /// processes that run on.
+    pub fn finish(&self, program: Option<(u32, &[OsString])>) -> (Summary, Vec<u32>) {
+        let Shared { listener, settings, open, program_has_ended, .. } = &*self.shared;
+        program_has_ended.store(program.is_some(), SeqCst);
+        let (mut summary, mut unused) = (Summary { library_loaded: false, ..Summary::of(settings, Vec::new()) }, None);
+        let (_, mut survivors) = (listener.close(), Vec::new());
+        for call in &self.calls {
+            summary.library_loaded = true;
             match call {
-                Ok(Some(Ok(outcome))) => summary.outcomes.push(outcome),
-                Ok(Some(Err(records))) => unused = unused.or(Some(records)),
-                Ok(None) => {}
+                Ok(Call::Greeting) => {}
+                Ok(Call::Ended(collected)) => match *collected {
+                    Ok(outcome) => summary.outcomes.push(outcome),
+                    Err(records) => unused = unused.or(Some(records)),
+                },
+                Ok(Call::RunsOn { pid, uses_gpu }) => {
+                    summary.still_running += usize::from(uses_gpu);
+                    survivors.push(pid);
+                }
                 Err(error) => summary.errors.push(format!("a process could not be collected: {error}")),
             }
         }
-        (summary, unused)
+        // A run always leaves its files, if only with their headers.
+        if let Some((pid, command)) = program.filter(|_| summary.outcomes.is_empty() && summary.still_running == 0) {
+            let records = unused.unwrap_or_else(|| empty_stream(settings, pid, command));
+            summary.outcomes.push(Recording::of(settings, *open, &records));
+        }
+        summary.outcomes.sort_by_key(|outcome| (outcome.run.process.rank, outcome.run.process.started));
+        (summary, survivors)
+    }
+
+    /// Waits up to `patience` for the processes that outlive the program, and returns whether they have ended.
+    pub fn is_done_within(&self, patience: Duration) -> bool {
+        self.ended.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Disconnected)
     }
 }
 
 impl Shared {
-    fn accept_all(self: Arc<Self>) -> Vec<Call> {
-        let (mut calls, mut sessions) = (Vec::new(), Vec::<JoinHandle<Call>>::new());
-        loop {
-            let shared = self.clone();
-            match self.listener.accept() {
-                Ok(Some(link)) => match thread::Builder::new().spawn(move || shared.serve(&link)) {
-                    Ok(session) => sessions.push(session),
-                    Err(error) => calls.push(Err(error)),
-                },
-                Ok(None) => break,
-                Err(error) => {
-                    // Later processes then start collectors of their own.
-                    calls.push(Err(self.listener.close().err().unwrap_or(error)));
-                    break;
-                }
-            }
-            calls.extend(sessions.extract_if(.., |session| session.is_finished()).map(|session| joined(session)?));
+    fn accept_all(self: Arc<Self>, report: &Sender<io::Result<Call>>, alive: &Sender<()>) {
+        let serve = |link: Link| {
+            let (shared, report, alive) = (self.clone(), report.clone(), alive.clone());
+            thread::Builder::new().spawn(move || (shared.serve(&link, report), alive)).map(drop)
+        };
+        if let Err(error) = std::iter::from_fn(|| self.listener.accept().transpose()).try_for_each(|link| serve(link?))
+        {
+            // Later processes then start collectors of their own.
+            let _ = (self.listener.close(), report.send(Err(error)));
         }
-        calls.extend(sessions.into_iter().map(|session| joined(session)?));
-        calls
     }
 
-    fn serve(&self, link: &Link) -> Call {
-        let Some(segment) = link.receive()?.map(Segment::open).transpose()? else { return Ok(None) };
-        let wait = |patience| {
-            // Read first: a program that ended before we began to leave must count as gone.
-            let leaving = self.leaving.load(Relaxed);
-            match link.is_closed_within(if leaving { Duration::ZERO } else { patience }) {
-                true => Status::Gone,
-                false if leaving => Status::Leaving,
-                false => Status::Running,
+    fn serve(&self, link: &Link, report: Sender<io::Result<Call>>) {
+        let segment = match link.receive() {
+            Ok(Offer::Segment(segment)) => Segment::open(segment),
+            Ok(Offer::Greeting) => return drop(report.send(Ok(Call::Greeting))),
+            Ok(Offer::Excuse(reason)) => Err(io::Error::other(reason)),
+            Err(error) => Err(error),
+        };
+        let Ok(segment) = segment.map_err(|error| report.send(Err(error))) else { return };
+        let (mut report, mut is_announced) = (Some(report), false);
+        let watch = |session: &mut Session<'_>| {
+            if let Some((capture, _)) = session.recording.as_ref().and_then(Recording::saved).filter(|_| !is_announced)
+            {
+                is_announced = true;
+                (self.on_capture)(capture);
+            }
+            // In this order, a process that ended before the program did counts as gone.
+            let runs_on = |_: &mut _| self.program_has_ended.load(SeqCst) && !link.is_closed_within(Duration::ZERO);
+            if let Some(report) = report.take_if(runs_on) {
+                segment.counts().is_alone.store(1, SeqCst);
+                let pid = rustix::net::sockopt::socket_peercred(link).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
+                let _ = report.send(Ok(Call::RunsOn { pid, uses_gpu: session.recording.is_some() }));
             }
         };
-        Ok(Some(Session::new(&segment, &self.settings, self.open).run(wait)))
+        let session = || Session::new(&segment, &self.settings, self.open).run(link, watch);
+        let collected = std::panic::catch_unwind(std::panic::AssertUnwindSafe(session));
+        match (report, collected.map_err(|_| io::Error::other("internal error"))) {
+            (Some(report), collected) => _ = report.send(collected.map(|collected| Call::Ended(collected.into()))),
+            (None, Ok(Ok(outcome))) => Summary::of(&self.settings, vec![outcome]).print(),
+            (None, _) => {}
+        }
+        segment.counts().is_collected.store(1, SeqCst);
     }
 }
 
-fn joined<T>(thread: JoinHandle<T>) -> io::Result<T> {
-    thread.join().map_err(|_| io::Error::other("internal error"))
+/// The records of a process that never started a GPU runtime.
+fn empty_stream(settings: &Settings, pid: u32, command: &[OsString]) -> Vec<u64> {
+    let (mut words, (process, tail)) = (Vec::new(), introduction(settings, pid, command));
+    process.encode(&tail, &mut words);
+    End { ending: Ending::EXITED, ..End::default() }.encode(&[], &mut words);
+    words
 }

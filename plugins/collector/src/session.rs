@@ -1,16 +1,18 @@
-//! Follows one live process: drains its ring into a pipeline until it ends or the collector must go.
+//! Follows one live process: moves its records from the ring to the capture until it ends.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::fence;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use rocprof_records::{Body, End, Ending, Frame, Process, Record, Traced, frames};
+use rocprof_plugin_api::OpenPlugins;
+use rocprof_records::{Body, End, Ending, Frame, Record, UNCOUNTED, frames};
 use rocprof_settings::Settings;
-use rocprof_transport::Segment;
+use rocprof_text::terminal::{escape, print_message};
+use rocprof_transport::{Link, Offer, Segment};
 
-use crate::{OpenPlugins, Outcome, Pipeline};
+use crate::{Outcome, Recording, Summary, capture_file};
 
 /// Small enough to stay in the cache between being copied and being decoded.
 const BATCH_WORDS: usize = 1 << 13;
@@ -19,145 +21,157 @@ const BUSY_POLL: Duration = Duration::from_millis(2);
 const IDLE_POLL: Duration = Duration::from_millis(16);
 const DEFAULT_FLUSH_INTERVAL_MS: u64 = 50;
 /// How much a process may record, 1 MiB, and still count as one that never used the GPU.
-const MAX_HELD_WORDS: usize = 1 << 17;
+const MAX_UNUSED_WORDS: usize = 1 << 17;
 
-/// What the session's owner knows about the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Running,
-    /// It is dead, perhaps in the middle of a record.
-    Gone,
-    /// It is the collector's own process and is ending; other threads of it may still run.
-    Exiting,
-    /// It runs on, but this collector must finish.
-    Leaving,
-}
+/// What is left of a process: its outcome, or the records of one that never used the GPU and so has no files.
+pub type Collected = Result<Outcome, Vec<u64>>;
 
 pub struct Session<'a> {
     segment: &'a Segment,
     settings: &'a Settings,
-    pipeline: Pipeline<'a>,
-    /// Records kept back until the process uses the GPU, since one that never does must leave no files.
-    held: Option<Vec<u64>>,
+    open: OpenPlugins,
+    /// Started when the process first uses the GPU. Until then its records stay in the ring.
+    pub recording: Option<Recording<'a>>,
     batch: Vec<u64>,
-    accounted_before: u64,
-    /// Whether every record written to the ring came to this session.
-    saw_everything: bool,
-    damaged: bool,
+    dispatches: u64,
+    is_damaged: bool,
 }
 
-/// What is left of a process: its outcome, or the records of one that never used the GPU.
-pub type Collected = Result<Outcome, Vec<u64>>;
+/// The whole life of a collector that a process has started for itself, and given the other end of `socket`.
+pub fn serve_one(socket: OwnedFd, settings: &Settings, open: OpenPlugins) -> io::Result<()> {
+    let link = Link::from(socket);
+    let Offer::Segment(segment) = link.receive()? else { return Ok(()) };
+    let segment = Segment::open(segment)?;
+    let (saved, capture) = (8 * segment.ring().take_over(), segment.capture_path());
+    if capture.as_os_str().is_empty() {
+        let collected = Session::new(&segment, settings, open).run(&link, |_| {});
+        // It may be a helper process, so it leaves no files; but nobody else will say why.
+        let outcome =
+            collected.unwrap_or_else(|records| Recording::of(&Settings::default(), |_, _, _| Vec::new(), &records));
+        Summary::of(settings, vec![outcome]).print();
+    } else {
+        print_message(&format!(
+            "warning: the collector died; the records go on into {}",
+            escape(&capture.to_string_lossy())
+        ));
+        continue_capture(&segment, &link, &capture, saved)?;
+    }
+    segment.counts().is_collected.store(1, SeqCst);
+    Ok(())
+}
+
+/// Saves the rest of a killed collector's capture, and no more: an output may be what killed it.
+fn continue_capture(segment: &Segment, link: &Link, path: &Path, saved: u64) -> io::Result<()> {
+    let (mut writer, mut batch) = (capture_file::resume(path, saved)?, Vec::new());
+    let mut save = |is_gone| {
+        batch.clear();
+        let words = segment.ring().peek(&mut batch, Segment::RING_WORDS, is_gone).unwrap_or(0);
+        writer.append(&batch).map(|()| segment.ring().free(words, writer.length() / 8))
+    };
+    let is_gone = loop {
+        match has_ended(segment, link, BUSY_POLL) {
+            Some(is_gone) => break is_gone,
+            None => save(false)?,
+        }
+    };
+    save(is_gone)?;
+    batch.clear();
+    end(segment, None, is_gone).encode(&[], &mut batch);
+    writer.append(&batch)
+}
+
+/// Waits up to `patience` for the process's last record. Says whether it is dead, perhaps in the middle of one, or
+/// waits in its exit for us, while other threads of it may still run.
+fn has_ended(segment: &Segment, link: &Link, patience: Duration) -> Option<bool> {
+    let (is_gone, counts) = (link.is_closed_within(patience), segment.counts());
+    (is_gone || counts.is_alone.load(SeqCst) != 0 && counts.exited.load(SeqCst) != 0).then_some(is_gone)
+}
+
+/// `dispatches` is how many had a record, if every record was seen.
+fn end(segment: &Segment, dispatches: Option<u64>, is_gone: bool) -> End {
+    let counts = segment.counts();
+    let [filtered, lost, lost_events, untraced_packets, awaited] =
+        [&counts.filtered, &counts.lost, &counts.lost_events, &counts.untraced_packets, &counts.awaited]
+            .map(|n| n.load(Relaxed));
+    let awaited = if is_gone { awaited } else { 0 };
+    let lost = lost.saturating_add(awaited);
+    // The ring has also counted any dispatch whose thread was stopped before it reached the GPU.
+    let (submitted, lost) = match dispatches {
+        Some(dispatches) => (dispatches.saturating_add(filtered).saturating_add(lost), lost),
+        None => (segment.ring().dispatches().saturating_add(awaited), UNCOUNTED),
+    };
+    let ending = if counts.exited.load(Relaxed) != 0 { Ending::EXITED } else { Ending::CUT_SHORT };
+    End { submitted, filtered, lost_events, untraced_packets, ending, reserved: 0, lost }
+}
 
 impl<'a> Session<'a> {
     pub fn new(segment: &'a Segment, settings: &'a Settings, open: OpenPlugins) -> Self {
-        Self {
-            segment,
-            settings,
-            pipeline: Pipeline::live(move |process| open(settings, process)),
-            held: Some(Vec::new()),
-            batch: Vec::new(),
-            accounted_before: 0,
-            saw_everything: true,
-            damaged: false,
-        }
+        Self { segment, settings, open, recording: None, batch: Vec::new(), dispatches: 0, is_damaged: false }
     }
 
-    /// Goes on where another collector stopped or was killed. `definitions` are what that one had read.
-    pub fn take_over(&mut self, definitions: &[u64]) {
-        self.segment.ring().take_over();
-        self.accounted_before = self.segment.counts().accounted.load(Relaxed);
-        self.saw_everything = false;
-        self.held = Some(definitions.to_vec());
-    }
-
-    /// Collects until `wait`, which may sleep for the given time, says to stop.
-    pub fn run(mut self, mut wait: impl FnMut(Duration) -> Status) -> Collected {
+    /// Collects until the process ends. `watch` is called at each turn.
+    pub fn run(mut self, link: &Link, mut watch: impl FnMut(&mut Self)) -> Collected {
         let interval = self.settings.output.flush_interval_ms.unwrap_or(DEFAULT_FLUSH_INTERVAL_MS);
         let (mut flush_due, mut pause) = (None, BUSY_POLL);
-        let status = loop {
-            let words = self.read_batch(false);
-            // Emptying the ring comes first, since rows can wait and the program cannot.
-            let has_more = words >= BATCH_WORDS || self.pipeline.catch_up();
-            if words > 0 || has_more {
-                flush_due.get_or_insert_with(|| Instant::now() + Duration::from_millis(interval));
+        let is_gone = loop {
+            let words = self.save_batch(false);
+            let mut has_more = words >= BATCH_WORDS;
+            if let Some(recording) = &mut self.recording {
+                // Emptying the ring comes first, since rows can wait in the capture and the program cannot.
+                has_more = has_more || recording.advance();
+                if has_more {
+                    flush_due.get_or_insert_with(|| Instant::now() + Duration::from_millis(interval));
+                }
+                if flush_due.take_if(|due| *due <= Instant::now()).is_some() {
+                    recording.flush();
+                }
+                has_more = words >= BATCH_WORDS || has_more && recording.advance();
+                if !has_more && words > 0 {
+                    recording.trim();
+                }
             }
-            if flush_due.take_if(|due| *due <= Instant::now()).is_some() {
-                self.pipeline.flush();
-                self.account_for(self.pipeline.recorded());
-            }
+            watch(&mut self);
             pause = if words > 0 { BUSY_POLL } else { IDLE_POLL.min(pause * 2) };
-            match wait(if has_more { Duration::ZERO } else { pause }) {
-                Status::Running => {}
-                status => break status,
+            if let Some(is_gone) = has_ended(self.segment, link, if has_more { Duration::ZERO } else { pause }) {
+                break is_gone;
             }
         };
-        if status == Status::Leaving {
-            self.segment.counts().collector_left.store(1, SeqCst);
-            fence(SeqCst);
-        }
-        // A process that runs on could keep us reading for ever; this many batches empty a full ring.
-        let batches = Segment::RING_WORDS / BATCH_WORDS + 1;
-        (0..batches).find(|_| self.read_batch(status == Status::Gone) == 0);
-        self.finish(status)
+        // Threads that run on could keep us reading for ever; this many batches empty a full ring.
+        (0..=Segment::RING_WORDS / BATCH_WORDS).find(|_| self.save_batch(is_gone) == 0);
+        self.finish(is_gone)
     }
 
-    fn read_batch(&mut self, writers_are_dead: bool) -> usize {
-        let (ring, mut batch) = (self.segment.ring(), std::mem::take(&mut self.batch));
+    /// Returns how many words of the ring it freed.
+    fn save_batch(&mut self, writers_are_dead: bool) -> usize {
+        let (ring, batch) = (self.segment.ring(), &mut self.batch);
         batch.clear();
-        if !self.damaged {
-            let read = if writers_are_dead {
-                ring.salvage(&mut batch, BATCH_WORDS)
-            } else {
-                ring.read(&mut batch, BATCH_WORDS)
-            };
-            self.damaged = read.is_err();
+        let words =
+            ring.peek(batch, if self.recording.is_some() { BATCH_WORDS } else { MAX_UNUSED_WORDS }, writers_are_dead);
+        self.is_damaged |= words.is_err();
+        if self.recording.is_none() && (batch.len() >= MAX_UNUSED_WORDS || frames(batch).any(shows_gpu_use)) {
+            let recording = self.recording.insert(Recording::open(self.settings, self.open, batch));
+            self.segment.set_capture_path(recording.saved().map_or(Path::new("/dev/null"), |(path, _)| path));
         }
-        self.feed(&batch);
-        self.batch = batch;
-        self.batch.len()
+        let (Some(recording), Ok(words)) = (&mut self.recording, words) else { return 0 };
+        self.dispatches += frames(batch).filter(|frame| frame.is_dispatch()).count() as u64;
+        if words > 0 {
+            recording.append(batch);
+        }
+        ring.free(words, recording.saved().map_or(0, |(_, length)| length / 8));
+        words
     }
 
-    fn feed(&mut self, words: &[u64]) {
-        let Some(held) = &mut self.held else {
-            return frames(words).for_each(|frame| self.pipeline.feed(frame));
-        };
-        held.extend(words);
-        if held.len() > MAX_HELD_WORDS || frames(words).any(shows_gpu_use) {
-            let held = self.held.take().unwrap_or_default();
-            self.feed(&held);
+    fn finish(self, is_gone: bool) -> Collected {
+        let end = end(self.segment, Some(self.dispatches).filter(|_| !self.is_damaged), is_gone);
+        let mut records = if self.recording.is_none() { self.batch } else { Vec::new() };
+        end.encode(&[], &mut records);
+        if self.recording.is_none() && end.submitted == 0 && end.lost_events == 0 && !self.is_damaged {
+            return Err(records);
         }
-    }
-
-    fn account_for(&self, dispatches: u64) {
-        self.segment.counts().accounted.store(self.accounted_before.saturating_add(dispatches), Relaxed);
-    }
-
-    fn finish(mut self, status: Status) -> Collected {
-        let counts = self.segment.counts();
-        let [filtered, lost, lost_events, untraced_packets] =
-            [&counts.filtered, &counts.lost, &counts.lost_events, &counts.untraced_packets].map(|n| n.swap(0, Relaxed));
-        let seen = self.pipeline.submitted().saturating_add(filtered).saturating_add(lost);
-        // Otherwise an id without a record is that of a dispatch which has not reached the GPU.
-        let missed_some = self.damaged || !self.saw_everything;
-        let submitted =
-            if missed_some { self.segment.ring().dispatches().saturating_sub(self.accounted_before) } else { seen };
-        self.account_for(submitted);
-        let submitted = submitted.saturating_add(if status == Status::Gone { counts.awaited.load(Relaxed) } else { 0 });
-        let ending = match status {
-            Status::Leaving => Ending::HANDED_OVER,
-            _ if counts.exited.load(Relaxed) != 0 => Ending::EXITED,
-            _ => Ending::CUT_SHORT,
-        };
-        let mut words = self.held.take().unwrap_or_default();
-        let unused = !words.is_empty() && submitted == 0 && lost_events == 0 && !self.damaged;
-        End { submitted, filtered, lost_events, untraced_packets, ending, reserved: 0 }.encode(&[], &mut words);
-        if unused {
-            return Err(words);
-        }
-        self.feed(&words);
-        let mut outcome = self.pipeline.finish();
-        if self.damaged {
+        let mut recording = self.recording.unwrap_or_else(|| Recording::open(self.settings, self.open, &records));
+        recording.append(&records);
+        let mut outcome = recording.finish();
+        if self.is_damaged {
             outcome.errors.push("the program overwrote our shared memory, and later records are lost".into());
         }
         Ok(outcome)
@@ -165,56 +179,5 @@ impl<'a> Session<'a> {
 }
 
 fn shows_gpu_use(frame: Frame<'_>) -> bool {
-    matches!(
-        frame.decode(),
-        Some(Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Activity(_) | Record::Acquired(_))
-    )
-}
-
-/// The first record of a process on this host, and its tail.
-pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Process, Vec<u8>) {
-    let trace = settings.trace;
-    let traced = Traced::default()
-        .with(Traced::KERNELS, trace.kernels)
-        .with(Traced::HIP_API, trace.hip_api)
-        .with(Traced::HIP_ACTIVITY, trace.hip_activity)
-        .with(Traced::HSA_API, trace.hsa_api)
-        .with(Traced::HSA_ACTIVITY, trace.hsa_activity)
-        .with(Traced::MARKERS, trace.markers)
-        .with(Traced::CUDA_API, trace.cuda_api)
-        .with(Traced::MEMORY, trace.memory)
-        .with(Traced::GRAPHS, trace.graphs)
-        .with(Traced::COUNTERS, !settings.counters.is_empty())
-        .with(Traced::INDIVIDUAL_XCC, settings.individual_xcc);
-    let variables = settings.output.variables();
-    let process = Process {
-        pid,
-        rank_plus_one: rocprof_settings::current_rank().map_or(0, |rank| rank.saturating_add(1)),
-        traced,
-        part: 0,
-        started: rocprof_transport::now(),
-        started_wall: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
-        variables: variables.len() as u32,
-        reserved: 0,
-    };
-    let system = rustix::system::uname();
-    let mut words = vec![system.nodename().to_bytes(), settings.simulated.as_deref().unwrap_or_default().as_bytes()];
-    words.extend(command.iter().map(|word| word.as_bytes()));
-    words.extend(variables.iter().map(String::as_bytes));
-    (process, words.join(&0))
-}
-
-/// The records of a process that never started a GPU runtime.
-pub fn empty_stream(settings: &Settings, pid: u32, command: &[OsString]) -> Vec<u64> {
-    let (mut words, (process, tail)) = (Vec::new(), introduction(settings, pid, command));
-    process.encode(&tail, &mut words);
-    End { ending: Ending::EXITED, ..End::default() }.encode(&[], &mut words);
-    words
-}
-
-/// Writes the outputs of a process that never used the GPU.
-pub fn replay(records: &[u64], settings: &Settings, open: OpenPlugins) -> Outcome {
-    let mut pipeline = Pipeline::new(|process| open(settings, process));
-    frames(records).for_each(|frame| pipeline.feed(frame));
-    pipeline.finish()
+    matches!(frame.decode(), Some(Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Acquired(_)))
 }

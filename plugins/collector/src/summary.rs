@@ -1,49 +1,49 @@
 //! The closing summary on standard error: top kernels, files written, and whether the trace is complete.
 
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::Path;
-
-use rocprof_plugin_api::terminal::{duration, escape, shorten};
-use rocprof_records::Ending;
-use rocprof_settings::{Filter, Settings};
+use rocprof_records::{Caveats, Ending, TextId};
+use rocprof_run::{Run, Total, totals_by_name};
+use rocprof_settings::{Filter, Settings, why_no_runtime};
+use rocprof_text::terminal::{duration, escape, print_message, shorten};
 
 use crate::Outcome;
-use crate::tally::{KernelTotal, WARNED_CAVEATS};
 
 const TOP_KERNELS: usize = 8;
 const NAME_WIDTH: usize = 100;
 
+/// The caveats that deserve a warning, and how it goes on after "N kernels".
+const WARNED_CAVEATS: [(Caveats, &str); 3] = [
+    (Caveats::BAD_TIMES, "have times that are zero, reversed or stale; the raw values are kept"),
+    (Caveats::UNSURE_TIMES, "have times that may be another packet's"),
+    (Caveats::OVERLAP_LOST, "waited for an earlier kernel that they could have overlapped unprofiled"),
+];
+
 /// What came of one pass, or of a process that collected for itself.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Summary {
     pub settings: Settings,
     pub outcomes: Vec<Outcome>,
     /// Failures that belong to no one output.
     pub errors: Vec<String>,
     pub library_loaded: bool,
-}
-
-/// Prints one of our messages. A closed standard error is no reason to stop.
-pub fn print_message(message: &str) {
-    let _ = std::io::stderr().write_all(format!("rocprof-rs: {message}\n").as_bytes());
+    /// Processes that use a GPU and have outlived the program.
+    pub still_running: usize,
 }
 
 impl Summary {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, outcomes: Vec::new(), errors: Vec::new(), library_loaded: true }
+    pub fn of(settings: &Settings, outcomes: Vec<Outcome>) -> Self {
+        Self { settings: settings.clone(), outcomes, errors: Vec::new(), library_loaded: true, still_running: 0 }
     }
 
     /// Whether our output is incomplete through our own fault, which exit status 74 reports.
     pub fn is_our_failure(&self) -> bool {
         let failed =
-            |of: &Outcome| !of.errors.is_empty() || of.completeness.lost > 0 || of.completeness.lost_events > 0;
+            |of: &Outcome| !of.errors.is_empty() || of.run.completeness.lost > 0 || of.run.completeness.lost_events > 0;
         !self.errors.is_empty() || self.outcomes.iter().any(failed)
     }
 
     /// Whether a check such as `--fail-on-leak` failed, which exit status 3 reports.
     pub fn failed_check(&self) -> bool {
-        self.outcomes.iter().any(|outcome| outcome.report.failed_check)
+        self.outcomes.iter().any(|run| run.report.failed_check)
     }
 
     pub fn print(&self) {
@@ -65,13 +65,16 @@ impl Summary {
             messages
                 .extend(outcome.report.files.iter().map(|file| format!("wrote {}", escape(&file.to_string_lossy()))));
         }
-        messages.extend(self.outcomes.iter().filter(|outcome| is_complete(outcome)).map(count_line));
+        messages.extend(self.runs().filter(|run| is_complete(run)).map(count_line));
         messages
     }
 
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.outcomes.iter().map(|outcome| &outcome.run)
+    }
+
     fn top_kernels(&self) -> Option<String> {
-        let mut kernels: Vec<_> = totals(&self.outcomes).into_iter().filter(|(_, total)| total.calls > 0).collect();
-        kernels.sort_by_key(|(_, total)| std::cmp::Reverse(total.nanoseconds));
+        let kernels = totals_by_name(self.runs().flat_map(dispatch_totals).filter(|(_, total)| total.calls > 0));
         let all = kernels.iter().map(|(_, total)| total.nanoseconds as f64).sum::<f64>().max(1.0);
         let mut table =
             format!("top kernels by GPU time\n{:>10} {:>11} {:>11} {:>6}  Kernel", "Calls", "Total", "Mean", "Share");
@@ -88,21 +91,21 @@ impl Summary {
 
     fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        for outcome in &self.outcomes {
-            warnings.extend(outcome.report.warnings.iter().cloned());
-            if !is_complete(outcome) {
-                warnings.push(count_line(outcome));
+        for Outcome { run, report, .. } in &self.outcomes {
+            warnings.extend(report.warnings.iter().cloned());
+            warnings.extend((!is_complete(run)).then(|| count_line(run)));
+            for (name, total) in totals_by_name(dispatch_totals(run).filter(|(_, total)| total.unfinished > 0)) {
+                warnings.push(format!("unfinished: {} x {}", total.unfinished, shorten(name, NAME_WIDTH)));
             }
-            let unfinished =
-                totals(std::slice::from_ref(outcome)).into_iter().filter(|(_, total)| total.unfinished > 0);
-            let name = |(name, total): (&str, KernelTotal)| {
-                format!("unfinished: {} x {}", total.unfinished, shorten(name, NAME_WIDTH))
-            };
-            warnings.extend(unfinished.map(name));
         }
-        for (index, (_, meaning)) in WARNED_CAVEATS.iter().enumerate() {
-            let count: u64 = self.outcomes.iter().map(|outcome| outcome.tally.caveats[index]).sum();
+        for (caveat, meaning) in WARNED_CAVEATS {
+            let count: u64 = self.runs().map(|run| run.kernels_with(caveat)).sum();
             warnings.extend((count > 0).then(|| format!("{count} kernels {meaning}")));
+        }
+        if let count @ 1.. = self.still_running {
+            warnings.push(format!(
+                "GPU processes that outlive the program, whose files are complete when they end: {count}"
+            ));
         }
         warnings.extend(self.why_empty().map(|reason| format!("the trace holds no kernels: {reason}")));
         warnings.extend(self.unmatched_filters());
@@ -110,23 +113,20 @@ impl Summary {
     }
 
     fn why_empty(&self) -> Option<String> {
-        let any = |test: fn(&Outcome) -> bool| self.outcomes.iter().any(test);
-        let has_gpu = || ["/dev/kfd", "/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists());
-        let reason = if any(|outcome| outcome.completeness.submitted > outcome.completeness.filtered) {
+        let any = |test: fn(&Run) -> bool| self.runs().any(test);
+        let reason = if self.still_running > 0 || any(|run| run.completeness.submitted > run.completeness.filtered) {
             return None;
         } else if !self.library_loaded {
             "our library was not loaded; is the program static, set-uid or 32-bit?"
-        } else if !any(|outcome| !outcome.process.gpus.is_empty()) && self.settings.simulated.is_none() && !has_gpu() {
-            "this machine has no GPU (no /dev/kfd); --simulate runs the program on a simulated one"
-        } else if !any(|outcome| !outcome.process.runtimes.is_empty()) {
-            "no GPU runtime started in the program; `rocprof-rs doctor` checks the set-up"
-        } else if !self.settings.trace.kernels {
+        } else if !any(|run| !run.process.runtimes.is_empty()) {
+            why_no_runtime(self.settings.simulated.is_some())
+        } else if !self.settings.trace.sees_kernels() {
             return None;
-        } else if !any(|outcome| !outcome.process.gpus.is_empty()) {
+        } else if !any(|run| !run.process.gpus.is_empty()) {
             "the runtime found no GPU; `rocprof-rs doctor` checks the set-up"
-        } else if any(|outcome| outcome.completeness.filtered > 0) {
+        } else if any(|run| run.completeness.filtered > 0) {
             "every dispatch was filtered out or made while paused"
-        } else if !any(|outcome| outcome.tally.queues > 0) {
+        } else if !any(|run| run.queues > 0) {
             "the program created no GPU queue"
         } else {
             "the program dispatched none to a traced queue"
@@ -136,9 +136,12 @@ impl Summary {
 
     fn unmatched_filters(&self) -> Vec<String> {
         let mut seen = Vec::new();
-        for outcome in &self.outcomes {
-            seen.extend(outcome.process.kernels().flat_map(|kernel| [&*kernel.symbol, &*kernel.name]));
-            seen.extend(outcome.tally.by_name(&outcome.process).map(|(name, _)| name));
+        for run in self.runs() {
+            let (process, kernels) = (&run.process, &run.kernels);
+            seen.extend(process.kernels().flat_map(|kernel| [&*kernel.symbol, &*kernel.name]));
+            seen.extend(
+                kernels.iter().filter(|(key, _)| key.label != TextId::NONE).map(|(key, _)| process.text(key.label)),
+            );
         }
         match Filter::new(&self.settings.filter) {
             Ok(filter) if !seen.is_empty() => filter.unmatched_warnings(seen),
@@ -147,22 +150,27 @@ impl Summary {
     }
 }
 
-fn is_complete(outcome: &Outcome) -> bool {
-    outcome.completeness.is_complete() && outcome.completeness.ending == Ending::EXITED
+fn is_complete(run: &Run) -> bool {
+    run.completeness.is_complete() && run.completeness.ending == Ending::EXITED
 }
 
-fn count_line(outcome: &Outcome) -> String {
-    let rank = outcome.process.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
-    format!("{rank}pid {}: {}", outcome.process.pid, outcome.completeness)
+fn count_line(run: &Run) -> String {
+    let rank = run.process.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
+    let counts = run.completeness.to_string();
+    // Counts of 0 would claim that no kernel ran.
+    let is_blind = !run.process.traced.sees_kernels() && run.completeness.submitted == 0;
+    let counts = if is_blind {
+        format!("kernels were not traced{}", &counts[counts.find(';').unwrap_or(counts.len())..])
+    } else {
+        counts
+    };
+    format!("{rank}pid {}: {counts}", run.process.pid)
 }
 
-fn totals(outcomes: &[Outcome]) -> BTreeMap<&str, KernelTotal> {
-    let mut totals = BTreeMap::<&str, KernelTotal>::new();
-    for (name, part) in outcomes.iter().flat_map(|outcome| outcome.tally.by_name(&outcome.process)) {
-        let total = totals.entry(name).or_default();
-        total.calls += part.calls;
-        total.nanoseconds += part.nanoseconds;
-        total.unfinished += part.unfinished;
-    }
-    totals
+/// By label or, without one, by kernel name. A name can come more than once.
+fn dispatch_totals(run: &Run) -> impl Iterator<Item = (&str, Total)> {
+    run.kernels.iter().filter(|(key, _)| key.is_dispatch).map(|&(key, total)| match key.label {
+        TextId::NONE => (run.process.kernel_name(run.process.kernel(key.kernel)), total),
+        label => (run.process.text(label), total),
+    })
 }

@@ -3,8 +3,8 @@
 use rocprof_records::{NodeKind, Submitted};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::launches::Launches;
-use crate::topology::Topology;
+use rocprof_run::Graphs;
+use rocprof_run::Topology;
 
 /// How many vertices a search for a kernel's dependencies visits. An empty node between two wide layers would
 /// otherwise ask for an arrow between every pair.
@@ -21,12 +21,11 @@ pub struct Arrows(FxHashMap<u32, Vec<Vec<u64>>>);
 impl Arrows {
     /// The ids of the arrows that arrive at this dispatch or leave it. They count up from 0 in each process, and
     /// each is at two dispatches at most.
-    pub fn at<'a>(&'a mut self, launches: &Launches, dispatch: &Submitted) -> impl Iterator<Item = u64> + use<'a> {
-        let found =
-            dispatch.node().zip(launches.find(dispatch.graph_launch)).and_then(|((node, _), (launch, graph))| {
-                let arrows = self.0.entry(graph.id).or_insert_with(|| number_arrows(graph)).get(node as usize)?;
-                Some((arrows, launch.earlier_edges * ARROWS_PER_EDGE))
-            });
+    pub fn at<'a>(&'a mut self, graphs: &Graphs, dispatch: &Submitted) -> impl Iterator<Item = u64> + use<'a> {
+        let found = dispatch.node().zip(graphs.find(dispatch.graph_launch)).and_then(|((node, _), (launch, graph))| {
+            let arrows = self.0.entry(graph.id).or_insert_with(|| number_arrows(graph)).get(node as usize)?;
+            Some((arrows, launch.earlier_edges * ARROWS_PER_EDGE))
+        });
         found.into_iter().flat_map(|(arrows, first)| arrows.iter().map(move |arrow| first + arrow))
     }
 }

@@ -3,8 +3,8 @@
 use rocprof_records::Caveats;
 use rustc_hash::FxHashMap;
 
-use crate::launches::Launch;
 use crate::timing::{Step, Timing, Totals};
+use rocprof_run::Launch;
 
 /// Bytes of samples that all graphs share. Medians are exact while every launch fits.
 pub(crate) const SAMPLE_BYTES: usize = 128 << 20;

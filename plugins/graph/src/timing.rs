@@ -4,9 +4,9 @@ use std::collections::BinaryHeap;
 
 use rocprof_records::NodeKind;
 
-use crate::dag::Dag;
-use crate::launches::Launch;
-use crate::topology::{Topology, takes_time};
+use rocprof_records::Dag;
+use rocprof_run::Launch;
+use rocprof_run::Topology;
 
 /// Longer times come of damaged records. Cutting them here, at about ten hours, keeps every sum in range.
 const LONGEST_TIME: u64 = 1 << 45;
@@ -145,7 +145,7 @@ impl Timing {
         }
         for ((step, node), &disabled) in self.steps.iter_mut().zip(&graph.nodes).zip(launch.disabled.iter()) {
             let is_kernel = node.record.kind == NodeKind::KERNEL;
-            step.blind = !step.ran && !disabled && takes_time(node.record.kind);
+            step.blind = !step.ran && !disabled && node.takes_time();
             totals.kernels += u32::from(is_kernel && !disabled);
             totals.missing += u32::from(step.blind && is_kernel);
             totals.untimed += u32::from(step.blind && !is_kernel);

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use rocprof_plugin_api::ProcessInfo;
-use rocprof_plugin_api::terminal::{duration, shorten};
 use rocprof_records::NodeKind;
+use rocprof_run::ProcessInfo;
+use rocprof_text::terminal::{duration, shorten};
 
 use crate::history::{History, NodeFigures};
 use crate::timing::{Timing, Totals};
-use crate::topology::{Topology, takes_time};
+use rocprof_run::Topology;
 
 /// How many nodes, edges or launches each list names.
 const LISTED: usize = 3;
@@ -166,7 +166,7 @@ impl<'a> Verdict<'a> {
         let unsure = self.nodes.iter().filter(|node| node.counts.unsure > 0).count() as u64;
         let untimed = self.graph.nodes.iter().zip(&self.nodes).filter(|(node, figures)| {
             let kind = node.record.kind;
-            kind != NodeKind::KERNEL && takes_time(kind) && figures.counts.ran == 0 && figures.counts.enabled > 0
+            kind != NodeKind::KERNEL && node.takes_time() && figures.counts.ran == 0 && figures.counts.enabled > 0
         });
         let notes = [
             (unsure, "marked unsure: nothing tells them apart, so their times may be each other's"),

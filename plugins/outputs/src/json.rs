@@ -2,15 +2,15 @@
 
 use std::io;
 
-use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
-use rocprof_records::{Activity, ActivityKind, Api, ApiCall, Caveats, Direction, Frame, MarkerKind, Record, Submitted};
+use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
+use rocprof_records::{Api, Caveats, Direction, MarkerKind, OperationKind, Record, Submitted};
+use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Span, names};
 use rocprof_settings::Output;
 use rustc_hash::FxHashMap;
 
 use crate::launch_cache::LaunchCache;
 use crate::text::Append;
-use crate::timeline::{self, Flows, Lanes, Range, Ranges, Span};
-use crate::{Destination, Sink, names};
+use crate::timeline::{self, Flows, Lanes};
 
 /// rocprofv2's made-up processes, whose pids count from 1.
 const PROCESS_NAMES: [&str; 4] = ["CPU", "GPU", "COPY", "HIPBLITKERNELS"];
@@ -37,7 +37,6 @@ pub struct Json {
     latest: u64,
     launches: LaunchCache,
     flows: Option<Flows>,
-    ranges: Ranges,
     basenames: bool,
 }
 
@@ -63,7 +62,6 @@ impl Json {
             latest: process.started,
             launches: LaunchCache::default(),
             flows: (!output.disable_json_flows).then(|| Flows::new(process)),
-            ranges: Ranges::default(),
             basenames: output.basenames,
         })
     }
@@ -75,9 +73,10 @@ impl Json {
 
     /// Draws the described event as a slice, on `row` or beside it, at the end of `flow`.
     #[inline]
-    fn draw_work(&mut self, row: Row, span: Option<Span>, raw: [u64; 2], flow: Option<u64>) -> io::Result<()> {
+    fn draw_work(&mut self, row: Row, work: &Operation<'_>, flow: Option<u64>) -> io::Result<()> {
+        let span = work.span();
         if span.is_none() {
-            self.event.text(r#","raw_start":"#).number(raw[0]).text(r#","raw_end":"#).number(raw[1]);
+            self.event.text(r#","raw_start":"#).number(work.start).text(r#","raw_end":"#).number(work.end);
         }
         let (row, span) = self.lanes.entry(row).or_default().place(span, self.latest, |is_first| {
             self.extra_rows += u64::from(!is_first);
@@ -115,24 +114,23 @@ impl Json {
         write_facts(self.describe(title, "RUN"), facts);
         self.draw_point("i", Row { pid: CPU, tid: 0 }, time, None)
     }
+}
 
-    fn draw_call(&mut self, process: &ProcessInfo, call: &ApiCall) -> io::Result<()> {
-        self.describe(process.text(call.function), "CPU").text(r#""cid":"#).number(call.correlation);
-        let span = Span::new(call.start, call.end).unwrap_or(Span::instant(self.latest));
-        let flows = self.flows.as_mut().map(|flows| flows.of_call(call.correlation));
-        self.draw(Row { pid: CPU, tid: call.thread.into() }, span, "s", flows.into_iter().flatten())
+impl Plugin for Json {
+    fn request(&self, columns: &mut Columns) {
+        columns.ranges = true;
     }
 
-    fn draw_activity(&mut self, process: &ProcessInfo, activity: &Activity) -> io::Result<()> {
-        let &Activity { start, end, correlation, .. } = activity;
+    fn activity(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
+        let (process, activity, correlation) = (&run.process, operation.submitted, operation.submitted.correlation);
         let gpu = u64::from(activity.gpu);
         let (category, row) = match (activity.api, activity.kind) {
             (Api::HSA, _) => ("COPY", Row { pid: COPY, tid: 0 }),
-            (_, ActivityKind::COPY) => ("COPY", Row { pid: COPY, tid: 1 }),
-            (_, ActivityKind::KERNEL) => ("GPU", Row { pid: GPU, tid: gpu + 1 }),
+            (_, OperationKind::COPY) => ("COPY", Row { pid: COPY, tid: 1 }),
+            (_, OperationKind::KERNEL) => ("GPU", Row { pid: GPU, tid: gpu + 1 }),
             _ => ("HIPBLITKERNELS", Row { pid: BLIT, tid: gpu }),
         };
-        let kernel = process.text(activity.kernel_name);
+        let kernel = process.kernel_of(activity);
         let name = if kernel.is_empty() {
             process.text(activity.operation)
         } else {
@@ -149,10 +147,10 @@ impl Json {
             event.text(r#","bytes":"#).number(activity.bytes);
         }
         let flow = self.flows.as_ref().and_then(|flows| flows.of_activity(correlation));
-        self.draw_work(row, Span::new(start, end), [start, end], flow)
+        self.draw_work(row, operation, flow)
     }
 
-    fn draw_range(&mut self, range: &Range) -> io::Result<()> {
+    fn range(&mut self, range: &Range) -> io::Result<()> {
         let (start, row) = (range.opening.time, Row { pid: CPU, tid: range.opening.thread.into() });
         self.describe(&range.message, "CPU").text(if range.is_closed { "" } else { r#""caveats":"never closed""# });
         match range.opening.kind {
@@ -164,26 +162,18 @@ impl Json {
             }
         }
     }
-}
 
-impl Plugin for Json {
-    fn name(&self) -> &str {
-        "json"
-    }
-
-    fn frame(&mut self, frame: Frame<'_>) -> io::Result<()> {
-        if let Some(flows) = &mut self.flows {
-            flows.observe(frame);
-        }
-        Ok(())
-    }
-
-    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+    fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
         match record {
-            Record::ApiCall(call) => self.draw_call(process, call),
-            Record::Activity(activity) => self.draw_activity(process, activity),
-            Record::Marker(marker, message) => {
-                self.ranges.take(marker, message).map_or(Ok(()), |range| self.draw_range(&range))
+            Record::Submitted(submitted) => {
+                self.flows.iter_mut().for_each(|flows| flows.observe(&run.process, submitted));
+                Ok(())
+            }
+            Record::ApiCall(call) => {
+                self.describe(run.process.text(call.function), "CPU").text(r#""cid":"#).number(call.correlation);
+                let span = Span::new(call.start, call.end).unwrap_or(Span::instant(self.latest));
+                let flows = self.flows.as_mut().map(|flows| flows.of_call(call.correlation));
+                self.draw(Row { pid: CPU, tid: call.thread.into() }, span, "s", flows.into_iter().flatten())
             }
             Record::Warning(warning, message) => {
                 self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])
@@ -192,8 +182,8 @@ impl Plugin for Json {
         }
     }
 
-    fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
-        let submitted = dispatch.submitted;
+    fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
+        let (process, submitted) = (&run.process, dispatch.submitted);
         let launch = self.launches.get(submitted, |out| write_launch(out, process, submitted, "gpu", self.basenames));
         launch.clone_into(&mut self.event);
         self.event.number(submitted.id).text(r#","cid":"#).number(submitted.correlation);
@@ -202,12 +192,12 @@ impl Plugin for Json {
         }
         let flow = self.flows.as_ref().and_then(|flows| flows.of_dispatch(submitted));
         let row = Row { pid: GPU, tid: u64::from(submitted.gpu) + 1 };
-        self.draw_work(row, Span::of(dispatch), [dispatch.start, dispatch.end], flow)
+        self.draw_work(row, dispatch, flow)
     }
 
-    fn unfinished(&mut self, process: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
+    fn unfinished(&mut self, run: &Run, submitted: &Submitted) -> io::Result<()> {
         self.event.clear();
-        write_launch(&mut self.event, process, submitted, "UNFINISHED", self.basenames);
+        write_launch(&mut self.event, &run.process, submitted, "UNFINISHED", self.basenames);
         self.event.number(submitted.id);
         self.draw_point("i", Row { pid: GPU, tid: 0 }, self.latest, None)
     }
@@ -216,10 +206,10 @@ impl Plugin for Json {
         self.sink.flush()
     }
 
-    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
-        self.ranges.abandon(self.latest).try_for_each(|range| self.draw_range(&range))?;
-        self.note("End", self.latest, &timeline::closing_facts(process, completeness))?;
-        Ok(Report { files: self.sink.finish()?.into_iter().collect(), ..Report::default() })
+    fn finish(&mut self, run: &Run) -> io::Result<Report> {
+        run.ranges.unclosed(self.latest).try_for_each(|range| self.range(&range))?;
+        self.note("End", self.latest, &timeline::closing_facts(run))?;
+        self.sink.finish().map(Report::of_files)
     }
 }
 
@@ -248,7 +238,7 @@ fn write_identity<'a>(out: &'a mut Vec<u8>, name: &str, category: &str) -> &'a m
 
 /// Everything up to the dispatch id.
 fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, submitted: &Submitted, category: &str, basenames: bool) {
-    let (kernel, label) = (&*process.kernel(submitted.kernel).name, process.text(submitted.label));
+    let (kernel, label) = (&*process.kernel(submitted.kernel).full_name, process.text(submitted.label));
     let name = names::title(label, kernel, basenames);
     write_identity(out, name, category);
     if name != kernel {

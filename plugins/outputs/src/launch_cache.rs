@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use rocprof_records::{Submitted, TextId};
+use rocprof_records::{Submitted, volume};
 use rustc_hash::FxHashMap;
 
 /// The cache starts afresh when it holds this much, so that ever-changing launches cannot fill memory.
@@ -10,22 +10,16 @@ const MAX_BYTES: usize = 4 << 20;
 const ENTRY_OVERHEAD_BYTES: usize = 96;
 
 /// Everything about a dispatch that repeats.
-#[derive(PartialEq, Eq, Hash)]
-struct Launch([u64; 5]);
-
-impl Launch {
-    #[inline]
-    fn of(submitted: &Submitted) -> Self {
-        let &Submitted { grid, kernel, workgroup, lds_bytes, scratch_bytes, gpu, queue, thread, .. } = submitted;
-        let TextId(label) = submitted.label;
-        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        Self([grid, pair(kernel, label), pair(workgroup, thread), pair(lds_bytes, scratch_bytes), pair(gpu, queue)])
-    }
+#[inline]
+fn key(submitted: &Submitted) -> [u64; 5] {
+    let &Submitted { grid, kernel, workgroup, lds_bytes, scratch_bytes, gpu, queue, thread, label, .. } = submitted;
+    let (pair, workgroup) = (|high: u32, low: u32| u64::from(high) << 32 | u64::from(low), volume(workgroup) as u32);
+    [volume(grid), pair(kernel, label.0), pair(workgroup, thread), pair(lds_bytes, scratch_bytes), pair(gpu, queue)]
 }
 
 #[derive(Default)]
 pub struct LaunchCache {
-    entries: FxHashMap<Launch, Vec<u8>>,
+    entries: FxHashMap<[u64; 5], Vec<u8>>,
     bytes: usize,
 }
 
@@ -36,7 +30,7 @@ impl LaunchCache {
         if self.bytes > MAX_BYTES {
             *self = Self::default();
         }
-        match self.entries.entry(Launch::of(submitted)) {
+        match self.entries.entry(key(submitted)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let mut formatted = Vec::with_capacity(256);

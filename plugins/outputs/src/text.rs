@@ -6,6 +6,8 @@ pub trait Append {
     fn text(&mut self, text: &str) -> &mut Self;
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
     fn number(&mut self, number: impl itoa::Integer) -> &mut Self;
+    /// A quoted field, following RFC 4180.
+    fn quoted(&mut self, text: &str) -> &mut Self;
     /// Six decimals, as rocprofv2 prints counters; nothing for a value that is unavailable.
     fn counter(&mut self, value: f64) -> &mut Self;
 }
@@ -25,6 +27,14 @@ impl Append for Vec<u8> {
     #[inline]
     fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.text(itoa::Buffer::new().format(number))
+    }
+
+    fn quoted(&mut self, text: &str) -> &mut Self {
+        self.push(b'"');
+        for piece in text.split_inclusive('"') {
+            self.text(piece).text(if piece.ends_with('"') { "\"" } else { "" });
+        }
+        self.text("\"")
     }
 
     fn counter(&mut self, value: f64) -> &mut Self {

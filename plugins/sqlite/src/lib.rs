@@ -1,14 +1,14 @@
 //! The `sqlite` plugin, which only the command has. `schema.sql` describes the database.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rocprof_outputs::timeline::{self, Range, Ranges};
-use rocprof_outputs::{Destination, names};
-use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
-use rocprof_records::{Activity, ApiCall, Caveats, Direction, Gpu, Kernel, MarkerKind, Record, Submitted};
+use rocprof_outputs::timeline;
+use rocprof_plugin_api::{Destination, Opened, Plugin, Report};
+use rocprof_records::{ApiCall, Caveats, Direction, Gpu, Kernel, MarkerKind, OperationKind, Record, Submitted, volume};
+use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, names};
 use rocprof_settings::{PluginChoice, Settings};
 use rusqlite::{Connection, OpenFlags, ToSql, params};
 
@@ -18,41 +18,16 @@ const SETUP: &str = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; 
 const CHANGE_COUNTERS: [u64; 2] = [24, 92];
 
 /// Like [`rocprof_outputs::open`], but with the `sqlite` plugin.
-pub fn open_with_others(settings: &Settings, process: &ProcessInfo) -> (Vec<Box<dyn Plugin>>, Vec<String>) {
-    let mut others = settings.clone();
-    others.output.plugins.retain(|plugin| *plugin != PluginChoice::Sqlite);
-    let (mut plugins, mut errors) = rocprof_outputs::open(&others, process);
-    if settings.output.plugins.contains(&PluginChoice::Sqlite) {
-        match Sqlite::open(settings, process) {
-            Ok(plugin) => plugins.push(Box::new(plugin)),
-            Err(error) => errors.push(format!("the sqlite plugin cannot start: {error}")),
-        }
-    }
-    (plugins, errors)
-}
-
-/// If `path` is a database whose writer was killed, restores its last commit and removes SQLite's journal.
-pub fn recover(path: &Path) {
-    let mut journal = path.as_os_str().to_owned();
-    journal.push("-journal");
-    // Taking the lock rolls back a journal that holds anything, but leaves an idle one.
-    if Path::new(&journal).exists()
-        && let Ok(connection) = connect(path)
-        && connection.execute_batch("BEGIN EXCLUSIVE").is_ok()
-    {
-        let _ = fs::remove_file(journal);
-    }
-}
-
-fn connect(path: &Path) -> io::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    Connection::open_with_flags(std::path::absolute(path)?, flags).map_err(io::Error::other)
+pub fn open_with_others(settings: &Settings, process: &ProcessInfo, destination: &Destination) -> Opened {
+    let mut plugins = rocprof_outputs::open(settings, process, destination);
+    let is_chosen = settings.output.plugins.contains(&PluginChoice::Sqlite);
+    plugins.extend(is_chosen.then(|| rocprof_outputs::named("sqlite", Sqlite::open(settings, process))));
+    plugins
 }
 
 struct Sqlite {
     connection: Connection,
     path: PathBuf,
-    ranges: Ranges,
     basenames: bool,
 }
 
@@ -60,9 +35,9 @@ impl Sqlite {
     fn open(settings: &Settings, process: &ProcessInfo) -> io::Result<Self> {
         // The file is closed at once: on network file systems its lock would keep SQLite out.
         let (_, path) = Destination::new(settings, process).trace_file("results", "db")?;
-        rocprof_outputs::note_file(&path);
-        let connection = connect(&path)?;
-        let mut plugin = Self { connection, path, ranges: Ranges::default(), basenames: settings.output.basenames };
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(std::path::absolute(&path)?, flags).map_err(io::Error::other)?;
+        let mut plugin = Self { connection, path, basenames: settings.output.basenames };
         plugin.run(SETUP)?;
         plugin.run(include_str!("schema.sql"))?;
         plugin.insert_facts(&[("pid", process.pid.to_string())])?;
@@ -101,7 +76,7 @@ impl Sqlite {
 
     fn insert_kernel(&self, process: &ProcessInfo, kernel: &Kernel) -> io::Result<()> {
         let &Kernel { id, arch_vgprs, accum_vgprs, sgprs, wave_size, .. } = kernel;
-        let (full_name, symbol) = (process.text(kernel.name), process.text(kernel.symbol));
+        let (full_name, symbol) = (&*process.kernel(id).full_name, process.text(kernel.symbol));
         let name = names::shown(full_name, self.basenames);
         self.insert(
             "REPLACE INTO kernel_symbols VALUES (?,?,?,?,?,?,?,?)",
@@ -109,9 +84,12 @@ impl Sqlite {
         )
     }
 
-    fn insert_dispatch(&self, submitted: &Submitted, finished: Option<&Dispatch<'_>>) -> io::Result<()> {
-        let &Submitted { kernel, gpu, queue, thread, workgroup, lds_bytes, scratch_bytes, .. } = submitted;
-        let [id, grid, correlation] = [submitted.id, submitted.grid, submitted.correlation].map(u64::cast_signed);
+    fn insert_dispatch(&self, run: &Run, submitted: &Submitted, finished: Option<&Operation<'_>>) -> io::Result<()> {
+        let &Submitted { kernel, gpu, queue, thread, scratch_bytes, .. } = submitted;
+        let lds_bytes = run.process.allocated_lds(submitted);
+        let [id, grid, workgroup, correlation] =
+            [submitted.id, volume(submitted.grid), volume(submitted.workgroup), submitted.correlation]
+                .map(u64::cast_signed);
         let label = Some(submitted.label.0).filter(|&id| id != 0);
         let launch = Some(submitted.graph_launch).filter(|&launch| launch != 0);
         let (node, is_sure) = submitted.node().unzip();
@@ -154,12 +132,23 @@ impl Sqlite {
             params![names::api(call.api), call.function.0, call.thread, start, end, correlation],
         )
     }
+}
 
-    fn insert_activity(&self, work: &Activity) -> io::Result<()> {
-        let &Activity { operation, kernel_name, label, gpu, queue, thread, .. } = work;
-        let [bytes, start, end, correlation] =
-            [work.bytes, work.start, work.end, work.correlation].map(u64::cast_signed);
-        let (api, kind) = (names::api(work.api), names::activity_kind(work.kind));
+impl Plugin for Sqlite {
+    fn request(&self, columns: &mut Columns) {
+        columns.ranges = true;
+    }
+
+    fn activity(
+        &mut self,
+        run: &Run,
+        &Operation { submitted: work, start, end, .. }: &Operation<'_>,
+    ) -> io::Result<()> {
+        let (&Submitted { operation, label, gpu, thread, .. }, queue) = (work, work.stream_or_queue());
+        let kernel_name =
+            if work.kind == OperationKind::KERNEL { run.process.kernel(work.kernel).record.name.0 } else { 0 };
+        let [bytes, start, end, correlation] = [work.bytes, start, end, work.correlation].map(u64::cast_signed);
+        let (api, kind) = (names::api(work.api), names::operation_kind(work.kind));
         let direction = (work.direction != Direction::UNKNOWN).then(|| names::direction(work.direction));
         self.insert(
             "INSERT INTO activity_records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
@@ -167,7 +156,7 @@ impl Sqlite {
                 api,
                 kind,
                 operation.0,
-                kernel_name.0,
+                kernel_name,
                 label.0,
                 direction,
                 bytes,
@@ -181,7 +170,7 @@ impl Sqlite {
         )
     }
 
-    fn insert_range(&self, range: &Range) -> io::Result<()> {
+    fn range(&mut self, range: &Range) -> io::Result<()> {
         let opening = range.opening;
         let kind = match opening.kind {
             MarkerKind::MARK => "mark",
@@ -194,14 +183,9 @@ impl Sqlite {
             params![kind, range.message, opening.thread, id, start, range.is_closed.then_some(end)],
         )
     }
-}
 
-impl Plugin for Sqlite {
-    fn name(&self) -> &str {
-        "sqlite"
-    }
-
-    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
+    fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
+        let process = &run.process;
         match record {
             Record::Text(text, _) => {
                 self.insert("REPLACE INTO texts VALUES (?,?)", params![text.id.0, process.text(text.id)])
@@ -209,10 +193,6 @@ impl Plugin for Sqlite {
             Record::Gpu(gpu) => self.insert_gpu(process, gpu),
             Record::Kernel(kernel) => self.insert_kernel(process, kernel),
             Record::ApiCall(call) => self.insert_call(call),
-            Record::Activity(work) => self.insert_activity(work),
-            Record::Marker(marker, message) => {
-                self.ranges.take(marker, message).map_or(Ok(()), |range| self.insert_range(&range))
-            }
             Record::Warning(_, message) => self.insert_facts(&[("warning", String::from_utf8_lossy(message).into())]),
             Record::CounterLayout(..) => (0_u32..)
                 .zip(&process.counter_columns)
@@ -221,8 +201,8 @@ impl Plugin for Sqlite {
         }
     }
 
-    fn dispatch(&mut self, _: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
-        self.insert_dispatch(dispatch.submitted, Some(dispatch))?;
+    fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
+        self.insert_dispatch(run, dispatch.submitted, Some(dispatch))?;
         let id = dispatch.submitted.id.cast_signed();
         for row in 0..dispatch.rows {
             let xcc = (dispatch.rows > 1).then_some(row as u32);
@@ -234,21 +214,21 @@ impl Plugin for Sqlite {
         Ok(())
     }
 
-    fn unfinished(&mut self, _: &ProcessInfo, submitted: &Submitted) -> io::Result<()> {
-        self.insert_dispatch(submitted, None)
+    fn unfinished(&mut self, run: &Run, submitted: &Submitted) -> io::Result<()> {
+        self.insert_dispatch(run, submitted, None)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.run("COMMIT; BEGIN;")
     }
 
-    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
-        self.ranges.abandon(0).try_for_each(|range| self.insert_range(&range))?;
-        self.insert_facts(&timeline::closing_facts(process, completeness))?;
+    fn finish(&mut self, run: &Run) -> io::Result<Report> {
+        run.ranges.unclosed(0).try_for_each(|range| self.range(&range))?;
+        self.insert_facts(&timeline::closing_facts(run))?;
         self.run("COMMIT;")?;
         // Nothing else in the file depends on when it was flushed. The count is for readers, and there was none.
         let file = File::options().write(true).open(&self.path)?;
         CHANGE_COUNTERS.iter().try_for_each(|&offset| file.write_all_at(&1_u32.to_be_bytes(), offset))?;
-        Ok(Report { files: vec![self.path.clone()], ..Report::default() })
+        Ok(Report::of_files([self.path.clone()]))
     }
 }

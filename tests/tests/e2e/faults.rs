@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
-use rocprof_tests::{Process, Program, Run, Sandbox, hip, wait_until};
+use rocprof_tests::{Process, Program, Run, Sandbox, assert_rows_equal_log, hip, wait_until};
 
 use crate::guest::{guest, rows_per_file, wait_for_line, wait_for_rows};
 
@@ -56,50 +56,42 @@ fn a_collector_that_stalls_loses_records_but_not_the_programs_time() {
 }
 
 #[test]
-fn a_killed_collector_gives_status_74_and_the_program_runs_on_and_counts_the_loss() {
+fn a_killed_collector_gives_status_74_and_the_command_writes_its_files_again() {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.path("tmp")).unwrap();
-    // Nothing is flushed in this time, so all that the collector has read must count as lost.
-    let mut command = guest(&sandbox, "-fi 1000000", &format!("two-halves {FLOOD}"));
+    let mut command = guest(&sandbox, "--plugin file,sqlite", "two-halves 40000");
     let mut running = command.env("ROCPROF_SIM_EXECUTE", "0").env("TMPDIR", sandbox.path("tmp")).start();
     sandbox.write("go", "");
     wait_for_rows(&sandbox, 1000);
     let everyone = Process(running.child.id()).family();
-    let collector_and_mender = running.collector().family();
     running.collector().signal(libc::SIGKILL);
-    wait_until_ended(&collector_and_mender);
     sandbox.write("end", "");
     let run = running.finish();
     assert_eq!(run.says("the collector ended early (signal: 9").status.code(), Some(74));
-
-    let [submitted, recorded, filtered, unfinished, lost] = run.counts()[0];
-    assert_eq!((submitted, recorded + lost, filtered + unfinished), (FLOOD + 3, FLOOD + 3, 0), "{run}");
+    assert_eq!(run.counts(), [[40_003, 40_003, 0, 0, 0]], "{run}");
     wait_until_ended(&everyone);
-    let [first, second] =
-        [0, 1].map(|n| sandbox.csv(&format!("out/{}", sandbox.list("out")[n])).numbers("Dispatch_ID"));
-    assert!(first.len() as u64 <= lost && first.iter().copied().eq(0..first.len() as u64), "{run}");
-    assert!(second.into_iter().eq(lost..submitted), "{run}");
-    assert_eq!(sandbox.device_log().len() as u64, submitted);
-    assert_eq!((sandbox.list("out").len(), sandbox.list("tmp").len()), (2, 0));
+    assert!(sandbox.csv("out/results_run.csv").numbers("Dispatch_ID").into_iter().eq(0..40_003));
+    assert_eq!((sandbox.list("out").len(), sandbox.list("tmp").len()), (2, 0), "{:?}", sandbox.list("out"));
+    let check = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())";
+    let database = sandbox.path(sandbox.file_ending_in("out", ".db"));
+    let ask = |query| Command::new("python3").args(["-c", check]).arg(&database).arg(query).succeed().stdout;
+    assert_eq!(["PRAGMA integrity_check", "SELECT count(*) FROM kernels"].map(ask), ["ok\n", "40003\n"]);
 }
 
 #[test]
-fn a_killed_collector_leaves_a_sound_database_and_no_journal() {
+fn with_every_process_killed_the_partial_capture_holds_each_finished_kernel() {
     let sandbox = Sandbox::new();
-    let mut command = guest(&sandbox, "--plugin file,sqlite", &format!("two-halves {FLOOD}"));
-    let mut running = command.env("ROCPROF_SIM_EXECUTE", "0").start();
-    sandbox.write("go", "");
-    wait_for_rows(&sandbox, 30_000);
-    let collector_and_mender = running.collector().family();
-    running.collector().signal(libc::SIGKILL);
-    wait_until_ended(&collector_and_mender);
-    sandbox.write("end", "");
-    assert_eq!(running.finish().status.code(), Some(74));
-    assert!(!sandbox.list("out").iter().any(|name| name.ends_with("-journal")));
-    let check =
-        "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check').fetchone())";
-    let database = sandbox.path(sandbox.file_ending_in("out", ".db"));
-    assert_eq!(Command::new("python3").args(["-c", check]).arg(database).succeed().stdout, "ok\n");
+    let mut running = guest(&sandbox, "", "in-flight-quick").start();
+    wait_for_line(&mut running, "in flight");
+    // The promise is 100 ms; the rest is for a busy machine.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    let everyone = Process(running.child.id()).family();
+    [libc::SIGSTOP, libc::SIGKILL].iter().for_each(|&signal| everyone.iter().for_each(|it| it.signal(signal)));
+    wait_until_ended(&everyone);
+    assert!(sandbox.file_ending_in("out", ".rpcap").contains("_partial_"));
+    let converted = sandbox.cli().args(["convert", "-d", "again", "-o", "run", "out"]).succeed();
+    assert_eq!(converted.says("cut short").counts(), [[13, 10, 0, 3, 0]]);
+    assert_rows_equal_log(&sandbox.csv("again/results_run.csv"), &sandbox.device_log());
 }
 
 #[test]
@@ -108,13 +100,13 @@ fn a_plugin_that_crashes_the_collector_does_not_crash_the_program() {
     let plugin = Program::new("tests/programs/crashing_plugin.cpp").compile([format!("-I{}", include.display())]);
     let flags = format!("--plugin {}", plugin.link(["-shared"]).build().display());
     let mut running = guest(&sandbox, &flags, "two-halves 5").start();
-    wait_until("the program takes over", || running.stderr().contains("writes a capture instead"));
+    wait_until("the program takes over", || running.stderr().contains("the collector died"));
     sandbox.write("go", "");
     sandbox.write("end", "");
     let run = running.finish();
     assert_eq!((run.says("the collector ended early").status.code(), &*run.stdout), (Some(74), "half\ndone\n"));
     sandbox.cli().args(["convert", "-o", "saved", "out"]).succeed();
-    assert!(sandbox.csv(&sandbox.file_ending_in(".", ".csv")).numbers("Dispatch_ID").ends_with(&[3, 4, 5, 6, 7]));
+    assert!(sandbox.csv(&sandbox.file_ending_in(".", ".csv")).numbers("Dispatch_ID").into_iter().eq(0..8));
 }
 
 #[test]
@@ -132,7 +124,7 @@ fn a_killed_command_leaves_the_trace_whole() {
 }
 
 #[test]
-fn killing_the_whole_group_leaves_whole_rows_and_with_a_live_collector_the_counts() {
+fn killing_the_whole_group_leaves_the_rows_or_a_capture_that_gives_them() {
     for collector_too in [false, true] {
         let sandbox = Sandbox::new();
         let mut running = guest(&sandbox, "", "ticks 100000000").env("ROCPROF_SIM_EXECUTE", "0").start();
@@ -143,9 +135,11 @@ fn killing_the_whole_group_leaves_whole_rows_and_with_a_live_collector_the_count
             collector.signal(libc::SIGKILL);
         }
         wait_until_ended(&everyone);
-        assert!(sandbox.read("out/results_run.csv").ends_with('\n'));
+        if collector_too {
+            sandbox.cli().args(["convert", "-d", "out", "-o", "run", "out"]).succeed();
+        }
         let ids = sandbox.csv("out/results_run.csv").numbers("Dispatch_ID");
-        assert_eq!(ids, (0..ids.len() as u64).collect::<Vec<_>>());
+        assert_eq!(ids, (0..ids.len().max(5000) as u64).collect::<Vec<_>>());
         if !collector_too {
             assert_eq!(running.finish().says("cut short").counts()[0][1], ids.len() as u64);
         }
@@ -171,6 +165,17 @@ fn a_full_disk_stops_the_file_on_a_whole_row_and_gives_status_74() {
     assert_eq!(run.says("No space left").says("of 5000 recorded kernels are lost").status.code(), Some(74));
     assert!(sandbox.csv("kept/results_run.csv").len() < 5000);
     assert_eq!((sandbox.list("kept").len(), sandbox.list("tmp").len()), (1, 0));
+}
+
+#[test]
+fn a_disk_with_room_for_the_rows_alone_gets_them_all() {
+    let sandbox = Sandbox::new();
+    ["out", "tmp"].iter().for_each(|folder| std::fs::create_dir(sandbox.path(folder)).unwrap());
+    // A row takes about 90 bytes, and its records about 110.
+    let run = with_small_folder(&sandbox, "out", "8m", "ticks 60000");
+    assert_eq!((run.status.code(), run.counts()), (Some(0), vec![[60_000, 60_000, 0, 0, 0]]), "{run}");
+    assert!(sandbox.csv("kept/results_run.csv").numbers("Dispatch_ID").into_iter().eq(0..60_000));
+    assert_eq!(sandbox.list("kept"), ["results_run.csv"]);
 }
 
 #[test]

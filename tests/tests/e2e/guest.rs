@@ -101,19 +101,16 @@ fn a_program_that_replaces_itself_keeps_both_traces() {
 }
 
 #[test]
-fn a_child_that_outlives_the_program_goes_on_with_its_own_collector() {
+fn a_child_that_outlives_the_program_is_collected_to_its_end() {
     let sandbox = Sandbox::new();
     let mut running = guest(&sandbox, "", "outlive").start();
     wait_for_rows(&sandbox, 3);
     sandbox.write("leave", "");
     let run = running.finish();
-    assert!(run.says("goes on with a collector of its own").status.success());
+    assert!(run.says("outlive the program").status.success());
     sandbox.write("go", "");
-    wait_until("the child ends", || running.stderr().contains("4 submitted = 4 recorded"));
-    assert_eq!(rows_per_file(&sandbox), [3, 4]);
-    let later = sandbox.list("out").into_iter().find(|name| name != "results_run.csv").unwrap();
-    let later = sandbox.csv(&format!("out/{later}"));
-    assert_eq!((later.numbers("Dispatch_ID"), later.texts("Kernel_Name")), (vec![3, 4, 5, 6], vec!["tick.kd"; 4]));
+    wait_until("the child ends", || running.stderr().contains("7 submitted = 7 recorded"));
+    assert_eq!(rows_per_file(&sandbox), [7]);
 }
 
 #[test]
@@ -130,6 +127,27 @@ fn the_library_alone_filters_and_writes_complete_files() {
     let (log, files) = (sandbox.device_log(), sandbox.list("out"));
     assert_eq!((run.counts(), files.len()), (vec![[log.len() as u64, 51, log.len() as u64 - 51, 0, 0]], 1));
     assert_rows_equal_log(&sandbox.csv(&format!("out/{}", files[0])), &log.named("stencil"));
+}
+
+#[test]
+fn the_collector_of_the_library_alone_is_no_child_of_the_program() {
+    for adopts_orphans in ["0", "1"] {
+        let sandbox = Sandbox::new();
+        let run =
+            sandbox.by_hand(hip("guest")).args(["no-children", adopts_orphans]).env("OUTPUT_PATH", "out").succeed();
+        assert_eq!((&*run.stdout, rows_per_file(&sandbox)), ("0 signals, wait gives -1\n", vec![3]), "{run}");
+    }
+}
+
+#[test]
+fn a_program_that_closes_our_descriptors_keeps_its_files_and_its_trace() {
+    let sandbox = Sandbox::new();
+    let variables = [("OUTPUT_PATH", "out"), ("OUT_FILE_NAME", "run")];
+    let mut running = sandbox.by_hand(hip("guest")).arg("close-descriptors").envs(variables).start();
+    wait_for_rows(&sandbox, 2);
+    sandbox.write("go", "");
+    let run = running.finish();
+    assert_eq!((run.counts(), &*sandbox.read("own"), rows_per_file(&sandbox)), (vec![[5, 5, 0, 0, 0]], "", vec![5]));
 }
 
 #[test]

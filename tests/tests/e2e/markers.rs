@@ -103,7 +103,8 @@ fn kokkos_program() -> PathBuf {
 const ONE_THREAD: [(&str, &str); 2] = [("OMP_NUM_THREADS", "1"), ("OMP_PROC_BIND", "false")];
 
 #[test]
-fn kokkos_labels_name_kernels_and_keep_the_full_name() {
+#[ignore = "scripts/test-large runs it"]
+fn with_kokkos_labels_name_kernels_and_keep_the_full_name() {
     let sandbox = Sandbox::new();
     let flags = "-d out -o run --kernel-trace --roctx-trace";
     let run = sandbox.profiler(flags).envs(ONE_THREAD).arg(kokkos_program()).succeed();
@@ -128,7 +129,8 @@ fn kokkos_adds_no_fence_for_us() {
 }
 
 #[test]
-fn a_users_kokkos_tool_sees_what_it_sees_unprofiled() {
+#[ignore = "scripts/test-large runs it"]
+fn with_kokkos_a_users_tool_sees_what_it_sees_unprofiled() {
     let (sandbox, program) = (Sandbox::new(), kokkos_program());
     let tool = Program::new("tests/programs/kokkos_tool.cpp").link(["-shared"]).build();
     let (variable, flag) = match Release::current() {

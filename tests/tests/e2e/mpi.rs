@@ -1,6 +1,5 @@
 //! Jobs of four ranks under Open MPI, all on this host, and the variables of other launchers.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -11,16 +10,11 @@ use crate::tracing::kernel_library;
 const MPIRUN: &str = "mpirun -n 4 --host localhost:4 --allow-run-as-root --oversubscribe --bind-to none \
     --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
 
-/// `None` on ROCm 7.2, whose Open MPI would bring a second HIP into its root.
-fn program() -> Option<PathBuf> {
-    if Release::current() == Release::Rocm72 {
-        // Not `eprintln!`, which the test runner would hide.
-        std::io::stderr().write_all(b"skipped: MPI is tested on the other releases\n").unwrap();
-        return None;
-    }
+fn program() -> PathBuf {
+    assert_ne!(Release::current(), Release::Rocm72, "its Open MPI would bring a second HIP; pass --skip open_mpi");
     let flags = |what: &str| Command::new("mpicc").arg(format!("--showme:{what}")).succeed().stdout;
     let program = Program::new("tests/programs/ranks.cpp").compile(flags("compile").split_whitespace());
-    Some(program.link(flags("link").split_whitespace()).link([kernel_library()]).build())
+    program.link(flags("link").split_whitespace()).link([kernel_library()]).build()
 }
 
 fn launcher_first(sandbox: &Sandbox, flags: &str) -> Command {
@@ -34,8 +28,9 @@ fn profiler_first(sandbox: &Sandbox, flags: &str) -> Command {
 }
 
 #[test]
-fn each_rank_writes_its_own_files_in_either_order() {
-    let Some(program) = program() else { return };
+#[ignore = "scripts/test-large runs it"]
+fn with_open_mpi_each_rank_writes_its_own_files_in_either_order() {
+    let program = program();
     for launch in [launcher_first, profiler_first] {
         let sandbox = Sandbox::new();
         let run = launch(&sandbox, "-d out -o rank%rank --kernel-trace --hip-api").arg(&program).succeed();
@@ -50,8 +45,9 @@ fn each_rank_writes_its_own_files_in_either_order() {
 }
 
 #[test]
-fn ranks_that_share_a_name_never_collide_and_their_captures_merge() {
-    let Some(program) = program() else { return };
+#[ignore = "scripts/test-large runs it"]
+fn with_open_mpi_ranks_that_share_a_name_never_collide_and_their_captures_merge() {
+    let program = program();
     for launch in [launcher_first, profiler_first] {
         let sandbox = Sandbox::new();
         launch(&sandbox, "-d out -o run --plugin file --plugin capture").arg(&program).succeed();

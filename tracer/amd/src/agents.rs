@@ -56,7 +56,7 @@ fn publish(runtime: &Runtime, recorder: &Recorder, agent: hsa_agent_t, ordinal: 
         identity: recorder.text(&format!("{} {bus_address}", text(HSA_AMD_AGENT_INFO_UUID))),
         compute_units: number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT),
         xccs: number(HSA_AMD_AGENT_INFO_NUM_XCC).max(1),
-        reserved: 0,
+        lds_granule: 512,
     };
     recorder.define(&record, &[]);
     Gpu { agent, node, ordinal }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use rocprof_recorder::{Recorder, context, now};
-use rocprof_records::{Api, ApiCall, TextId};
+use rocprof_records::ApiCall;
 
 thread_local! {
     static UNTRACED: Cell<bool> = const { Cell::new(false) };
@@ -40,7 +40,7 @@ impl OpenCall {
     /// `None` while recording is paused.
     #[inline]
     pub fn begin(recorder: &Recorder) -> Option<Self> {
-        let correlation = recorder.is_collecting().then(|| recorder.next_correlation())?;
+        let correlation = recorder.pause.is_collecting().then(|| recorder.next_correlation())?;
         let is_outermost = context::update(|context| {
             let is_outermost = context.correlation == 0;
             if is_outermost {
@@ -52,7 +52,7 @@ impl OpenCall {
     }
 
     #[inline]
-    pub fn end(self, recorder: &Recorder, api: Api, function: TextId) {
+    pub fn end(self, recorder: &Recorder, call: ApiCall) {
         let (Self { correlation, start, is_outermost }, end) = (self, now());
         let thread = context::update(|context| {
             if is_outermost {
@@ -60,6 +60,6 @@ impl OpenCall {
             }
             context.thread
         });
-        recorder.publish(&ApiCall { start, end, correlation, api, function, thread, reserved: 0 }, &[]);
+        recorder.publish(&ApiCall { start, end, correlation, thread, ..call }, &[]);
     }
 }

@@ -59,7 +59,16 @@ fn begin() -> Option<OpenCall> {
 
 fn end(call: Option<OpenCall>, name: &str, text: &OnceLock<TextId>) {
     let (Some(call), recorder) = (call, backend().recorder) else { return };
-    guard(|| call.end(recorder, rocprof_records::Api::HSA, *text.get_or_init(|| recorder.text(name))));
+    guard(|| {
+        call.end(
+            recorder,
+            rocprof_records::ApiCall {
+                api: rocprof_records::Api::HSA,
+                function: *text.get_or_init(|| recorder.text(name)),
+                ..Default::default()
+            },
+        )
+    });
 }
 
 pub fn hook(api: &mut Api) {

@@ -11,7 +11,7 @@ use hsa_sys::{HSA_STATUS_ERROR, HSA_STATUS_SUCCESS, Tables, hsa_status_t};
 use rocprof_recorder::Recorder;
 use rocprof_recorder::guest::guard;
 use rocprof_recorder::library::{Library, next_function};
-use rocprof_records::Vendor;
+use rocprof_records::{Traced, Vendor};
 
 use crate::agents::Agents;
 use crate::runtime::Runtime;
@@ -134,23 +134,23 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -
         counters: Default::default(),
         unloaded,
     }));
-    let trace = recorder.settings().trace;
-    if trace.kernels || trace.hsa_activity {
+    let trace = recorder.settings.trace;
+    if trace.has(Traced::KERNELS | Traced::HIP_ACTIVITY) || trace.has(rocprof_records::Traced::HSA_ACTIVITY) {
         timing::start(backend).map_err(|error| format!("no thread could be started: {error}"))?;
         recorder.on_exit(|| _ = loaded().map(timing::drain));
         api.hsa_shut_down = shut_down;
     }
-    if trace.kernels {
+    if trace.has(Traced::KERNELS | Traced::HIP_ACTIVITY) {
         recorder.on_exit(|| _ = loaded().map(|backend| backend.counters.stop()));
         queue::hook(&mut api);
         timing::hook(&mut api);
     }
     symbols::hook(&mut api);
     hip::hook(recorder, &mut api);
-    if trace.hsa_activity || trace.graphs {
+    if trace.has(rocprof_records::Traced::HSA_ACTIVITY) || trace.has(rocprof_records::Traced::GRAPHS) {
         copies::hook(&mut api);
     }
-    if trace.hsa_api {
+    if trace.has(rocprof_records::Traced::HSA_API) {
         hsa_api::hook(&mut api);
         hsa_api::hook_images(images);
     }

@@ -87,20 +87,6 @@ impl Packet {
         self.0[5]
     }
 
-    /// A workgroup's size, and how many whole workgroups there are, in each dimension.
-    pub fn dimensions(&self) -> ([u32; 3], [u32; 3]) {
-        let field = |word, first, count| self.bits(word, first, count) as u32;
-        let workgroup = [field(0, 32, 16), field(0, 48, 16), field(1, 0, 16)];
-        let workgroups = if self.packet_type() == HSA_PACKET_TYPE_KERNEL_DISPATCH {
-            let grid = [field(1, 32, 32), field(2, 0, 32), field(2, 32, 32)];
-            std::array::from_fn(|axis| grid[axis] / workgroup[axis].max(1))
-        } else {
-            let clusters = [field(1, 32, 32), field(2, 0, 16), field(2, 16, 16)];
-            std::array::from_fn(|axis| clusters[axis].saturating_mul(field(2, 32 + 8 * axis as u32, 8)))
-        };
-        (workgroup, workgroups)
-    }
-
     #[inline]
     pub fn scratch_bytes(&self) -> u32 {
         self.0[3] as u32
@@ -111,21 +97,21 @@ impl Packet {
         (self.0[3] >> 32) as u32
     }
 
-    /// Work-items in a workgroup.
+    /// Work-items in each dimension of a workgroup.
     #[inline]
-    pub fn workgroup(&self) -> u64 {
-        self.bits(0, 32, 16) * self.bits(0, 48, 16) * self.bits(1, 0, 16)
+    pub fn workgroup(&self) -> [u16; 3] {
+        [self.bits(0, 32, 16), self.bits(0, 48, 16), self.bits(1, 0, 16)].map(|size| size as u16)
     }
 
-    /// Work-items in the grid.
+    /// Work-items in each dimension of the grid. A vendor packet gives it in clusters of workgroups.
     #[inline]
-    pub fn grid(&self) -> u64 {
+    pub fn grid(&self) -> [u64; 3] {
         if self.packet_type() == HSA_PACKET_TYPE_KERNEL_DISPATCH {
-            return (self.bits(1, 32, 32) * self.bits(2, 0, 32)).saturating_mul(self.bits(2, 32, 32));
+            return [self.bits(1, 32, 32), self.bits(2, 0, 32), self.bits(2, 32, 32)];
         }
-        let clusters = self.bits(1, 32, 32) * self.bits(2, 0, 16) * self.bits(2, 16, 16);
-        let cluster = self.bits(2, 32, 8) * self.bits(2, 40, 8) * self.bits(2, 48, 8);
-        clusters.saturating_mul(cluster).saturating_mul(self.workgroup())
+        let (clusters, workgroup) =
+            ([self.bits(1, 32, 32), self.bits(2, 0, 16), self.bits(2, 16, 16)], self.workgroup());
+        std::array::from_fn(|axis| clusters[axis] * self.bits(2, 32 + 8 * axis as u32, 8) * u64::from(workgroup[axis]))
     }
 
     #[inline]
@@ -151,11 +137,14 @@ mod tests {
     }
 
     #[test]
-    fn a_grid_above_32_bits_does_not_wrap() {
+    fn a_dispatch_keeps_its_three_dimensions() {
         let mut fields = [0_u32; 16];
         fields[..8].copy_from_slice(&[0x3_0102, 64 | 2 << 16, 4, 1 << 20, 1 << 20, 3, 16, 100]);
         let dispatch = packet(fields);
-        assert_eq!((dispatch.kind(), dispatch.grid(), dispatch.workgroup()), (Kind::Dispatch, 3 << 40, 512));
+        assert_eq!(
+            (dispatch.kind(), dispatch.grid(), dispatch.workgroup()),
+            (Kind::Dispatch, [1 << 20, 1 << 20, 3], [64, 2, 4])
+        );
         assert_eq!((dispatch.scratch_bytes(), dispatch.lds_bytes(), dispatch.has_barrier_bit()), (16, 100, true));
     }
 
@@ -179,7 +168,10 @@ mod tests {
             dep_signal: hsa_signal_t { handle: 0x40 },
             completion_signal: hsa_signal_t { handle: 0x80 },
         });
-        assert_eq!((dispatch.kind(), dispatch.grid(), dispatch.workgroup()), (Kind::Dispatch, 105 * 8 * 64, 64));
+        assert_eq!(
+            (dispatch.kind(), dispatch.grid(), dispatch.workgroup()),
+            (Kind::Dispatch, [5 * 2 * 32, 7 * 2, 3 * 4], [32, 2, 1])
+        );
         assert_eq!((dispatch.kernel_object(), dispatch.completion_signal()), (0x1000, Some(Signal(0x80))));
         assert_eq!(dispatch.readiness_barrier(Signal(0xc0)), Packet([0x103, 0x40, 0, 0, 0, 0, 0, 0xc0]));
     }

@@ -60,7 +60,7 @@ unsafe extern "C" fn freeze(executable: hsa_executable_t, options: *const c_char
     let status = unsafe { (backend.runtime.api.hsa_executable_freeze)(executable, options) };
     if status == HSA_STATUS_SUCCESS && backend.is_recording() {
         guard(|| {
-            if backend.recorder.settings().trace.graphs {
+            if backend.recorder.settings.trace.has(rocprof_records::Traced::GRAPHS) {
                 crate::graphs::learn_layouts(&backend.runtime, executable);
             }
             let kernels = kernels_in(&backend.runtime, executable);

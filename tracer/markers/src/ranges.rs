@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex};
 
 use rocprof_recorder::guest::lock;
 use rocprof_recorder::{Recorder, context, now};
-use rocprof_records::{Marker, MarkerKind, TextId};
+use rocprof_records::{Marker, MarkerKind, TextId, Traced};
 use rocprof_settings::Settings;
 
 /// Nested names in one buffer, so that opening a range allocates nothing.
@@ -51,7 +51,7 @@ impl Open {
     }
 
     fn relabel(&self, recorder: &Recorder) {
-        let label = self.label(recorder, recorder.settings().kernel_rename);
+        let label = self.label(recorder, recorder.settings.kernel_rename);
         context::update(|context| context.label = label);
     }
 }
@@ -70,8 +70,9 @@ fn with_open<T>(change: impl FnOnce(&mut Open) -> T) -> Option<T> {
 
 /// Whether this run has a use for markers. If not, the functions here cost next to nothing.
 pub fn is_wanted() -> bool {
-    static WANTED: LazyLock<bool> =
-        LazyLock::new(|| Settings::from_env().is_ok_and(|it| it.trace.markers || it.trace.graphs || it.kernel_rename));
+    static WANTED: LazyLock<bool> = LazyLock::new(|| {
+        Settings::from_env().is_ok_and(|it| it.trace.has(Traced::MARKERS | Traced::GRAPHS) || it.kernel_rename)
+    });
     *WANTED
 }
 
@@ -81,7 +82,7 @@ fn recorder() -> Option<&'static Recorder> {
 }
 
 fn is_recording(recorder: &Recorder) -> bool {
-    recorder.settings().trace.markers && recorder.is_collecting()
+    recorder.settings.trace.has(Traced::MARKERS) && recorder.pause.is_collecting()
 }
 
 fn publish(recorder: &Recorder, kind: MarkerKind, range: u64, message: &[u8]) {
@@ -134,7 +135,7 @@ pub fn stop(range: u64) {
 
 /// Stops or resumes all recording in this process.
 pub fn set_paused(paused: bool) {
-    rocprof_recorder::start().inspect(|recorder| recorder.set_paused(paused));
+    rocprof_recorder::start().inspect(|recorder| recorder.pause.set_paused(paused));
 }
 
 /// This thread's Kokkos label or else its innermost range, even without `--kernel-rename`.

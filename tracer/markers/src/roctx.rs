@@ -160,7 +160,7 @@ fn explain_silence() {
     let unwatched = [NEW_LIBRARY, OLD_LIBRARY].into_iter().filter_map(Library::find_loaded);
     let mut unwatched = unwatched.filter(|found| ATTACHED_TO.get().is_none_or(|ours| ours.path != found.path));
     if let Some(recorder) = rocprof_recorder::get()
-        && recorder.settings().trace.markers
+        && recorder.settings.trace.has(rocprof_records::Traced::MARKERS)
         && !SAW_A_CALL.load(Relaxed)
         && let Some(library) = unwatched.next()
     {

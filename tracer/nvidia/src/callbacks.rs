@@ -1,99 +1,167 @@
-//! What runs on the program's threads, inside its CUDA calls. A launch only leaves a note for the pump.
+//! Everything that CUPTI calls, mostly on the program's threads and inside its CUDA calls.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::Once;
+use std::sync::atomic::Ordering::Relaxed;
 
-use rocprof_recorder::context;
 use rocprof_recorder::guest::{guard, lock};
-use rocprof_records::Gpu;
+use rocprof_recorder::{context, now};
+use rocprof_records::{Api, ApiCall, Traced};
 
-use crate::cuda::abi::{Call, Handle, Resource, call, domain, resource};
-use crate::graphs;
-use crate::injection::{Backend, backend};
-use crate::ledger::{Launch, Note};
+use crate::activity::{Activity, SMALL_BUFFER_BYTES};
+use crate::backend::{Backend, backend};
+use crate::calls::Stream;
+use crate::cuda::abi::{Call, Handle, Resource, call, domain, kind, resource};
+use crate::operations::WITH_OPERATIONS;
+use crate::order::{Caller, LaunchEvent};
+use crate::{flush, graphs};
 
 thread_local! {
     /// The launch call in progress made a graph node instead: its stream is being captured.
     static CAPTURED: Cell<bool> = const { Cell::new(false) };
-    /// The graph launch in progress, or 0.
-    static GRAPH_LAUNCH: Cell<u32> = const { Cell::new(0) };
 }
 
-pub fn start(backend: &Backend) {
-    let watch = |domain, ids: &[u32]| ids.iter().for_each(|&id| backend.cupti.watch(domain, id));
-    let settings = backend.recorder.settings();
-    watch(domain::RESOURCE, &[resource::CONTEXT_CREATED]);
-    if settings.trace.kernels {
-        watch(domain::DRIVER, &[call::LAUNCH_KERNEL, call::LAUNCH_GRAPH].concat());
-        watch(domain::RESOURCE, &[resource::NODE_CREATED]);
+/// Asks for the records and callbacks that the flags need.
+pub fn enable(Backend { recorder, cupti, .. }: &Backend) -> Result<(), String> {
+    let trace = recorder.settings.trace;
+    let kinds = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::FILL];
+    let wanted = if trace.has(WITH_OPERATIONS | Traced::GRAPHS) { kinds.len() } else { trace.sees_kernels().into() };
+    cupti.record(&kinds[..wanted], lend_buffer, take_buffer)?;
+    cupti.watch(domain::RESOURCE, &[resource::CONTEXT_CREATED]);
+    if trace.sees_kernels() {
+        cupti.watch(domain::DRIVER, &[call::LAUNCH_KERNEL, call::LAUNCH_GRAPH].concat());
+        cupti.watch(domain::RESOURCE, &[resource::NODE_CREATED]);
     }
-    if settings.trace.graphs {
-        watch(domain::DRIVER, &[call::INSTANTIATE, call::UPDATE_GRAPH, call::UPDATE_NODE].concat());
-        watch(domain::DRIVER, &[call::ENABLE_NODE, call::DESTROY_EXEC]);
-        watch(domain::RESOURCE, &[resource::NODE_CLONED, resource::NODE_DESTROYED]);
+    if trace.has(Traced::GRAPHS) {
+        cupti.watch(domain::DRIVER, &[call::INSTANTIATE, call::UPDATE_GRAPH, call::UPDATE_NODE].concat());
+        cupti.watch(domain::DRIVER, &[call::ENABLE_NODE, call::DESTROY_EXEC]);
+        cupti.watch(domain::RESOURCE, &[resource::NODE_CLONED, resource::NODE_DESTROYED]);
     }
     // Many programs call `cudaProfilerStop` only to flush, so the pair counts only when the user asks for it.
-    if settings.start_paused {
-        watch(domain::DRIVER, &[call::PROFILER_START, call::PROFILER_STOP]);
+    if recorder.settings.start_paused {
+        cupti.watch(domain::DRIVER, &[call::PROFILER_START, call::PROFILER_STOP]);
     }
+    if trace.has(Traced::CUDA_API) { cupti.watch_all(domain::RUNTIME) } else { Ok(()) }
+}
+
+unsafe extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
+    let adaptable = backend().filter(|backend| backend.cupti.flush_ends_buffers);
+    let bytes = adaptable.map_or(SMALL_BUFFER_BYTES, |backend| backend.buffers.next_size());
+    // SAFETY: `calloc` has no preconditions. Given null, CUPTI drops records and counts them.
+    (*buffer, *size, *max_records) = (unsafe { libc::calloc(1, bytes) }.cast(), bytes, 0);
+    backend().filter(|_| !buffer.is_null()).map(|backend| backend.buffers.lent_bytes.fetch_add(bytes, Relaxed));
+}
+
+unsafe extern "C" fn take_buffer(context: Handle, stream: u32, buffer: *mut u8, size: usize, used: usize) {
+    guard(|| {
+        let Some(backend) = backend() else { return };
+        // SAFETY: CUPTI is done with the buffer, and has filled this much of it.
+        let records = unsafe { backend.cupti.records(buffer, used) };
+        let mut activities = records.map(|record| Activity::new(backend.recorder, record)).collect();
+        lock(&backend.buffers.activities).append(&mut activities);
+        backend.buffers.lent_bytes.fetch_sub(size, Relaxed);
+        flush::count_dropped(backend, context, stream);
+    });
+    // SAFETY: it came from `lend_buffer`.
+    unsafe { libc::free(buffer.cast()) };
 }
 
 pub unsafe extern "C" fn on_event(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
-    let Some(backend) = backend() else { return };
+    let Some(backend @ Backend { recorder, driver, .. }) = backend() else { return };
     // SAFETY: CUPTI passes the data that belongs to the domain and id.
     guard(|| unsafe {
         match (domain, id) {
-            (domain::DRIVER, _) => on_call(backend, id, &*data.cast()),
-            (domain::RESOURCE, resource::CONTEXT_CREATED) => describe_gpus(backend),
+            (domain::DRIVER, _) => on_driver_call(backend, id, &*data.cast()),
+            (domain::RUNTIME, _) => on_runtime_call(backend, id, &*data.cast()),
+            // The driver cannot answer while it loads us, so this waits for the first context.
+            (domain::RESOURCE, resource::CONTEXT_CREATED) => {
+                backend.gpus_described.call_once(|| driver.gpus(recorder).for_each(|gpu| recorder.define(&gpu, &[])));
+            }
             (domain::RESOURCE, _) => on_node(backend, id, &*data.cast()),
             _ => {}
         }
     });
 }
 
-/// The start of the parameters of a call on an executable graph. A call has only as many as its group says.
-#[repr(C)]
-struct GraphParameters {
-    exec: Handle,
-    other: Handle,
-    enabled: u32,
+/// The 8-byte word at this place in a call's parameters.
+unsafe fn parameter(call: &Call, place: usize) -> Handle {
+    // SAFETY: the callers know that the call has it.
+    unsafe { *call.parameters.cast::<Handle>().add(place) }
 }
 
-unsafe fn on_call(backend: &Backend, id: u32, data: &Call) {
-    let parameters = data.parameters.cast::<GraphParameters>();
-    // SAFETY: the result exists at exit, and each arm reads only the parameters that its calls have.
+unsafe fn on_runtime_call(Backend { recorder, cupti, calls, .. }: &Backend, id: u32, call: &Call) {
+    let function = calls.function(recorder, id, || cupti.runtime_callback_name(id));
+    // SAFETY: `function` gives places that this call's parameters have, and the scratch word is ours.
     unsafe {
-        let succeeded = (data.is_exit != 0).then(|| *data.result == 0);
-        match succeeded {
-            None if call::LAUNCH_KERNEL.contains(&id) => begin_launch(backend, data.correlation, None),
-            None if call::LAUNCH_GRAPH.contains(&id) => {
-                let graph_launch = graphs::begin_launch(backend, (*parameters).exec, data.correlation);
-                GRAPH_LAUNCH.set(graph_launch);
-                begin_launch(backend, data.correlation, Some(graph_launch));
+        let stream = || match function.stream {
+            Stream::None => None,
+            Stream::Null => Some(Handle::default()),
+            Stream::At(place) => Some(parameter(call, place)),
+            Stream::InConfig(at) => {
+                Some(*call.parameters.cast::<*const Handle>()).filter(|it| !it.is_null()).map(|it| *it.add(at))
             }
-            Some(succeeded) if call::LAUNCH_KERNEL.contains(&id) => end_launch(backend, data.correlation, succeeded),
+        };
+        let number = |stream| cupti.stream_id(call.context, stream, function.is_per_thread).map_or(0, |id| id + 1);
+        // Another thread may destroy a stream as soon as the call has acted, so its number is asked for on entry.
+        // The default streams must wait for the exit, since the call may create their context.
+        if call.is_exit == 0 {
+            let stream = stream().filter(|stream| !stream.is_default_stream()).map_or(0, number);
+            context::update(|context| context.stream_plus_one = stream);
+            *call.scratch = if recorder.pause.is_collecting() { now() } else { 0 };
+        } else if *call.scratch != 0 {
+            let (end, context) = (now(), context::current());
+            let sizes = function.size.iter().map(|&place| parameter(call, place).0 as u64);
+            let record = ApiCall {
+                start: *call.scratch,
+                end,
+                correlation: call.correlation.into(),
+                api: Api::CUDA,
+                function: function.name,
+                thread: context.thread,
+                stream_plus_one: stream().filter(|it| it.is_default_stream()).map_or(context.stream_plus_one, number),
+                event: function.event.map_or(0, |place| parameter(call, place).0 as u64),
+                bytes: sizes.reduce(u64::saturating_mul).unwrap_or(0),
+            };
+            recorder.publish(&record, &[]);
+        }
+    }
+}
+
+unsafe fn on_driver_call(backend @ Backend { recorder, cupti, driver, .. }: &Backend, id: u32, call: &Call) {
+    let graphs = || lock(&backend.graphs);
+    // SAFETY: the result exists at exit, and each arm reads only the parameters that its calls have. The program
+    // cannot change a graph while it is instantiated, and the executable graph keeps the nodes that it runs.
+    unsafe {
+        let (succeeded, exec) = ((call.is_exit != 0).then(|| *call.result == 0), || parameter(call, 0));
+        match succeeded {
+            None if call::LAUNCH_KERNEL.contains(&id) => begin_launch(backend, call.correlation, None),
+            None if call::LAUNCH_GRAPH.contains(&id) => {
+                let graph_launch = graphs::begin_launch(recorder, &backend.graphs, exec(), call.correlation);
+                begin_launch(backend, call.correlation, Some(graph_launch));
+            }
+            Some(succeeded) if call::LAUNCH_KERNEL.contains(&id) => end_launch(backend, call.correlation, succeeded),
             Some(succeeded) if call::LAUNCH_GRAPH.contains(&id) => {
-                graphs::end_launch(backend, GRAPH_LAUNCH.take());
-                end_launch(backend, data.correlation, succeeded);
+                graphs::end_launch(recorder);
+                end_launch(backend, call.correlation, succeeded);
             }
             None if call::INSTANTIATE.contains(&id) => graphs::begin_instantiation(),
             Some(succeeded) if call::INSTANTIATE.contains(&id) => {
-                let made = succeeded.then(|| (**parameters.cast::<*const Handle>(), (*parameters).other));
-                graphs::end_instantiation(backend, made);
+                let made =
+                    || (**call.parameters.cast::<*const Handle>(), driver.topology(parameter(call, 1), recorder));
+                graphs::end_instantiation(recorder, &backend.graphs, succeeded.then(made), |node| cupti.node_id(node));
             }
-            Some(true) if call::UPDATE_GRAPH.contains(&id) => graphs::update(backend, (*parameters).exec, None),
+            Some(true) if call::UPDATE_GRAPH.contains(&id) => graphs().update(recorder, exec(), None),
             Some(true) if call::UPDATE_NODE.contains(&id) => {
-                graphs::update(backend, (*parameters).exec, Some((*parameters).other));
+                graphs().update(recorder, exec(), Some(parameter(call, 1)))
             }
             Some(true) if id == call::ENABLE_NODE => {
-                graphs::enable(backend, (*parameters).exec, (*parameters).other, (*parameters).enabled != 0);
+                graphs().enable(recorder, exec(), parameter(call, 1), call.parameters.cast::<u32>().add(4).read() != 0);
             }
             // On entry, since afterwards another thread may be given the same handle.
-            None if id == call::DESTROY_EXEC => lock(&backend.graphs).destroy((*parameters).exec),
-            None if id == call::PROFILER_START => backend.recorder.set_paused(false),
-            None if id == call::PROFILER_STOP => backend.recorder.set_paused(true),
+            None if id == call::DESTROY_EXEC => graphs().destroy(exec()),
+            None if id == call::PROFILER_START => recorder.pause.set_paused(false),
+            None if id == call::PROFILER_STOP => recorder.pause.set_paused(true),
             _ => {}
         }
     }
@@ -103,45 +171,29 @@ unsafe fn on_call(backend: &Backend, id: u32, data: &Call) {
 #[inline]
 fn begin_launch(backend: &Backend, correlation: u32, graph_launch: Option<u32>) {
     let context::Context { thread, label, .. } = context::current();
-    let launch = Launch { thread, label, graph_launch, collected: backend.recorder.is_collecting() };
+    let caller = Caller { thread, label, graph_launch, is_collecting: backend.recorder.pause.is_collecting() };
     CAPTURED.set(false);
     backend.recorder.count_awaited(1);
-    lock(&backend.notes).push(Note::Launched(correlation, launch));
+    lock(&backend.launches).push(LaunchEvent::Began(correlation, caller));
 }
 
 #[inline]
 fn end_launch(backend: &Backend, correlation: u32, succeeded: bool) {
     if !succeeded || CAPTURED.get() {
-        lock(&backend.notes).push(Note::Withdrawn(correlation));
+        lock(&backend.launches).push(LaunchEvent::RanNothing(correlation));
     }
 }
 
-unsafe fn on_node(backend: &Backend, id: u32, data: &Resource) {
+unsafe fn on_node(Backend { recorder, cupti, graphs, .. }: &Backend, id: u32, data: &Resource) {
     CAPTURED.set(CAPTURED.get() || id == resource::NODE_CREATED);
-    if backend.recorder.settings().trace.graphs {
+    if recorder.settings.trace.has(Traced::GRAPHS) {
         // SAFETY: CUPTI describes a node that is alive during the callback.
-        unsafe {
-            let data = &*data.graph_data;
-            match id {
-                resource::NODE_CREATED => graphs::node_created(backend, data.node),
-                resource::NODE_CLONED => graphs::node_cloned(backend, data.node, data.original_node),
-                resource::NODE_DESTROYED => graphs::node_destroyed(backend, data.node),
-                _ => {}
-            }
+        let (data, cupti_id) = unsafe { (&*data.graph_data, || cupti.node_id((*data.graph_data).node)) };
+        match id {
+            resource::NODE_CREATED => lock(graphs).set_label(data.node, rocprof_markers::label()),
+            resource::NODE_CLONED => graphs::node_cloned(graphs, data.node, data.original_node, cupti_id),
+            resource::NODE_DESTROYED => graphs::node_destroyed(graphs, data.node),
+            _ => {}
         }
     }
-}
-
-/// The driver cannot answer while it loads us, so this waits for the first context.
-fn describe_gpus(Backend { recorder, driver, .. }: &Backend) {
-    static DESCRIBED: Once = Once::new();
-    DESCRIBED.call_once(|| {
-        for (id, device) in (0..).zip(driver.devices()) {
-            let [architecture, product, identity] =
-                [device.architecture, device.product, device.bus].map(|text| recorder.text(&text));
-            let compute_units = device.multiprocessors;
-            let gpu = Gpu { id, ordinal: id, architecture, product, identity, compute_units, xccs: 1, reserved: 0 };
-            recorder.define(&gpu, &[]);
-        }
-    });
 }

@@ -1,47 +1,21 @@
-//! How the back end gets into a process, and what it holds once it is there.
+//! How the back end gets into a process.
 #![allow(unsafe_code)]
 
 use std::env;
 use std::ffi::c_void;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
 
 use rocprof_recorder::library::Library;
 use rocprof_recorder::{Recorder, guest};
-use rocprof_records::{Runtime, Vendor};
+use rocprof_records::{Runtime, Traced, Vendor};
 
-use crate::activity::{self, Buffers};
-use crate::callbacks;
+use crate::backend::{BACKEND, Backend};
 use crate::cuda::{Cupti, Driver};
-use crate::graphs::Graphs;
-use crate::ledger::Note;
-use crate::pump::{self, Pump};
+use crate::{callbacks, flush};
 
 /// The driver loads the library that this names when it starts.
 const CUDA_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
-
-static INJECTED: AtomicBool = AtomicBool::new(false);
-static BACKEND: OnceLock<Backend> = OnceLock::new();
-
-pub struct Backend {
-    pub recorder: &'static Recorder,
-    pub cupti: Cupti,
-    pub driver: Driver,
-    /// What launching threads have noted since the pump last looked.
-    pub notes: Mutex<Vec<Note>>,
-    pub buffers: Buffers,
-    pub graphs: Mutex<Graphs>,
-    pub pump: Mutex<Pump>,
-}
-
-/// The back end, unless its recorder has finished or is that of the parent of a `fork`.
-#[inline]
-pub fn backend() -> Option<&'static Backend> {
-    BACKEND.get().filter(|backend| rocprof_recorder::get().is_some_and(|ours| std::ptr::eq(ours, backend.recorder)))
-}
 
 fn own_path() -> Option<PathBuf> {
     std::path::absolute(Library::path_containing(own_path as *const c_void)?).ok()
@@ -63,7 +37,7 @@ pub unsafe fn advertise() {
 
 /// At exit, says so if the driver was told to load another tool in our place.
 pub fn explain_absence() {
-    if !INJECTED.load(Relaxed)
+    if BACKEND.get().is_none()
         && let Some(other) = other_tool(CUDA_VARIABLE)
         && Library::find_loaded("libcuda.so").is_some()
     {
@@ -78,20 +52,22 @@ fn other_tool(variable: &str) -> Option<PathBuf> {
 
 /// Called by the driver while it starts. If tracing cannot start, the program runs on and the run counts as failed.
 pub fn initialize() {
-    let Some(recorder) = rocprof_recorder::start().filter(|_| !INJECTED.swap(true, Relaxed)) else { return };
+    let Some(recorder) = rocprof_recorder::start().filter(|_| BACKEND.get().is_none()) else { return };
     let refuse = |message: &str| {
         recorder.warn(message);
         recorder.count_lost_events(1);
     };
-    if !recorder.settings().counters.is_empty() {
+    let not_traced = |error: &String| refuse(&format!("CUDA is not traced: {error}"));
+    if !recorder.settings.counters.is_empty() {
         refuse("pmc: counters are not supported on NVIDIA GPUs; kernels are traced without them");
     }
-    if let Err(error) = start(recorder) {
-        BACKEND.get().inspect(|backend| backend.cupti.unsubscribe());
-        refuse(&format!("CUDA is not traced: {error}"));
+    if let Some(backend) = BACKEND.get_or_init(|| connect(recorder).inspect_err(not_traced).ok())
+        && start(backend).inspect_err(not_traced).is_err()
+    {
+        backend.cupti.unsubscribe();
     }
-    let trace = recorder.settings().trace;
-    if (trace.hip_api || trace.hsa_api) && !trace.cuda_api {
+    let trace = recorder.settings.trace;
+    if trace.has(Traced::HIP_API | Traced::HSA_API) && !trace.has(Traced::CUDA_API) {
         recorder.warn("this program uses CUDA, whose calls --cuda-api traces");
     }
     if let Some(other) = other_tool(NVTX_VARIABLE).filter(|_| rocprof_markers::is_wanted()) {
@@ -99,17 +75,22 @@ pub fn initialize() {
     }
 }
 
-fn start(recorder: &'static Recorder) -> Result<(), String> {
+fn connect(recorder: &'static Recorder) -> Result<Backend, String> {
     let driver = Driver::find()?;
     let (major, minor) = driver.version();
     let cupti = Cupti::claim(major, callbacks::on_event);
     let tracer = cupti.as_ref().map_or("no CUPTI", |cupti| &cupti.description);
     let description = recorder.text(&format!("CUDA {major}.{minor} driver, {tracer}"));
     recorder.define(&Runtime { vendor: Vendor::NVIDIA, description }, &[]);
-    let (cupti, (notes, buffers, graphs, pump)) = (cupti?, Default::default());
-    let backend = BACKEND.get_or_init(|| Backend { recorder, cupti, driver, notes, buffers, graphs, pump });
-    activity::start(backend)?;
-    pump::start(backend)?;
-    callbacks::start(backend);
+    let (gpus_described, (launches, buffers, calls, graphs, operations)) = (std::sync::Once::new(), Default::default());
+    Ok(Backend { recorder, cupti: cupti?, driver, gpus_described, launches, buffers, calls, graphs, operations })
+}
+
+fn start(backend: &'static Backend) -> Result<(), String> {
+    callbacks::enable(backend)?;
+    guest::spawn("rocprof-cupti", || flush::periodically(backend)).map_err(|error| format!("no thread: {error}"))?;
+    // SAFETY: the library is never unloaded. Handlers run last to first, so ours runs before CUPTI's.
+    unsafe { libc::atexit(flush::at_exit) };
+    backend.recorder.on_exit(flush::publish_rest);
     Ok(())
 }

@@ -1,142 +1,96 @@
-//! Sees to it that someone reads this process's ring: the CLI's collector while there is one, else our own.
+//! Sees to it that a collector reads this process's ring: the command's if this host has one, else one of our own.
+//! If that dies, one successor goes on with its capture.
 
-use std::os::fd::{AsFd, OwnedFd};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
-use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
-use rocprof_collector::{OpenPlugins, Session, Status, Summary, introduction, replay};
-use rocprof_records::{Body, Frame, Process};
-use rocprof_settings::PluginChoice;
-use rocprof_transport::{ADDRESS_VARIABLE, Link};
+use rocprof_settings::Settings;
+use rocprof_transport::{ADDRESS_VARIABLE, Counts, Link};
 
-use crate::Recorder;
-use crate::guest::{self, lock};
+use crate::{guest, own_collector};
 
-/// How long an exit waits for our own collector to complete its files.
+/// How long an exit waits for the files, when no command does.
 const EXIT_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Collection {
-    link: Option<Link>,
-    link_inode: Option<u64>,
-    collecting_here: AtomicBool,
-    stage: Mutex<Stage>,
-    stage_changed: Condvar,
+    segment: Kept<OwnedFd>,
+    first: Kept<Link>,
+    successor: OnceLock<Option<Kept<Link>>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Running,
-    Exiting,
-    Done,
+/// A descriptor of ours. The program may close it, and open a file of its own under the same number.
+struct Kept<T> {
+    descriptor: T,
+    inode: Option<u64>,
+}
+
+impl<T: AsFd> Kept<T> {
+    fn new(descriptor: T) -> Self {
+        Self { inode: inode(&descriptor), descriptor }
+    }
+
+    fn get(&self) -> Option<&T> {
+        Some(&self.descriptor).filter(|descriptor| inode(descriptor) == self.inode)
+    }
+}
+
+fn inode(descriptor: impl AsFd) -> Option<u64> {
+    Some(rustix::fs::fstat(descriptor).ok()?.st_ino)
+}
+
+/// A connection to the command's collector, if this host has one.
+pub fn call_command() -> Option<Link> {
+    Link::connect(&std::env::var(ADDRESS_VARIABLE).ok()?).ok()
 }
 
 impl Collection {
-    /// Offers `segment` to the CLI, if this host has one.
-    pub fn connect(segment: OwnedFd) -> Self {
-        let link = std::env::var(ADDRESS_VARIABLE).ok().and_then(|address| Link::offer(&address, segment.as_fd()).ok());
-        let collecting_here = AtomicBool::new(link.is_none());
-        let link_inode = link.as_ref().and_then(inode);
-        Self { link, link_inode, collecting_here, stage: Mutex::new(Stage::Running), stage_changed: Condvar::new() }
+    pub fn start(segment: OwnedFd, counts: &Counts, settings: &Settings) -> io::Result<Self> {
+        let offered = call_command().and_then(|link| link.offer(segment.as_fd()).ok());
+        let first = offered.map_or_else(|| own_collector::start(segment.as_fd(), counts, settings), Ok)?;
+        Ok(Self { segment: Kept::new(segment), first: Kept::new(first), successor: OnceLock::new() })
     }
 
-    /// The link, unless the program has closed its descriptor and perhaps opened a file under the same number.
-    pub fn open_link(&self) -> Option<&Link> {
-        self.link.as_ref().filter(|link| inode(link) == self.link_inode)
+    /// The body of a thread that sleeps for as long as the collector lives.
+    pub fn watch(&self, counts: &Counts, settings: &Settings) {
+        self.first.descriptor.wait_until_closed();
+        self.successor(counts, settings).map(Link::wait_until_closed);
     }
 
-    fn enter(&self, stage: Stage) {
-        let mut current = lock(&self.stage);
-        if *current != Stage::Done {
-            *current = stage;
-        }
-        self.stage_changed.notify_all();
-    }
-
-    /// Whether the stage is another than `stage`, waiting up to `patience` for that.
-    fn is_past(&self, stage: Stage, patience: Duration) -> bool {
-        let waited = self.stage_changed.wait_timeout_while(lock(&self.stage), patience, |current| *current == stage);
-        *waited.unwrap_or_else(PoisonError::into_inner).0 != stage
-    }
-}
-
-impl Recorder {
-    pub(crate) fn introduce(&self) {
-        let (process, tail) =
-            introduction(&self.settings, std::process::id(), &std::env::args_os().collect::<Vec<_>>());
-        self.define(&process, &tail);
-    }
-
-    /// The body of the thread that stands by to collect.
-    pub(crate) fn keep_collected(&self, open: OpenPlugins) {
-        guest::guard(|| self.collect_when_alone(open));
-        self.collection.enter(Stage::Done);
-    }
-
-    /// Completes the files, if they are ours to write.
-    pub(crate) fn finish_collection(&self) {
-        let counts = self.publisher.segment.counts();
-        counts.exited.store(1, Relaxed);
-        // Pairs with the fence of a collector that leaves: it reads all we wrote, or we see that it left.
-        fence(SeqCst);
-        self.collection.enter(Stage::Exiting);
-        // Our thread may not have woken yet, if the collector has only just died.
-        let is_ours = self.collection.collecting_here.load(SeqCst)
-            || counts.collector_left.load(SeqCst) != 0
-            || self.collection.open_link().is_some_and(|link| link.is_closed_within(Duration::ZERO));
-        if is_ours && !self.collection.is_past(Stage::Exiting, EXIT_PATIENCE) {
-            guest::warn("the outputs are incomplete: writing them did not finish within 30 s of the exit");
-        }
-    }
-
-    fn collect_when_alone(&self, open: OpenPlugins) {
-        let collection = &self.collection;
-        let mut settings = self.settings.clone();
-        if let Some(link) = &collection.link {
-            link.wait_until_closed();
-            collection.collecting_here.store(true, SeqCst);
-            if self.publisher.segment.counts().collector_left.load(SeqCst) == 0 {
-                set_aside_external_plugins(&mut settings.output.plugins);
+    /// Marks a normal exit. If no command will wait for the files, this does.
+    pub fn finish(&self, counts: &Counts, settings: &Settings) {
+        counts.exited.store(1, SeqCst);
+        let is_closed = |link: Option<&Link>| link.is_some_and(|link| link.is_closed_within(Duration::ZERO));
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        while counts.is_collected.load(SeqCst) == 0 {
+            // The watching thread may not have woken yet, if the collector has only just died.
+            let has_died = is_closed(self.first.get()) || self.successor.get().is_some();
+            let has_none = has_died && self.successor(counts, settings).is_none_or(|link| is_closed(Some(link)));
+            if has_none || counts.is_alone.load(SeqCst) == 0 {
+                return;
+            } else if Instant::now() > deadline {
+                return guest::warn("the outputs are still being written, 30 s after the exit");
             }
+            std::thread::sleep(Duration::from_micros(500));
         }
-        let mut session = Session::new(&self.publisher.segment, &settings, open);
-        if collection.link.is_some() {
-            session.take_over(&as_second_part(&self.publisher.definitions()));
-        }
-        let wait =
-            |patience| if collection.is_past(Stage::Running, patience) { Status::Exiting } else { Status::Running };
-        let outcome = match session.run(wait) {
-            Ok(outcome) => outcome,
-            Err(_) if collection.link.is_some() => return,
-            // It may be a helper process, so it leaves no files; but nobody else will say why.
-            Err(unused) => replay(&unused, &self.settings, |_, _| Default::default()),
+    }
+
+    /// What a forked child must close.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let links = [Some(&self.first), self.successor.get().and_then(Option::as_ref)];
+        links.into_iter().flatten().filter_map(Kept::get).map(Link::as_fd).chain(self.segment.get().map(OwnedFd::as_fd))
+    }
+
+    fn successor(&self, counts: &Counts, settings: &Settings) -> Option<&Link> {
+        let start = || {
+            (counts.is_collected.load(SeqCst) == 0).then_some(())?;
+            let segment = self.segment.get().ok_or_else(|| io::Error::other("the program closed our descriptors"));
+            let started = segment.and_then(|segment| own_collector::start(segment.as_fd(), counts, settings));
+            let warn = |error| guest::warn(&format!("the collector died, and the trace stops there: {error}"));
+            started.map(Kept::new).map_err(warn).ok()
         };
-        Summary { outcomes: vec![outcome], ..Summary::new(self.settings.clone()) }.print();
+        self.successor.get_or_init(start).as_ref().map(|link| &link.descriptor)
     }
-}
-
-fn inode(link: &Link) -> Option<u64> {
-    Some(rustix::fs::fstat(link).ok()?.st_ino)
-}
-
-/// A user's plugin may be what killed the collector, and must not get to kill the program too.
-fn set_aside_external_plugins(plugins: &mut Vec<PluginChoice>) {
-    if plugins.extract_if(.., |plugin| matches!(plugin, PluginChoice::External(_))).count() > 0 {
-        plugins.extend((!plugins.contains(&PluginChoice::Capture)).then_some(PluginChoice::Capture));
-        guest::warn(
-            "the collector died, perhaps in your plugin, so this process writes a capture instead; \
-             `rocprof-rs convert` feeds that to a plugin",
-        );
-    }
-}
-
-/// `definitions`, with their first record saying that an earlier collector's files must be kept.
-fn as_second_part(definitions: &[u64]) -> Vec<u64> {
-    let mut words = Vec::new();
-    if let Some(rocprof_records::Record::Process(process, tail)) = Frame::first(definitions).and_then(Frame::decode) {
-        Process { part: 1, ..process }.encode(tail, &mut words);
-    }
-    words.extend(&definitions[words.len()..]);
-    words
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use rocprof_records::TextId;
+use rocprof_records::{Api, TextId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Context {
@@ -12,9 +12,22 @@ pub struct Context {
     pub label: TextId,
     /// The graph launch in progress, or 0.
     pub graph_launch: u32,
+    /// The stream of the call in progress, as in [`Submitted`](rocprof_records::Submitted).
+    pub stream_plus_one: u32,
+    /// The API of the call in progress and its name for a kernel, if that call launches the program's kernels.
+    pub api: Api,
+    pub operation: TextId,
 }
 
-const EMPTY: Context = Context { correlation: 0, thread: 0, label: TextId::NONE, graph_launch: 0 };
+const EMPTY: Context = Context {
+    correlation: 0,
+    thread: 0,
+    label: TextId::NONE,
+    graph_launch: 0,
+    stream_plus_one: 0,
+    api: Api::NONE,
+    operation: TextId::NONE,
+};
 
 thread_local! {
     // No destructor, so hooks still work while a thread is being torn down.

@@ -4,13 +4,15 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null_mut;
 
-use rocprof_plugin_api::{Undemangled, demangled};
+use rocprof_text::{Undemangled, demangled};
 
 use crate::library::Library;
 
-/// The spelling of rocprofv2, which asks comgr: `f(int) (.kd)`. A symbol stays as it is if it is not mangled,
-/// or if its name is too long for a record.
+/// The name behind a symbol, spelled as comgr or else libstdc++ would. It is the symbol, without the `.kd` that ends
+/// AMD's, if that is not mangled or if the name is too long for a record.
 pub fn demangle(symbol: &str) -> String {
+    let is_nvidias = !symbol.ends_with(".kd");
+    let symbol = symbol.strip_suffix(".kd").unwrap_or(symbol);
     if !symbol.starts_with("_Z") {
         return symbol.to_owned();
     }
@@ -20,8 +22,7 @@ pub fn demangle(symbol: &str) -> String {
     if ours == Err(Undemangled::TooLong) {
         return symbol.to_owned();
     }
-    // NVIDIA's symbols have no suffix, and its tools spell them as libstdc++ does.
-    let as_on_nvidia = || suffix.is_empty().then(|| with_libstdcxx(mangled)).flatten();
+    let as_on_nvidia = || is_nvidias.then(|| with_libstdcxx(mangled)).flatten();
     match with_comgr(mangled).or_else(as_on_nvidia).or(ours.ok()) {
         Some(name) if suffix.is_empty() => name,
         Some(name) => format!("{name} ({suffix})"),
@@ -72,12 +73,12 @@ mod tests {
     use super::demangle;
 
     #[test]
-    fn names_are_spelled_as_rocprofv2_spells_them() {
-        assert_eq!(demangle("_Z5scalePfi.kd"), "scale(float*, int) (.kd)");
-        assert_eq!(demangle("_ZN4demo7stencilIfLi128EEEvPT_i.kd"), "void demo::stencil<float, 128>(float*, int) (.kd)");
+    fn symbols_become_names() {
+        assert_eq!(demangle("_Z5scalePfi.kd"), "scale(float*, int)");
+        assert_eq!(demangle("_ZN4demo7stencilIfLi128EEEvPT_i.kd"), "void demo::stencil<float, 128>(float*, int)");
         assert_eq!(demangle("_Z5scalePfi"), "scale(float*, int)");
-        for plain in ["__amd_rocclr_copyBuffer.kd", "f", "_Znonsense.kd"] {
-            assert_eq!(demangle(plain), plain);
+        for plain in ["__amd_rocclr_copyBuffer", "f", "_Znonsense"] {
+            assert_eq!(demangle(&format!("{plain}.kd")), plain);
         }
     }
 
@@ -87,7 +88,7 @@ mod tests {
             let ids = ('0'..='9').chain('A'..='Z').take(doublings);
             ids.fold("_Z1f1AIiiE".to_owned(), |symbol, id| format!("{symbol}S_IS{id}_S{id}_E")) + ".kd"
         };
-        assert_eq!(demangle(&symbol(1)), "f(A<int, int>, A<A<int, int>, A<int, int> >) (.kd)");
-        assert_eq!(demangle(&symbol(36)), symbol(36));
+        assert_eq!(demangle(&symbol(1)), "f(A<int, int>, A<A<int, int>, A<int, int> >)");
+        assert_eq!(demangle(&symbol(36)) + ".kd", symbol(36));
     }
 }

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread::{self, JoinHandle};
 use std::{io, mem, ptr};
 
@@ -23,11 +23,11 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Joi
 }
 
 pub fn warn(message: &str) {
-    without_sigpipe(|| rocprof_collector::print_message(&format!("warning: {message}")));
+    without_sigpipe(|| rocprof_text::terminal::print_message(&format!("warning: {message}")));
 }
 
 /// Prints from one of the program's threads. Standard error may be a closed pipe, which must not end the program.
-pub(crate) fn without_sigpipe(print: impl FnOnce()) {
+fn without_sigpipe(print: impl FnOnce()) {
     // SAFETY: the sets are plain data, for which zeros are the empty set, and the signal is blocked while it is taken.
     with_signals_blocked(|| unsafe {
         let (mut pending, mut pipe, now) = mem::zeroed();
@@ -38,17 +38,6 @@ pub(crate) fn without_sigpipe(print: impl FnOnce()) {
             libc::sigtimedwait(&pipe, ptr::null_mut(), &now);
         }
     });
-}
-
-/// Our library has its own copy of the standard library, so this does not touch a Rust program's hook.
-pub(crate) fn report_first_panic_only() {
-    static REPORTED: Once = Once::new();
-    std::panic::set_hook(Box::new(|panic| {
-        REPORTED.call_once(|| {
-            warn(&format!("internal error; the program goes on, but its trace may be incomplete: {panic}"));
-            crate::get().inspect(|recorder| recorder.count_lost_events(1));
-        });
-    }));
 }
 
 /// Locks even after a panic, which must not stop the program's queues.

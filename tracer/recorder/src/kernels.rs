@@ -5,11 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, RwLock};
 
 use rocprof_records::{Kernel, TextId};
+use rocprof_settings::Filter;
 use rustc_hash::FxHashMap;
 
-use crate::Recorder;
 use crate::demangle::demangle;
 use crate::guest::{lock, read, write};
+use crate::publisher::Publisher;
+use crate::texts::Texts;
 
 /// What a kernel allocates per work-item or wave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,6 +26,7 @@ pub struct KnownKernel {
     pub id: u32,
     /// The id of `name`.
     pub name_id: TextId,
+    pub symbol_id: TextId,
     pub symbol: Box<str>,
     pub name: Box<str>,
     selected: bool,
@@ -35,26 +38,33 @@ pub struct KnownKernel {
 #[derive(Default)]
 pub struct Kernels(Mutex<FxHashMap<(TextId, Registers), &'static KnownKernel>>);
 
-impl Recorder {
-    /// The kernel with this symbol. It takes locks, so back ends keep the answer.
-    pub fn kernel(&self, symbol: &str, registers: Registers) -> &'static KnownKernel {
-        let key = (self.text(symbol), registers);
-        if let Some(kernel) = lock(&self.kernels.0).get(&key) {
+impl Kernels {
+    pub fn find(
+        &self,
+        symbol: &str,
+        registers: Registers,
+        filter: &Filter,
+        texts: &Texts,
+        publisher: &Publisher,
+    ) -> &'static KnownKernel {
+        let symbol_id = texts.id(symbol, publisher);
+        if let Some(kernel) = lock(&self.0).get(&(symbol_id, registers)) {
             return kernel;
         }
         let name = demangle(symbol);
-        let name_id = self.text(&name);
-        let mut kernels = lock(&self.kernels.0);
+        let name_id = texts.id(&name, publisher);
+        let mut kernels = lock(&self.0);
         let id = kernels.len() as u32 + 1;
-        kernels.entry(key).or_insert_with(|| {
+        kernels.entry((symbol_id, registers)).or_insert_with(|| {
             let Registers { arch_vgprs, accum_vgprs, sgprs, wave_size } = registers;
             let record =
-                Kernel { id, symbol: key.0, name: name_id, arch_vgprs, accum_vgprs, sgprs, wave_size, reserved: 0 };
-            self.define(&record, &[]);
+                Kernel { id, symbol: symbol_id, name: name_id, arch_vgprs, accum_vgprs, sgprs, wave_size, reserved: 0 };
+            publisher.define(&record, &[]);
             Box::leak(Box::new(KnownKernel {
                 id,
                 name_id,
-                selected: self.filter.selects_name(symbol, &name),
+                symbol_id,
+                selected: filter.selects_name(symbol, &name),
                 symbol: symbol.into(),
                 name: name.into(),
                 selected_with_label: RwLock::default(),
@@ -62,29 +72,23 @@ impl Recorder {
             }))
         })
     }
+}
 
-    /// Applies the filters to a launch that a runtime reports afterwards, and that has no dispatch id.
-    pub fn selects_work(&self, kernel: &KnownKernel, gpu_ordinal: u32, label: TextId) -> bool {
-        self.selects(kernel, label) && self.filter.selects_gpu(gpu_ordinal)
-    }
-
+impl KnownKernel {
     /// Applies the filters on names and iterations to one more launch.
     #[inline]
-    pub(crate) fn selects(&self, kernel: &KnownKernel, label: TextId) -> bool {
-        let label_matters = label != TextId::NONE && self.filter.tests_names();
-        let by_name = if label_matters { self.selects_with_label(kernel, label) } else { kernel.selected };
-        by_name
-            && (!self.filter.has_iteration_range()
-                || self.filter.selects_iteration(kernel.launches.fetch_add(1, Relaxed) + 1))
+    pub(crate) fn is_selected(&self, label: TextId, filter: &Filter, texts: &Texts) -> bool {
+        let label_matters = label != TextId::NONE && filter.tests_names();
+        let by_name = if label_matters { self.is_selected_with(label, filter, texts) } else { self.selected };
+        by_name && (!filter.has_iteration_range() || filter.selects_iteration(self.launches.fetch_add(1, Relaxed) + 1))
     }
 
-    fn selects_with_label(&self, kernel: &KnownKernel, label: TextId) -> bool {
-        if let Some(&known) = read(&kernel.selected_with_label).get(&label) {
+    fn is_selected_with(&self, label: TextId, filter: &Filter, texts: &Texts) -> bool {
+        if let Some(&known) = read(&self.selected_with_label).get(&label) {
             return known;
         }
-        let text = lock(&self.text_by_id).get(label.0 as usize - 1).cloned().unwrap_or_default();
-        let selected = self.filter.selects_with_label(&kernel.symbol, &kernel.name, &text);
-        write(&kernel.selected_with_label).insert(label, selected);
+        let selected = filter.selects_with_label(&self.symbol, &self.name, &texts.get(label));
+        write(&self.selected_with_label).insert(label, selected);
         selected
     }
 }

@@ -2,32 +2,30 @@
 #![allow(unsafe_code)]
 
 use std::error::Error;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{LazyLock, Mutex, Once};
 
-use rocprof_collector::{OpenPlugins, Summary, empty_stream, replay};
-use rocprof_settings::{Filter, Settings};
-use rocprof_transport::{ADDRESS_VARIABLE, Link, Segment};
+use rocprof_records::Traced;
+use rocprof_settings::Settings;
+use rocprof_transport::{ADDRESS_VARIABLE, Link};
 
-use crate::collection::Collection;
+use crate::collection::call_command;
 use crate::guest::{self, lock};
 use crate::library::Library;
-use crate::pause::Pause;
-use crate::publisher::Publisher;
-use crate::{Recorder, context};
+use crate::recorder::Recorder;
+use crate::{context, own_collector};
 
 /// Leaked on purpose: the program's static destructors still call hooks after our exit handler has run.
 static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(std::ptr::null_mut());
 /// The process that last tried to start a recorder; each tries once.
 static STARTER: Mutex<u32> = Mutex::new(0);
-static OPEN_PLUGINS: OnceLock<OpenPlugins> = OnceLock::new();
 
 /// Called when the library is loaded, into any process at all, so it does next to nothing.
-pub fn prepare(open: OpenPlugins) {
-    OPEN_PLUGINS.get_or_init(|| open);
-    guest::report_first_panic_only();
+pub fn prepare() {
+    LazyLock::force(&own_collector::OUR_PATH);
+    report_first_panic_only();
     let _ = std::env::var(ADDRESS_VARIABLE).map(|address| Link::greet(&address));
 }
 
@@ -45,7 +43,9 @@ pub fn start() -> Option<&'static Recorder> {
         if std::mem::replace(&mut *starter, pid) != pid
             && let Err(error) = create()
         {
-            guest::warn(&format!("process {pid} runs untraced: {error}"));
+            let reason = format!("process {pid} runs untraced: {error}");
+            guest::warn(&reason);
+            call_command().map(|link| link.excuse(&reason));
         }
         get()
     })
@@ -58,7 +58,7 @@ pub fn finish() {
     // Libraries that are unloaded after us may still free memory. A handler that is registered now, and for no
     // library, runs after them all.
     // SAFETY: the handler is a function of a library that stays mapped.
-    if !recorder.settings.trace.memory || unsafe { __cxa_atexit(close, 0, 0) } != 0 {
+    if !recorder.settings.trace.has(Traced::MEMORY) || unsafe { __cxa_atexit(close, 0, 0) } != 0 {
         close(0);
     }
 }
@@ -70,31 +70,13 @@ unsafe extern "C" {
 extern "C" fn close(_: usize) {
     let recorder = get();
     RECORDER.store(std::ptr::null_mut(), Release);
-    guest::guard(|| recorder.map(Recorder::finish_collection));
+    guest::guard(|| recorder.map(|it| it.collection.finish(it.publisher.segment.counts(), &it.settings)));
 }
 
 fn create() -> Result<(), Box<dyn Error>> {
-    let open = *OPEN_PLUGINS.get().ok_or("the library was not initialised")?;
-    let settings = Settings::from_env()?;
-    let (filter, (segment, file)) = (Filter::new(&settings.filter)?, Segment::create()?);
-    let (kernels, graphs, texts, text_by_id, correlations, warned, exit_hooks, inherited) = Default::default();
-    let recorder: &Recorder = Box::leak(Box::new(Recorder {
-        filter,
-        publisher: Publisher::new(segment),
-        collection: Collection::connect(file),
-        pause: Pause::new(&settings),
-        settings,
-        kernels,
-        graphs,
-        texts,
-        text_by_id,
-        correlations,
-        warned,
-        exit_hooks,
-        inherited,
-    }));
-    recorder.introduce();
-    guest::spawn("rocprof-collect", move || recorder.keep_collected(open))?;
+    let recorder: &Recorder = Box::leak(Box::new(Recorder::new(Settings::from_env()?)?));
+    let Recorder { collection, publisher, settings, .. } = recorder;
+    guest::spawn("rocprof-watch", move || _ = guest::guard(|| collection.watch(publisher.segment.counts(), settings)))?;
     static HANDLERS: Once = Once::new();
     // SAFETY: both are `extern "C"` functions of a library that is never unloaded.
     HANDLERS.call_once(|| unsafe {
@@ -116,23 +98,34 @@ extern "C" fn forget_parent() {
         context::reset();
         let parent = get().inspect(|parent| parent.inherited.store(true, Relaxed));
         RECORDER.store(std::ptr::null_mut(), Release);
-        let link = parent.and_then(|parent| parent.collection.open_link());
-        // SAFETY: the descriptor is still our socket, and nothing in this process uses that recorder again.
-        link.map(|link| unsafe { libc::close(link.as_fd().as_raw_fd()) })
+        for descriptor in parent.into_iter().flat_map(|parent| parent.collection.descriptors()) {
+            // SAFETY: the descriptor is still ours, and nothing in this process uses that recorder again.
+            unsafe { libc::close(descriptor.as_raw_fd()) };
+        }
     });
 }
 
-/// With no CLI to do so, says why a program that has ROCm loaded left no trace.
+/// With no command to do so, says why a program that has ROCm loaded left no trace.
 fn explain_missing_runtime() {
     let never_started = STARTER.try_lock().is_ok_and(|starter| *starter == 0);
     if never_started
         && std::env::var_os(ADDRESS_VARIABLE).is_none()
         && Library::find_loaded("libhsa-runtime64").is_some()
-        && let Ok(settings) = Settings::from_env()
     {
-        let settings = Settings { quiet: true, ..settings };
-        let outcome = replay(&empty_stream(&settings, std::process::id(), &[]), &settings, |_, _| Default::default());
-        let summary = Summary { outcomes: vec![outcome], ..Summary::new(settings) };
-        guest::without_sigpipe(|| summary.print());
+        guest::warn(&format!(
+            "the trace holds no kernels: {}",
+            rocprof_settings::why_no_runtime(Settings::from_env().is_ok_and(|it| it.simulated.is_some()))
+        ));
     }
+}
+
+/// Our library has its own copy of the standard library, so this does not touch a Rust program's hook.
+fn report_first_panic_only() {
+    static REPORTED: Once = Once::new();
+    std::panic::set_hook(Box::new(|panic| {
+        REPORTED.call_once(|| {
+            guest::warn(&format!("internal error; the program goes on, but its trace may be incomplete: {panic}"));
+            get().inspect(|recorder| recorder.count_lost_events(1));
+        });
+    }));
 }

@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_records::now;
 use rocprof_settings::{Settings, TracePeriod};
 
 use crate::guest::lock;
-use crate::{Recorder, now};
 
 /// How many pauses and resumptions are remembered for events that are reported late.
 const REMEMBERED_SWITCHES: usize = 1 << 16;
@@ -22,7 +22,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    pub fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         Self {
             paused: AtomicBool::new(settings.start_paused),
             switches: Mutex::default(),
@@ -30,23 +30,21 @@ impl Pause {
             origin: now(),
         }
     }
-}
 
-impl Recorder {
     /// Whether events should be recorded now. Dispatches outside such times count as filtered out.
     #[inline]
     pub fn is_collecting(&self) -> bool {
-        !self.pause.paused.load(Relaxed) && (self.pause.period.is_none() || self.is_in_period(now()))
+        !self.paused.load(Relaxed) && (self.period.is_none() || self.is_in_period(now()))
     }
 
     /// Whether `--trace-period` covers `time`.
     pub fn is_in_period(&self, time: u64) -> bool {
-        self.pause.period.is_none_or(|period| covers(period, time.saturating_sub(self.pause.origin) / 1_000_000))
+        self.period.is_none_or(|period| covers(period, time.saturating_sub(self.origin) / 1_000_000))
     }
 
     pub fn set_paused(&self, paused: bool) {
-        let mut switches = lock(&self.pause.switches);
-        if self.pause.paused.swap(paused, Relaxed) != paused {
+        let mut switches = lock(&self.switches);
+        if self.paused.swap(paused, Relaxed) != paused {
             if switches.len() == REMEMBERED_SWITCHES {
                 switches.pop_front();
             }
@@ -56,9 +54,9 @@ impl Recorder {
 
     /// What [`Self::is_collecting`] would have said at `time`.
     pub fn was_collecting(&self, time: u64) -> bool {
-        let switches = lock(&self.pause.switches);
+        let switches = lock(&self.switches);
         let since = switches.len() - switches.partition_point(|&switch| switch <= time);
-        self.pause.paused.load(Relaxed) == (since % 2 == 1) && self.is_in_period(time)
+        self.paused.load(Relaxed) == (since % 2 == 1) && self.is_in_period(time)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use rocprof_records::{Body, Frame, Submitted};
+use rocprof_records::{Body, Completed, Frame, Submitted};
 use rocprof_transport::{Claim, Segment};
 
 use crate::guest::lock;
@@ -16,17 +16,11 @@ const RETRY: Duration = Duration::from_micros(200);
 
 pub struct Publisher {
     pub segment: Segment,
-    definitions: Mutex<Definitions>,
-    /// Some definition found no room. Until it does, nothing that might refer to it is written.
+    /// Those that have found no room yet. Until they do, nothing that might refer to them is written.
+    definitions: Mutex<Vec<u64>>,
     definitions_wait: AtomicBool,
     /// Patience has run out. Nothing waits or is written until the collector has caught up.
     dropping: AtomicBool,
-}
-
-#[derive(Default)]
-struct Definitions {
-    words: Vec<u64>,
-    published: usize,
 }
 
 impl Publisher {
@@ -36,13 +30,8 @@ impl Publisher {
     }
 
     pub fn define<B: Body>(&self, body: &B, tail: &[u8]) {
-        body.encode(tail, &mut lock(&self.definitions).words);
+        body.encode(tail, &mut lock(&self.definitions));
         self.publish_definitions();
-    }
-
-    /// Every definition so far, for a collector that takes over.
-    pub fn definitions(&self) -> Vec<u64> {
-        lock(&self.definitions).words.clone()
     }
 
     #[inline]
@@ -57,11 +46,21 @@ impl Publisher {
         }
     }
 
+    /// Publishes both records or neither, so that no row waits for an end that was lost.
+    pub fn publish_finished(&self, submitted: &Submitted, completed: &Completed) {
+        let mut words = Vec::with_capacity(2 + (size_of_val(submitted) + size_of_val(completed)) / 8);
+        submitted.encode(&[], &mut words);
+        completed.encode(&[], &mut words);
+        if self.patiently(|| self.segment.ring().write_encoded(&words).then_some(())).is_none() {
+            self.segment.counts().lost_events.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Gives a dispatch its id, and publishes it if `wanted` accepts that id and there is room.
     #[inline]
     pub fn submit(&self, submitted: Submitted, wanted: impl Fn(u64) -> bool) -> Option<u64> {
         let (ring, counts) = (self.segment.ring(), self.segment.counts());
-        let claim = || Some(ring.claim_dispatch::<Submitted>(&wanted)).filter(|claim| !matches!(claim, Claim::Full));
+        let claim = || Some(ring.claim_dispatch(&submitted, &wanted)).filter(|claim| !matches!(claim, Claim::Full));
         let count = match self.patiently(claim) {
             Some(Claim::Granted(id, slot)) => {
                 slot.fill(&Submitted { id, ..submitted }, &[]);
@@ -118,15 +117,15 @@ impl Publisher {
 
     #[cold]
     fn publish_definitions(&self) -> bool {
-        let Definitions { words, published } = &mut *lock(&self.definitions);
-        while let Some(frame) = Frame::first(&words[*published..])
+        let (mut words, mut published) = (lock(&self.definitions), 0);
+        while let Some(frame) = Frame::first(&words[published..])
             && self.segment.ring().write_encoded(frame.words())
         {
-            *published += frame.words().len();
+            published += frame.words().len();
         }
-        let all = *published == words.len();
-        self.definitions_wait.store(!all, Release);
-        all
+        words.drain(..published);
+        self.definitions_wait.store(!words.is_empty(), Release);
+        words.is_empty()
     }
 }
 
@@ -139,16 +138,17 @@ mod tests {
     #[test]
     fn a_full_ring_loses_dispatches_but_never_a_name() {
         let publisher = Publisher::new(Segment::create().unwrap().0);
-        let fits = Segment::RING_WORDS as u64 / 11;
-        let published = (0..fits + 7).filter_map(|_| publisher.submit(Submitted::default(), |_| true)).count();
+        let (ring, dispatch) = (publisher.segment.ring(), Submitted { thread: 1, ..Submitted::default() });
+        let fits = Segment::RING_WORDS as u64 / 10;
+        let published = (0..fits + 7).filter_map(|_| publisher.submit(dispatch, |_| true)).count();
         publisher.define(&Text::default(), &[b'x'; 100]);
         assert_eq!((published as u64, publisher.segment.counts().lost.load(Relaxed)), (fits, 7));
 
         let mut words = Vec::new();
-        publisher.segment.ring().read(&mut words, usize::MAX).unwrap();
-        assert_eq!(publisher.submit(Submitted::default(), |_| true), Some(fits + 7));
+        ring.free(ring.peek(&mut words, usize::MAX, false).unwrap(), 0);
+        assert_eq!(publisher.submit(dispatch, |_| true), Some(fits + 7));
         words.clear();
-        publisher.segment.ring().read(&mut words, usize::MAX).unwrap();
+        ring.peek(&mut words, usize::MAX, false).unwrap();
         assert_eq!(
             frames(&words).map(|frame| frame.header().kind()).collect::<Vec<_>>(),
             [Text::KIND, Submitted::KIND]

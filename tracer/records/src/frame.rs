@@ -9,13 +9,16 @@ pub const MAX_TAIL_BYTES: usize = 1 << 20;
 pub trait Body: Pod {
     const KIND: u16;
 
+    /// Its words up to the last that is not zero, since a reader fills in the rest.
+    #[inline]
     fn words(&self) -> &[u64] {
-        bytemuck::cast_slice(std::slice::from_ref(self))
+        let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(self));
+        &words[..=words.iter().rposition(|&word| word != 0).unwrap_or(0)]
     }
 
     /// Appends the whole record to `out`. A tail is cut at [`MAX_TAIL_BYTES`].
     fn encode(&self, tail: &[u8], out: &mut Vec<u64>) {
-        let header = Header::of::<Self>(tail);
+        let header = Header::of(self, tail);
         out.push(header.0);
         out.extend_from_slice(self.words());
         out.extend(header.tail_words(tail));
@@ -29,9 +32,9 @@ pub struct Header(pub u64);
 
 impl Header {
     #[inline]
-    pub fn of<B: Body>(tail: &[u8]) -> Self {
+    pub fn of<B: Body>(body: &B, tail: &[u8]) -> Self {
         let tail_bytes = tail.len().min(MAX_TAIL_BYTES) as u64;
-        Self(u64::from(B::KIND) | (size_of::<B>() as u64 / 8) << 16 | tail_bytes << 32)
+        Self(u64::from(B::KIND) | (body.words().len() as u64) << 16 | tail_bytes << 32)
     }
 
     #[inline]
@@ -92,17 +95,12 @@ impl<'a> Frame<'a> {
         self.0
     }
 
+    /// Its fixed part as a `B`, whose fields are zero where the record has none.
     #[inline]
-    pub(crate) fn body<B: Body>(self) -> B {
-        let stored: &[u8] = bytemuck::cast_slice(&self.0[1..=self.header().fixed_words()]);
-        match stored.get(..size_of::<B>()) {
-            Some(whole) => bytemuck::pod_read_unaligned(whole),
-            None => {
-                let mut body = B::zeroed();
-                bytemuck::bytes_of_mut(&mut body)[..stored.len()].copy_from_slice(stored);
-                body
-            }
-        }
+    pub fn body<B: Pod>(self) -> B {
+        let (mut body, words) = (B::zeroed(), self.header().fixed_words().min(size_of::<B>() / 8));
+        bytemuck::bytes_of_mut(&mut body)[..8 * words].copy_from_slice(bytemuck::cast_slice(&self.0[1..=words]));
+        body
     }
 
     pub(crate) fn tail(self) -> &'a [u8] {

@@ -1,30 +1,22 @@
-//! Records of kernel graphs: their topology, launches and the times of their nodes.
+//! Records of kernel graphs: their topology and launches.
 //!
 //! An executable graph is a [`Graph`] followed by a [`GraphNode`] for each node. A launch is a
-//! [`GraphLaunch`], then in any order its [`GraphLaunchEnd`], its [`GraphNodeTime`]s and the dispatches
-//! whose [`Submitted::graph_launch`] names it. Only `--graph-trace` produces them.
+//! [`GraphLaunch`], then in any order its [`GraphLaunchEnd`] and the operations
+//! whose `graph_launch` names it. Only `--graph-trace` produces them.
 
-use crate::{Submitted, TextId};
+use crate::TextId;
 
-/// As [`Submitted::graph_node`]: the dispatch belongs to the launch, but matches none of its nodes.
+/// As `Submitted::graph_node`: the dispatch belongs to the launch, but matches none of its nodes.
 pub const NO_NODE: u32 = u32::MAX;
 
-/// Added to [`Submitted::graph_node`] when the dispatch fits other nodes as well as this one.
+/// Added to `Submitted::graph_node` when the dispatch fits other nodes as well as this one.
 pub const UNSURE_NODE: u32 = 1 << 31;
 
 /// The most nodes in a graph, those of its child graphs included. A larger graph is not recorded.
 pub const MAX_GRAPH_NODES: u32 = 1 << 18;
 
-impl Submitted {
-    /// The node that this dispatch ran, and whether that is certain.
-    pub fn node(&self) -> Option<(u32, bool)> {
-        (self.graph_launch != 0 && self.graph_node != NO_NODE)
-            .then_some((self.graph_node & !UNSURE_NODE, self.graph_node & UNSURE_NODE == 0))
-    }
-}
-
 open_enum! {
-    NodeKind {
+    NodeKind: u32 {
         OTHER = 0,
         KERNEL = 1,
         COPY = 2,
@@ -41,7 +33,7 @@ open_enum! {
 }
 
 flags! {
-    NodeFlags {
+    NodeFlags: u32 {
         NONE = 0,
         /// Launches skip it. Its edges still order its neighbours.
         DISABLED = 1,
@@ -77,6 +69,9 @@ fixed! {
         pub workgroup: u32,
         /// A kernel's work-items, or the bytes that a copy or fill writes.
         pub size: u64,
+        /// The symbol behind `name`.
+        pub symbol: TextId,
+        pub reserved: u32,
     }
 
     /// The program called for a launch. Ids count up from 1 across all graphs.
@@ -97,17 +92,6 @@ fixed! {
         /// How many dispatches name this launch, if that is known; otherwise 0. A copy or fill can take several.
         pub dispatches: u32,
         pub time: u64,
-    }
-
-    /// When a node that is not a dispatch ran, such as a copy or a host function.
-    pub struct GraphNodeTime {
-        pub launch: u32,
-        /// As in [`Submitted::graph_node`].
-        pub node: u32,
-        pub start: u64,
-        pub end: u64,
-        pub gpu: u32,
-        pub queue: u32,
     }
 }
 

@@ -1,19 +1,19 @@
 //! The records that back ends produce and the collector reads. They are defined here once, and travel
 //! unchanged through shared memory and into captures.
 //!
-//! A process's stream starts with [`Process`] and ends with [`End`]. Names travel once, as [`Text`], and
-//! are then referred to by id. All times are nanoseconds of `CLOCK_BOOTTIME`.
+//! A process's stream starts with [`Process`] and ends with [`End`]. Records hold raw facts, which each output
+//! spells in its own way. Names travel once, as [`Text`], and are then referred to by id.
 //!
 //! Captures must stay readable, so a kind's number is never reused and fields are only added at the end
 //! of a record: a reader fills missing fields with zeros and ignores kinds that it does not know.
 
 /// Declares a named integer with known values. Unlike an enum, it can hold what a newer writer stored.
 macro_rules! open_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$value_doc:meta])* $value:ident = $number:expr,)* }) => {
+    ($(#[$doc:meta])* $name:ident: $type:ty { $($(#[$value_doc:meta])* $value:ident = $number:expr,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::Pod, bytemuck::Zeroable)]
         #[repr(transparent)]
-        pub struct $name(pub u32);
+        pub struct $name(pub $type);
 
         impl $name {
             $($(#[$value_doc])* pub const $value: Self = Self($number);)*
@@ -23,8 +23,8 @@ macro_rules! open_enum {
 
 /// Declares a set of flags.
 macro_rules! flags {
-    ($(#[$doc:meta])* $name:ident $values:tt) => {
-        open_enum!($(#[$doc])* $name $values);
+    ($(#[$doc:meta])* $name:ident: $type:ty { $($values:tt)* }) => {
+        open_enum!($(#[$doc])* $name: $type { $($values)* });
 
         impl $name {
             /// Whether any of `flags` is set.
@@ -36,6 +36,14 @@ macro_rules! flags {
             #[must_use]
             pub fn with(self, flags: Self, condition: bool) -> Self {
                 if condition { Self(self.0 | flags.0) } else { self }
+            }
+        }
+
+        impl std::ops::BitOr for $name {
+            type Output = Self;
+
+            fn bitor(self, flags: Self) -> Self {
+                Self(self.0 | flags.0)
             }
         }
     };
@@ -51,74 +59,27 @@ macro_rules! fixed {
     )*};
 }
 
-mod dispatch;
+mod dag;
 mod frame;
 mod graph;
+mod host;
 mod memory;
+mod operation;
 mod process;
-mod timeline;
+mod record;
 
-pub use dispatch::*;
+pub use dag::Dag;
 pub use frame::{Body, Frame, Header, MAX_TAIL_BYTES, frames};
 pub use graph::*;
+pub use host::*;
 pub use memory::*;
+pub use operation::*;
 pub use process::*;
-pub use timeline::*;
+pub use record::Record;
 
-/// Declares every kind of record: its number, its fixed part and whether bytes follow it.
-macro_rules! records {
-    (plain { $($plain_kind:literal => $plain:ident,)* } tailed { $($tailed_kind:literal => $tailed:ident,)* }) => {
-        /// A decoded record. Each fixed part's description says what its trailing bytes hold.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Record<'a> {
-            $($plain($plain),)*
-            $($tailed($tailed, &'a [u8]),)*
-        }
-
-        $(impl Body for $plain { const KIND: u16 = $plain_kind; })*
-        $(impl Body for $tailed { const KIND: u16 = $tailed_kind; })*
-
-        impl<'a> Frame<'a> {
-            /// The record in this frame, or `None` for a kind from a newer release.
-            #[inline]
-            pub fn decode(self) -> Option<Record<'a>> {
-                match self.header().kind() {
-                    $($plain_kind => Some(Record::$plain(self.body())),)*
-                    $($tailed_kind => Some(Record::$tailed(self.body(), self.tail())),)*
-                    _ => None,
-                }
-            }
-        }
-    };
-}
-
-records! {
-    plain {
-        2 => End,
-        5 => Runtime,
-        6 => Gpu,
-        7 => Queue,
-        10 => Kernel,
-        11 => Submitted,
-        12 => Completed,
-        20 => ApiCall,
-        21 => Activity,
-        32 => Acquired,
-        33 => Released,
-        40 => Graph,
-        42 => GraphLaunch,
-        43 => GraphLaunchEnd,
-        44 => GraphNodeTime,
-    }
-    tailed {
-        1 => Process,
-        3 => Text,
-        4 => Warning,
-        13 => CounterLayout,
-        14 => CounterValues,
-        22 => Marker,
-        30 => Module,
-        31 => CallStack,
-        41 => GraphNode,
-    }
+/// The time on the clock that all records use: nanoseconds of `CLOCK_BOOTTIME`.
+#[inline]
+pub fn now() -> u64 {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

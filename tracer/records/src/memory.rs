@@ -3,7 +3,7 @@
 use crate::TextId;
 
 open_enum! {
-    Resource {
+    Resource: u32 {
         DEVICE_MEMORY = 1,
         MANAGED_MEMORY = 2,
         /// Page-locked memory that the runtime allocated.
@@ -17,22 +17,6 @@ open_enum! {
 }
 
 impl Resource {
-    /// As the `Kind` column spells it.
-    pub fn name(self) -> &'static str {
-        let names = [
-            "other",
-            "device_memory",
-            "managed_memory",
-            "host_memory",
-            "array",
-            "stream",
-            "event",
-            "graph",
-            "graph_exec",
-        ];
-        names.get(self.0 as usize).unwrap_or(&names[0])
-    }
-
     /// Whether its bytes count towards a device's memory in use.
     pub fn is_on_device(self) -> bool {
         [Self::DEVICE_MEMORY, Self::MANAGED_MEMORY, Self::ARRAY].contains(&self)

@@ -1,15 +1,19 @@
 //! Records that describe a process, its devices and how complete its trace is.
 
+/// As [`End::lost`]: whatever is neither in the stream nor filtered out was lost.
+pub const UNCOUNTED: u64 = u64::MAX;
+
 open_enum! {
     /// A name defined by an earlier [`Text`] record. Ids count up from 1.
-    TextId {
+    TextId: u32 {
         NONE = 0,
     }
 }
 
 flags! {
     /// What the user asked to trace, so that outputs exist even when they stay empty.
-    Traced {
+    Traced: u32 {
+        NONE = 0,
         KERNELS = 1,
         HIP_API = 1 << 1,
         HIP_ACTIVITY = 1 << 2,
@@ -25,8 +29,15 @@ flags! {
     }
 }
 
+impl Traced {
+    /// Whether some table shows kernels, so that they must be recorded.
+    pub fn sees_kernels(self) -> bool {
+        self.has(Self::KERNELS | Self::HIP_ACTIVITY | Self::CUDA_API)
+    }
+}
+
 open_enum! {
-    Vendor {
+    Vendor: u32 {
         AMD = 1,
         NVIDIA = 2,
     }
@@ -34,13 +45,13 @@ open_enum! {
 
 open_enum! {
     /// How a stream ended.
-    Ending {
+    Ending: u32 {
         /// The stream itself stops early, as a capture does whose collector was killed.
         TRUNCATED = 0,
         EXITED = 1,
         /// The process was killed, crashed, called `_exit` or replaced itself.
         CUT_SHORT = 2,
-        /// The process outlived the collector and went on with one of its own.
+        /// Only in captures of version 1: the process outlived the collector, and went on with another.
         HANDED_OVER = 3,
     }
 }
@@ -53,7 +64,7 @@ fixed! {
         /// The MPI rank plus one, or 0 outside an MPI job.
         pub rank_plus_one: u32,
         pub traced: Traced,
-        /// 0, or how many collectors this process had before this one.
+        /// 0 unless the stream starts in the middle of the run, whose beginning is in other files.
         pub part: u32,
         pub started: u64,
         /// Nanoseconds since 1970 at `started`, which align the clocks of several hosts.
@@ -61,6 +72,9 @@ fixed! {
         /// How many `NAME=value` words end the tail: the variables that output names refer to.
         pub variables: u32,
         pub reserved: u32,
+        /// The dispatches of that beginning: those recorded, and those that never finished.
+        pub earlier_recorded: u64,
+        pub earlier_unfinished: u64,
     }
 
     /// The last record, written by the collector.
@@ -75,6 +89,8 @@ fixed! {
         pub untraced_packets: u64,
         pub ending: Ending,
         pub reserved: u32,
+        /// Dispatches that are known to have no record, or [`UNCOUNTED`].
+        pub lost: u64,
     }
 
     /// Defines a name, which is its tail.
@@ -107,7 +123,8 @@ fixed! {
         pub identity: TextId,
         pub compute_units: u32,
         pub xccs: u32,
-        pub reserved: u32,
+        /// A workgroup's LDS is allocated in multiples of this many bytes; 0 if that is not known.
+        pub lds_granule: u32,
     }
 
     /// The process created a queue or stream, so it uses the GPU.

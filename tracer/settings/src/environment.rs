@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Domains, Error, FilterSpec, Output, PluginChoice, Settings, current_job, parse_counters, parse_kernel_terms, quoted,
+    Domain, Error, FilterSpec, Output, PluginChoice, Settings, current_job, parse_counters, parse_kernel_terms, quoted,
 };
 
 /// Carries [`Settings`] from the command line to the program.
 pub const SETTINGS_VARIABLE: &str = "ROCPROF_RS_SETTINGS";
 
 /// Raised whenever a field changes its meaning.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 /// rocprofv2's variables for what we lack.
 const UNSUPPORTED_VARIABLES: [(&str, &str); 3] = [
@@ -65,17 +65,7 @@ impl Settings {
         }
         let kernels = variables.text("ROCPROFILER_KERNEL_FILTER")?.map(|value| parse_kernel_terms(&value));
         Ok(Self {
-            trace: Domains {
-                kernels: variables.is_on("ROCPROFILER_KERNEL_TRACE"),
-                hip_api: variables.is_on("ROCPROFILER_HIP_API_TRACE"),
-                hip_activity: variables.is_on("ROCPROFILER_HIP_ACTIVITY_TRACE"),
-                hsa_api: variables.is_on("ROCPROFILER_HSA_API_TRACE"),
-                hsa_activity: variables.is_on("ROCPROFILER_HSA_ACTIVITY_TRACE"),
-                markers: variables.is_on("ROCPROFILER_ROCTX_TRACE"),
-                cuda_api: variables.is_on("ROCPROFILER_CUDA_API_TRACE"),
-                memory: variables.is_on("ROCPROFILER_MEMORY_TRACE"),
-                graphs: variables.is_on("ROCPROFILER_GRAPH_TRACE"),
-            },
+            trace: Domain::all(|domain| variables.is_on(&format!("ROCPROFILER_{}", domain.variable))),
             filter: FilterSpec { kernels: kernels.unwrap_or_default(), ..FilterSpec::default() },
             counters: variables.parsed("ROCPROFILER_COUNTERS", parse_counters)?.unwrap_or_default(),
             metrics_path: variables.parsed("ROCPROFILER_METRICS_PATH", absolute)?,
@@ -83,14 +73,13 @@ impl Settings {
             individual_xcc: variables.is_on("ROCPROFILER_INDIVIDUAL_XCC_MODE"),
             trace_period: variables.parsed("ROCPROFILER_TRACE_PERIOD", str::parse)?,
             output: Output {
-                spool: None,
                 directory: variables.parsed("OUTPUT_PATH", absolute)?,
                 stem: variables.text("OUT_FILE_NAME")?,
                 plugins: variables.parsed("ROCPROFILER_PLUGIN_LIB", plugins)?.unwrap_or_default(),
                 basenames: variables.is_on("ROCPROFILER_TRUNCATE_KERNEL_PATH"),
                 flush_interval_ms: variables.parsed("ROCPROFILER_FLUSH_INTERVAL", milliseconds)?.filter(|&ms| ms > 0),
                 disable_json_flows: variables.is_on("ROCPROFILER_DISABLE_JSON_DATA_FLOWS"),
-                stats: false,
+                ..Output::default()
             },
             ..Self::default()
         })

@@ -13,21 +13,25 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
+mod domains;
 mod environment;
 mod filter;
 mod input_file;
+mod introduction;
 mod job;
 mod lists;
 mod settings;
 mod suggest;
 mod terms;
 
+pub use domains::{DOMAINS, Domain, Rows};
 pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};
 pub use input_file::{InputFile, PmcLine};
+pub use introduction::introduction;
 pub use job::{current_job, current_rank};
 pub use lists::{parse_counters, parse_iteration_ranges};
-pub use settings::{Domains, Output, PluginChoice, Settings, TracePeriod};
+pub use settings::{Output, PluginChoice, Settings, TracePeriod};
 pub use terms::parse_kernel_terms;
 
 /// The file name of the library that is preloaded into the program.
@@ -45,8 +49,19 @@ impl Error {
     }
 }
 
+/// What to tell the user of a program in which no GPU runtime started.
+pub fn why_no_runtime(is_simulated: bool) -> &'static str {
+    if is_simulated
+        || ["/dev/kfd", "/dev/nvidiactl", "/dev/dxg"].iter().any(|device| std::path::Path::new(device).exists())
+    {
+        "no GPU runtime started in the program; `rocprof-rs doctor` checks the set-up"
+    } else {
+        "this machine has no GPU (no /dev/kfd); --simulate runs the program on a simulated one"
+    }
+}
+
 /// The start of a user's text, quoted and safe for a terminal.
 fn quoted(text: &str) -> String {
     const SHOWN_CHARACTERS: usize = 160;
-    format!("'{}'", rocprof_plugin_api::terminal::shorten(text, SHOWN_CHARACTERS))
+    format!("'{}'", rocprof_text::terminal::shorten(text, SHOWN_CHARACTERS))
 }

@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use rocprof_records::Traced;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FilterSpec, quoted};
+use crate::{DOMAINS, Domain, Error, FilterSpec, Rows, quoted};
 
 /// Everything that the library and the collector need to know about one run of the program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    pub trace: Domains,
+    #[serde(with = "TracedBits")]
+    pub trace: Traced,
     pub filter: FilterSpec,
     /// This pass's counters and metrics, as typed.
     pub counters: Vec<String>,
@@ -43,11 +45,10 @@ pub struct Settings {
 impl Settings {
     /// Fills in what follows from the rest, as rocprofv2 does: what is traced, and the default plugin.
     pub fn apply_defaults(&mut self) {
-        let trace = &mut self.trace;
-        trace.hip_api |= trace.hip_activity;
-        trace.hsa_api |= trace.hsa_activity;
-        let traces_calls = trace.hip_api || trace.hsa_api || trace.cuda_api || trace.markers;
-        trace.kernels |= !traces_calls || trace.memory || trace.graphs || !self.counters.is_empty();
+        let asked = self.trace;
+        let has_rows = asked.has(Domain::all(|domain| domain.rows != Rows::None));
+        let implied = DOMAINS.iter().fold(asked, |all, domain| all.with(domain.implies, asked.has(domain.traced)));
+        self.trace = implied.with(Traced::KERNELS, !has_rows || !self.counters.is_empty());
 
         let output = &mut self.output;
         if output.plugins.is_empty() {
@@ -57,20 +58,9 @@ impl Settings {
     }
 }
 
-/// The kinds of event that are recorded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Domains {
-    pub kernels: bool,
-    pub hip_api: bool,
-    pub hip_activity: bool,
-    pub hsa_api: bool,
-    pub hsa_activity: bool,
-    pub markers: bool,
-    pub cuda_api: bool,
-    pub memory: bool,
-    pub graphs: bool,
-}
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Traced")]
+struct TracedBits(u32);
 
 /// Wait `delay_ms`, record for `length_ms` (0: from then on), and repeat every `interval_ms`, start to start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,6 +110,9 @@ pub struct Output {
     /// A folder that gets a capture of each process, from which passes are joined.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spool: Option<PathBuf>,
+    /// Files that a killed collector left for the same process are replaced, although this job wrote them.
+    #[serde(skip)]
+    pub rebuilds: bool,
 }
 
 impl Output {

@@ -11,7 +11,7 @@ mod ring;
 mod segment;
 
 #[cfg(not(loom))]
-pub use link::{ADDRESS_VARIABLE, Link, Listener};
+pub use link::{ADDRESS_VARIABLE, Link, Listener, Offer};
 pub use ring::{Claim, Cursors, Damaged, Ring, Slot};
 #[cfg(not(loom))]
 pub use segment::{Counts, Segment};
@@ -20,11 +20,3 @@ pub use segment::{Counts, Segment};
 use loom::sync::atomic::AtomicU64;
 #[cfg(not(loom))]
 use std::sync::atomic::AtomicU64;
-
-/// The time on the clock that all records use.
-#[inline]
-pub fn now() -> u64 {
-    use rustix::time::{ClockId, clock_gettime};
-    let time = clock_gettime(ClockId::Boottime);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}

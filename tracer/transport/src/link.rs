@@ -24,6 +24,14 @@ pub struct Listener {
 /// One process's connection. Only its closing carries news after the segment has been sent.
 pub struct Link(UnixStream);
 
+/// What a process called for.
+pub enum Offer {
+    Greeting,
+    Segment(OwnedFd),
+    /// It runs untraced, for this reason.
+    Excuse(String),
+}
+
 impl Listener {
     /// Only the direct children of process `launcher` will [greet](Link::greet) it.
     pub fn bind(launcher: u32) -> io::Result<Self> {
@@ -62,31 +70,38 @@ impl Link {
         Ok(())
     }
 
-    /// Sends `segment` to the collector at `address`, without waiting for it.
-    pub fn offer(address: &str, segment: BorrowedFd<'_>) -> io::Result<Self> {
+    pub fn connect(address: &str) -> io::Result<Self> {
         let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
-        if !is_same_user(&socket) {
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
+        if is_same_user(&socket) { Ok(Self(socket)) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+    }
+
+    /// Sends `segment` to the collector, without waiting for it.
+    pub fn offer(self, segment: BorrowedFd<'_>) -> io::Result<Self> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let (descriptors, mut control) = ([segment], SendAncillaryBuffer::new(&mut space));
         control.push(net::SendAncillaryMessage::ScmRights(&descriptors));
-        net::sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, net::SendFlags::NOSIGNAL)?;
-        Ok(Self(socket))
+        net::sendmsg(&self.0, &[IoSlice::new(&[0])], &mut control, net::SendFlags::NOSIGNAL)?;
+        Ok(self)
     }
 
-    /// The segment that the process offers, or `None` if it only greeted us.
-    pub fn receive(&self) -> io::Result<Option<OwnedFd>> {
+    /// Tells the collector why this process has no segment to offer.
+    pub fn excuse(self, reason: &str) -> io::Result<()> {
+        Ok(net::send(&self.0, reason.as_bytes(), net::SendFlags::NOSIGNAL).map(drop)?)
+    }
+
+    pub fn receive(&self) -> io::Result<Offer> {
         self.0.set_read_timeout(Some(Duration::from_secs(10)))?;
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let (mut space, mut text) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [0; 1024]);
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
-            net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+            net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut text)], &mut control, RecvFlags::CMSG_CLOEXEC)
         })?;
         match control.drain().next() {
-            Some(RecvAncillaryMessage::ScmRights(mut descriptors)) => Ok(descriptors.next()),
-            _ if received.bytes == 0 => Ok(None),
-            _ => Err(io::Error::other("it sent no shared memory")),
+            Some(RecvAncillaryMessage::ScmRights(mut descriptors)) => {
+                descriptors.next().map(Offer::Segment).ok_or(io::ErrorKind::InvalidData.into())
+            }
+            _ if received.bytes == 0 => Ok(Offer::Greeting),
+            _ => Ok(Offer::Excuse(String::from_utf8_lossy(&text[..received.bytes]).into_owned())),
         }
     }
 
@@ -100,6 +115,12 @@ impl Link {
     /// closes every descriptor, and peeking takes nothing from a socket that later has the same number.
     pub fn wait_until_closed(&self) {
         while net::recv(&self.0, &mut [0], RecvFlags::PEEK) == Err(Errno::INTR) {}
+    }
+}
+
+impl From<OwnedFd> for Link {
+    fn from(socket: OwnedFd) -> Self {
+        Self(socket.into())
     }
 }
 
@@ -129,13 +150,14 @@ mod tests {
         let listener = Listener::bind(1).unwrap();
         let (segment, file) = Segment::create().unwrap();
         segment.ring().write(&CounterValues { id: 4 }, &[]);
-        drop((Link::offer(listener.address(), file.as_fd()).unwrap(), segment));
+        drop((Link::connect(listener.address()).unwrap().offer(file.as_fd()).unwrap(), segment));
         listener.close().unwrap();
-        assert!(Link::offer(listener.address(), file.as_fd()).is_err());
+        assert!(Link::connect(listener.address()).is_err());
 
         let link = listener.accept().unwrap().unwrap();
         let mut words = Vec::new();
-        Segment::open(link.receive().unwrap().unwrap()).unwrap().ring().read(&mut words, 9).unwrap();
+        let Ok(Offer::Segment(file)) = link.receive() else { panic!("no segment came") };
+        Segment::open(file).unwrap().ring().peek(&mut words, 9, false).unwrap();
         assert_eq!(words, [0x1_000e, 4]);
         assert!(link.is_closed_within(Duration::ZERO));
         assert!(listener.accept().unwrap().is_none());
@@ -148,7 +170,7 @@ mod tests {
         assert_eq!(stat.st_mode & 0o777, 0o600);
         let unsealed = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::ALLOW_SEALING).unwrap();
         rustix::fs::ftruncate(&unsealed, stat.st_size as u64).unwrap();
-        rustix::io::write(&unsealed, b"rprsRNG1").unwrap();
+        rustix::io::write(&unsealed, b"rprsRNG2").unwrap();
         assert!(Segment::open(unsealed).is_err());
     }
 }

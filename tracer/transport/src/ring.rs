@@ -7,8 +7,9 @@
 //!
 //! A writer moves `head` past the words it needs, stores its header marked as pending, then the rest, then
 //! the header again without the mark. The reader copies records out up to the first that is zero or
-//! pending, moves `read`, zeroes them and moves `freed`. Either side may be killed between any two stores:
-//! the marks let a reader step over a dead writer's record, and the two cursors let a new reader take over.
+//! pending, saves them, moves `read`, zeroes them and moves `freed`. Either side may be killed between any two
+//! stores: the marks let a reader step over a dead writer's record, and the two cursors let a new reader take over.
+//! `read` shares its word with the reader's bookmark, so the new reader knows exactly what was saved.
 //!
 //! The dispatch count shares a word with `head`, so one compare-and-swap gives a dispatch both its id and
 //! its place. Dispatches are thus in the ring in order of id, whichever threads submit them.
@@ -83,18 +84,18 @@ impl<'a> Ring<'a> {
     /// Writes a record, if there is room.
     #[inline]
     pub fn write<B: Body>(self, body: &B, tail: &[u8]) -> bool {
-        self.reserve(Header::of::<B>(tail).words()).map(|slot| slot.fill(body, tail)).is_some()
+        self.reserve(Header::of(body, tail).words()).map(|slot| slot.fill(body, tail)).is_some()
     }
 
-    /// Writes an encoded record, if there is room.
+    /// Writes encoded records, all or none, if there is room.
     pub fn write_encoded(self, record: &[u64]) -> bool {
         self.reserve(record.len()).map(|slot| slot.store(record[0], record[1..].iter().copied())).is_some()
     }
 
-    /// Gives a dispatch the next id and, if `wanted` accepts that id, room for a `B`.
+    /// Gives a dispatch the next id and, if `wanted` accepts that id, room for a record as long as `body`.
     #[inline]
-    pub fn claim_dispatch<B: Body>(self, wanted: impl Fn(u64) -> bool) -> Claim<'a> {
-        let length = Header::of::<B>(&[]).words();
+    pub fn claim_dispatch(self, body: &impl Body, wanted: impl Fn(u64) -> bool) -> Claim<'a> {
+        let length = Header::of(body, &[]).words();
         let needed = |head: u64| if wanted(head >> POSITION_BITS) { length } else { 0 };
         match self.move_head(needed, ONE_DISPATCH) {
             None => Claim::Full,
@@ -118,20 +119,47 @@ impl<'a> Ring<'a> {
         self.used(self.cursors.head.load(Acquire)) <= self.words.len() / 2
     }
 
-    /// Moves finished records to `out`, until it holds `enough` words or the next is still being written.
-    pub fn read(self, out: &mut Vec<u64>, enough: usize) -> Result<(), Damaged> {
-        self.take(out, enough, false)
+    /// Appends finished records to `out`, until it holds `enough` words or the next is still being written. If the
+    /// writers are dead, it steps over what they left unfinished. Returns how many words to [free](Self::free).
+    pub fn peek(self, out: &mut Vec<u64>, enough: usize, writers_are_dead: bool) -> Result<usize, Damaged> {
+        let start = self.cursors.read.load(Relaxed) & POSITION_MASK;
+        let available = distance(start, self.cursors.head.load(Acquire));
+        if available > self.words.len() {
+            return Err(Damaged);
+        }
+        let mut taken = 0;
+        while taken < available && out.len() < enough {
+            let position = start + taken as u64;
+            let header = self.word(position).load(Acquire);
+            let finished = header != 0 && header & PENDING == 0;
+            if !finished && !writers_are_dead {
+                break;
+            }
+            let length = if header == 0 { Some(1) } else { Header(header & !PENDING).checked_words() };
+            let Some(length) = length.filter(|length| taken + length <= available) else {
+                return if taken == 0 { Err(Damaged) } else { Ok(taken) };
+            };
+            if finished {
+                out.push(header);
+                out.extend((1..length as u64).map(|offset| self.word(position + offset).load(Relaxed)));
+            }
+            taken += length;
+        }
+        Ok(taken)
     }
 
-    /// Like [`Self::read`], once the writers are dead: steps over the records that they left unfinished.
-    pub fn salvage(self, out: &mut Vec<u64>, enough: usize) -> Result<(), Damaged> {
-        self.take(out, enough, true)
+    /// Gives the oldest `words` back to the writers, and in the same step leaves a `bookmark` of up to 40 bits.
+    pub fn free(self, words: usize, bookmark: u64) {
+        let start = self.cursors.read.load(Relaxed) & POSITION_MASK;
+        self.cursors.read.store(bookmark << POSITION_BITS | advanced(start, words), Release);
+        self.zero(start, words);
     }
 
-    /// Finishes what a reader that was killed left half done. A new reader calls this first.
-    pub fn take_over(self) {
-        let freed = self.cursors.freed.load(Acquire);
-        self.free(freed, distance(freed, self.cursors.read.load(Acquire)).min(self.words.len()));
+    /// Finishes what a reader that was killed left half done, and returns its bookmark. A new reader calls this first.
+    pub fn take_over(self) -> u64 {
+        let (freed, read) = (self.cursors.freed.load(Acquire), self.cursors.read.load(Acquire));
+        self.zero(freed, distance(freed, read).min(self.words.len()));
+        read >> POSITION_BITS
     }
 
     #[inline]
@@ -165,39 +193,7 @@ impl<'a> Ring<'a> {
         }
     }
 
-    fn take(self, out: &mut Vec<u64>, enough: usize, writers_are_dead: bool) -> Result<(), Damaged> {
-        let start = self.cursors.read.load(Relaxed) & POSITION_MASK;
-        let available = distance(start, self.cursors.head.load(Acquire));
-        if available > self.words.len() {
-            return Err(Damaged);
-        }
-        let (mut taken, mut outcome) = (0, Ok(()));
-        while taken < available && out.len() < enough {
-            let position = start + taken as u64;
-            let header = self.word(position).load(Acquire);
-            let finished = header != 0 && header & PENDING == 0;
-            if !finished && !writers_are_dead {
-                break;
-            }
-            let length = if header == 0 { Some(1) } else { Header(header & !PENDING).checked_words() };
-            let Some(length) = length.filter(|length| taken + length <= available) else {
-                outcome = Err(Damaged);
-                break;
-            };
-            if finished {
-                out.push(header);
-                out.extend((1..length as u64).map(|offset| self.word(position + offset).load(Relaxed)));
-            }
-            taken += length;
-        }
-        if taken > 0 {
-            self.cursors.read.store(advanced(start, taken), Release);
-            self.free(start, taken);
-        }
-        outcome
-    }
-
-    fn free(self, start: u64, length: usize) {
+    fn zero(self, start: u64, length: usize) {
         (0..length as u64).for_each(|offset| self.word(start.wrapping_add(offset)).store(0, Release));
         self.cursors.freed.store(advanced(start, length), Release);
     }
@@ -206,7 +202,7 @@ impl<'a> Ring<'a> {
 impl Slot<'_> {
     #[inline]
     pub fn fill<B: Body>(self, body: &B, tail: &[u8]) {
-        let header = Header::of::<B>(tail);
+        let header = Header::of(body, tail);
         self.store(header.0, body.words().iter().copied().chain(header.tail_words(tail)));
     }
 
@@ -214,7 +210,7 @@ impl Slot<'_> {
     fn store(self, header: u64, rest: impl Iterator<Item = u64>) {
         let Self { ring, position } = self;
         ring.word(position).store(header | PENDING, Relaxed);
-        // Release keeps the pending header ahead of the rest, which `salvage` relies on.
+        // Release keeps the pending header ahead of the rest, which reading after a kill relies on.
         rest.enumerate().for_each(|(at, word)| ring.word(position.wrapping_add(1 + at as u64)).store(word, Release));
         ring.word(position).store(header, Release);
     }

@@ -1,10 +1,13 @@
 //! The memory that a process shares with its collector.
 #![allow(unsafe_code)]
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 use memmap2::{MmapOptions, MmapRaw};
@@ -13,9 +16,9 @@ use rustix::fs::{MemfdFlags, SealFlags};
 use crate::{Cursors, Ring};
 
 /// Changes with the layout, so that a library and a collector of different releases refuse each other.
-const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG1");
+const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG2");
 
-/// What the process counts instead of recording, and what earlier collectors have accounted for.
+/// What the process counts instead of recording, and how far it and its collector are.
 #[repr(C)]
 pub struct Counts {
     pub filtered: AtomicU64,
@@ -26,16 +29,17 @@ pub struct Counts {
     pub awaited: AtomicU64,
     /// Set when the process begins a normal exit.
     pub exited: AtomicU32,
-    /// Set by a collector before its last read, if the process runs on and so must read the rest itself.
-    pub collector_left: AtomicU32,
-    /// Dispatches that are in some collector's files or counts. Only collectors write it.
-    pub accounted: CachePadded<AtomicU64>,
+    /// Set if no command waits for this process's files, so that its exit has to.
+    pub is_alone: AtomicU32,
+    /// Set by the collector once the files are complete.
+    pub is_collected: AtomicU32,
 }
 
 #[repr(C)]
-struct Layout {
+struct Shared {
     magic: AtomicU64,
     counts: Counts,
+    capture_path: [AtomicU8; 4096],
     cursors: Cursors,
     words: CachePadded<[AtomicU64; Segment::RING_WORDS]>,
 }
@@ -43,7 +47,7 @@ struct Layout {
 pub struct Segment(MmapRaw);
 
 impl Segment {
-    /// 8 MiB: 65,000 dispatches, or 30 ms of the fastest graph launches, and several of the largest record.
+    /// 8 MiB: 75,000 dispatches, or 30 ms of the fastest graph launches, and several of the largest record.
     pub const RING_WORDS: usize = 1 << 20;
 
     /// A new segment, and the descriptor by which a collector can map it too.
@@ -52,14 +56,14 @@ impl Segment {
         rustix::fs::fchmod(&file, rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR)?;
         // Past the file size limit the kernel would send the program SIGXFSZ.
         let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
-        if limit.is_some_and(|limit| limit < size_of::<Layout>() as u64) {
+        if limit.is_some_and(|limit| limit < size_of::<Shared>() as u64) {
             return Err(io::Error::other("the file size limit (ulimit -f) is below 8 MiB"));
         }
         // Allocating now turns a lack of memory into this error, instead of SIGBUS at some later dispatch.
-        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, size_of::<Layout>() as u64)?;
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, size_of::<Shared>() as u64)?;
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         let segment = Self::map(&file)?;
-        segment.layout().magic.store(MAGIC, Relaxed);
+        segment.shared().magic.store(MAGIC, Relaxed);
         Ok((segment, file))
     }
 
@@ -67,30 +71,41 @@ impl Segment {
     pub fn open(file: impl AsFd) -> io::Result<Self> {
         // An unsealed file could shrink under us, and reading it would then raise SIGBUS.
         let sealed = rustix::fs::fcntl_get_seals(&file)?.contains(SealFlags::SHRINK);
-        let whole = rustix::fs::fstat(&file)?.st_size == size_of::<Layout>() as i64;
+        let whole = rustix::fs::fstat(&file)?.st_size == size_of::<Shared>() as i64;
         let segment = (sealed && whole).then(|| Self::map(&file)).transpose()?;
         segment
-            .filter(|segment| segment.layout().magic.load(Relaxed) == MAGIC)
+            .filter(|segment| segment.shared().magic.load(Relaxed) == MAGIC)
             .ok_or_else(|| io::Error::other("its library is from another release of rocprof-rs"))
     }
 
     #[inline]
     pub fn ring(&self) -> Ring<'_> {
-        Ring::new(&self.layout().cursors, &*self.layout().words)
+        Ring::new(&self.shared().cursors, &*self.shared().words)
     }
 
     #[inline]
     pub fn counts(&self) -> &Counts {
-        &self.layout().counts
+        &self.shared().counts
+    }
+
+    /// Where the collector saves the records, so that another can go on there if it is killed.
+    pub fn capture_path(&self) -> PathBuf {
+        let bytes = self.shared().capture_path.iter().map(|byte| byte.load(Relaxed));
+        OsString::from_vec(bytes.take_while(|&byte| byte != 0).collect()).into()
+    }
+
+    pub fn set_capture_path(&self, path: &Path) {
+        let bytes = path.as_os_str().as_bytes().iter().chain(&[0]);
+        self.shared().capture_path.iter().zip(bytes).for_each(|(place, &byte)| place.store(byte, Relaxed));
     }
 
     fn map(file: impl AsFd) -> io::Result<Self> {
-        MmapOptions::new().len(size_of::<Layout>()).populate().map_raw(file.as_fd().as_raw_fd()).map(Self)
+        MmapOptions::new().len(size_of::<Shared>()).populate().map_raw(file.as_fd().as_raw_fd()).map(Self)
     }
 
     #[inline]
-    fn layout(&self) -> &Layout {
-        // SAFETY: the mapping is page-aligned, as long as `Layout` and cannot shrink. `Layout` is all atomics,
+    fn shared(&self) -> &Shared {
+        // SAFETY: the mapping is page-aligned, as long as `Shared` and cannot shrink. `Shared` is all atomics,
         // so any bytes are valid and the other process may write them at any time.
         unsafe { &*self.0.as_ptr().cast() }
     }

@@ -13,7 +13,7 @@ fn ring(words: usize) -> Ring<'static> {
 
 fn read(ring: Ring, seen: &mut Vec<u64>) {
     let mut words = Vec::new();
-    ring.read(&mut words, usize::MAX).unwrap();
+    ring.free(ring.peek(&mut words, usize::MAX, false).unwrap(), 0);
     seen.extend(frames(&words).map(|frame| match frame.decode() {
         Some(Record::CounterValues(values, _)) => values.id,
         other => panic!("torn record {other:?}"),
@@ -30,7 +30,7 @@ fn model(test: fn()) {
 fn two_writers_reach_a_concurrent_reader_whole_and_in_order() {
     model(|| {
         let ring = ring(4);
-        let submit = move || match ring.claim_dispatch::<CounterValues>(|_| true) {
+        let submit = move || match ring.claim_dispatch(&CounterValues::default(), |_| true) {
             Claim::Granted(id, slot) => slot.fill(&CounterValues { id: id + 100 }, &[]),
             _ => panic!("the ring has room for both"),
         };

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rocprof_plugin_api::terminal::{duration, shorten};
+use rocprof_text::terminal::{duration, shorten};
 use rustc_hash::FxHashSet;
 
 use crate::verdict::Verdict;

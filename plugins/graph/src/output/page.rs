@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use rocprof_plugin_api::ProcessInfo;
+use rocprof_run::ProcessInfo;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::history::NodeFigures;
 use crate::timing::Timing;
-use crate::topology::Node;
 use crate::verdict::Verdict;
+use rocprof_run::Node;
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/style.css");
@@ -110,7 +110,7 @@ fn describe_nodes(verdict: &Verdict<'_>) -> Value {
     let text_columns = json!({
         "kind": text_column(&|node| node.kind_name().into()),
         "name": text_column(&|node| node.short_name(process)),
-        "fullName": text_column(&|node| node.kernel_name(process).into()),
+        "fullName": text_column(&|node| node.kernel_name(process)),
         "label": text_column(&|node| process.text(node.record.label).into()),
     });
     let column = |figure: fn(&NodeFigures) -> u64| figures.iter().map(figure).collect::<Vec<_>>();

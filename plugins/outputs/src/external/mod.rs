@@ -9,12 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{io, ptr};
 
-use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report, terminal};
-use rocprof_records::{MarkerKind, Record, TextId};
+use rocprof_plugin_api::{Destination, Plugin, Report};
+use rocprof_records::{MarkerKind, Record, TextId, volume};
+use rocprof_run::{Columns, Completeness, Operation, ProcessInfo, Range, Run, names};
 use rustc_hash::FxHashMap;
-
-use crate::timeline::{Range, Ranges};
-use crate::{Destination, names};
 
 /// Says why the library at `path` cannot be used as a plugin, so that a run can be refused before it starts.
 pub fn check_plugin_library(path: &Path) -> io::Result<()> {
@@ -22,13 +20,12 @@ pub fn check_plugin_library(path: &Path) -> io::Result<()> {
 }
 
 pub struct External {
-    name: String,
     table: abi::Table,
     state: *mut c_void,
     texts: FxHashMap<TextId, CString>,
+    kernel_names: FxHashMap<u32, CString>,
     counter_names: Vec<CString>,
     counter_pointers: Vec<*const c_char>,
-    ranges: Ranges,
     latest: u64,
 }
 
@@ -56,9 +53,8 @@ impl External {
         let mut state = ptr::null_mut();
         // SAFETY: both pointers, and the strings, outlive the call.
         result(table.open.map(|open| unsafe { open(&description, &mut state) }))?;
-        let name = terminal::escape(&path.file_name().unwrap_or_default().to_string_lossy());
-        let (texts, counter_names, counter_pointers, ranges) = Default::default();
-        Ok(Self { name, table, state, texts, counter_names, counter_pointers, ranges, latest: 0 })
+        let (texts, kernel_names, counter_names, counter_pointers) = Default::default();
+        Ok(Self { table, state, texts, kernel_names, counter_names, counter_pointers, latest: 0 })
     }
 
     /// Valid for as long as the plugin is.
@@ -77,51 +73,48 @@ impl External {
         self.latest = self.latest.max(event.end);
         self.call(self.table.event, Some(&abi::Event { domain: domain.as_ptr(), name: name.as_ptr(), ..event }))
     }
-
-    fn send_range(&mut self, range: &Range) -> io::Result<()> {
-        let kind = if range.opening.kind == MarkerKind::MARK { abi::MARK } else { abi::RANGE };
-        self.send_event("ROCTX", &range.message, event(kind, range.opening.thread, range.opening.time, range.end, 0))
-    }
 }
 
 impl Plugin for External {
-    fn name(&self) -> &str {
-        &self.name
+    fn request(&self, columns: &mut Columns) {
+        columns.ranges = true;
     }
 
-    fn record(&mut self, process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
-        match record {
-            _ if self.table.event.is_none() => Ok(()),
-            Record::ApiCall(call) => {
-                let event = event(abi::API_CALL, call.thread, call.start, call.end, call.correlation);
-                self.send_event(names::api(call.api), process.text(call.function), event)
-            }
-            Record::Activity(work) => {
-                let name = if work.kernel_name == TextId::NONE { work.operation } else { work.kernel_name };
-                let event = event(abi::ACTIVITY, work.thread, work.start, work.end, work.correlation);
-                let event =
-                    abi::Event { label: self.text(work.label, process.text(work.label)), bytes: work.bytes, ..event };
-                self.send_event(names::api(work.api), process.text(name), event)
-            }
-            Record::Marker(marker, message) => {
-                self.ranges.take(marker, message).map_or(Ok(()), |range| self.send_range(&range))
-            }
-            _ => Ok(()),
-        }
+    fn range(&mut self, range: &Range) -> io::Result<()> {
+        let kind = if range.opening.kind == MarkerKind::MARK { abi::MARK } else { abi::RANGE };
+        self.send_event("ROCTX", &range.message, event(kind, range.opening.thread, range.opening.time, range.end, 0))
     }
 
-    fn dispatch(&mut self, process: &ProcessInfo, dispatch: &Dispatch<'_>) -> io::Result<()> {
+    fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
+        let Record::ApiCall(call) = record else { return Ok(()) };
+        let event = event(abi::API_CALL, call.thread, call.start, call.end, call.correlation);
+        self.send_event(names::api(call.api), run.process.text(call.function), event)
+    }
+
+    fn activity(&mut self, run: &Run, &Operation { submitted, start, end, .. }: &Operation<'_>) -> io::Result<()> {
+        let (process, event) =
+            (&run.process, event(abi::ACTIVITY, submitted.thread, start, end, submitted.correlation));
+        let name = Some(process.kernel_of(submitted))
+            .filter(|name| !name.is_empty())
+            .unwrap_or(process.text(submitted.operation));
+        let label = self.text(submitted.label, process.text(submitted.label));
+        self.send_event(names::api(submitted.api), name, abi::Event { label, bytes: submitted.bytes, ..event })
+    }
+
+    fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
+        let process = &run.process;
         if self.counter_names.len() != process.counter_columns.len() {
             self.counter_names = process.counter_columns.iter().map(|name| c_string(name.as_bytes())).collect();
             self.counter_pointers = self.counter_names.iter().map(|name| name.as_ptr()).collect();
         }
-        let (submitted, kernel) = (dispatch.submitted, dispatch.kernel);
+        let (submitted, kernel) = (dispatch.submitted, process.kernel(dispatch.submitted.kernel));
         self.latest = self.latest.max(dispatch.end);
         let description = abi::Dispatch {
-            name: match kernel.record.name {
-                TextId::NONE => c"Unknown Kernel!".as_ptr(),
-                id => self.text(id, &kernel.name),
-            },
+            name: self
+                .kernel_names
+                .entry(submitted.kernel)
+                .or_insert_with(|| c_string(kernel.full_name.as_bytes()))
+                .as_ptr(),
             symbol: self.text(kernel.record.symbol, process.text(kernel.record.symbol)),
             label: self.text(submitted.label, process.text(submitted.label)),
             counter_names: self.counter_pointers.as_ptr(),
@@ -130,12 +123,12 @@ impl Plugin for External {
             start: dispatch.start,
             end: dispatch.end,
             correlation: submitted.correlation,
-            grid: submitted.grid,
+            grid: volume(submitted.grid),
             gpu: submitted.gpu,
             queue: submitted.queue,
             thread: submitted.thread,
-            workgroup: submitted.workgroup,
-            lds_bytes: submitted.lds_bytes,
+            workgroup: volume(submitted.workgroup).try_into().unwrap_or(u32::MAX),
+            lds_bytes: process.allocated_lds(submitted),
             scratch_bytes: submitted.scratch_bytes,
             arch_vgprs: kernel.record.arch_vgprs,
             accum_vgprs: kernel.record.accum_vgprs,
@@ -153,10 +146,10 @@ impl Plugin for External {
         result(self.table.flush.map(|flush| unsafe { flush(self.state) }))
     }
 
-    fn finish(&mut self, _: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
-        self.ranges.abandon(self.latest).try_for_each(|range| self.send_range(&range))?;
-        let &Completeness { submitted, recorded, filtered, unfinished, lost, .. } = completeness;
-        let is_complete = completeness.is_complete().into();
+    fn finish(&mut self, run: &Run) -> io::Result<Report> {
+        run.ranges.unclosed(self.latest).try_for_each(|range| self.range(&range))?;
+        let Completeness { submitted, recorded, filtered, unfinished, lost, .. } = run.completeness;
+        let is_complete = run.completeness.is_complete().into();
         let close = self.table.close.take();
         self.call(close, Some(&abi::Counts { submitted, recorded, filtered, unfinished, lost, is_complete }))?;
         Ok(Report::default())

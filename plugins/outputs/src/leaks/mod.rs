@@ -5,11 +5,13 @@ mod symbols;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use rocprof_plugin_api::{Completeness, Plugin, ProcessInfo, Report, terminal};
-use rocprof_records::{Acquired, Ending, Record};
+use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
+use rocprof_records::{Acquired, Ending};
+use rocprof_run::{Columns, Run, names};
+use rocprof_text::terminal;
 use symbols::{Site, Symbols};
 
-use crate::{Destination, Sink, write_csv_text};
+use crate::text::Append;
 
 const HEADER: &str = "Kind,Bytes,Function,File,Line,API,Handle,Device,TID,Timestamp,Stack\n";
 /// How many places the closing summary names.
@@ -18,26 +20,21 @@ const PLACES_SHOWN: usize = 5;
 pub struct Leaks {
     sink: Sink,
     fail_on_leak: bool,
-    /// By id, which is in order of time.
-    held: BTreeMap<u64, Acquired>,
-    peaks: BTreeMap<u32, u64>,
-    symbols: Symbols,
 }
 
 impl Leaks {
     pub fn open(destination: &Destination, fail_on_leak: bool) -> io::Result<Self> {
         let mut sink = destination.table("leaks", "csv")?;
         sink.record(|out| out.extend(HEADER.as_bytes()))?;
-        let (held, peaks, symbols) = Default::default();
-        Ok(Self { sink, fail_on_leak, held, peaks, symbols })
+        Ok(Self { sink, fail_on_leak })
     }
 
     /// Writes the rows, and returns a line for each of the largest places.
-    fn write_rows(&mut self, process: &ProcessInfo) -> io::Result<Vec<String>> {
-        self.symbols.resolve(self.held.values().map(|leak| leak.stack));
+    fn write_rows(&mut self, run: &Run, symbols: &Symbols) -> io::Result<Vec<String>> {
+        let process = &run.process;
         let mut places = BTreeMap::<_, (u64, u64)>::new();
-        for leak in self.held.values() {
-            let stack = self.symbols.stack(leak.stack);
+        for leak in run.memory.held.values() {
+            let stack = symbols.stack(leak.stack);
             let caller = stack.first().cloned().unwrap_or_default();
             self.sink.record(|out| write_row(out, leak, process.text(leak.function), &caller, stack))?;
             let (bytes, count) = places.entry((caller, leak.resource, leak.function)).or_default();
@@ -47,7 +44,8 @@ impl Leaks {
         places.sort_by_key(|&(_, total)| std::cmp::Reverse(total));
         let lines = places.iter().take(PLACES_SHOWN).map(|((caller, resource, function), (bytes, count))| {
             let size = if *bytes == 0 { String::new() } else { format!(", {},", size(*bytes)) };
-            let line = format!("  {count} {}{size} from {} in {caller}", resource.name(), process.text(*function));
+            let line =
+                format!("  {count} {}{size} from {} in {caller}", names::resource(*resource), process.text(*function));
             terminal::shorten(&line, 200)
         });
         let rest = (places.len() > PLACES_SHOWN).then(|| format!("  and {} more places", places.len() - PLACES_SHOWN));
@@ -56,52 +54,43 @@ impl Leaks {
 }
 
 impl Plugin for Leaks {
-    fn name(&self) -> &str {
-        "leaks"
-    }
-
-    fn record(&mut self, _process: &ProcessInfo, record: &Record<'_>) -> io::Result<()> {
-        match *record {
-            Record::Acquired(new) => {
-                let peak = self.peaks.entry(new.device).or_default();
-                *peak = new.device_bytes.max(*peak);
-                self.held.insert(new.id, new);
-            }
-            Record::Released(old) => _ = self.held.remove(&old.id),
-            _ => self.symbols.learn(record),
-        }
-        Ok(())
+    fn request(&self, columns: &mut Columns) {
+        columns.memory = true;
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.sink.flush()
     }
 
-    fn finish(&mut self, process: &ProcessInfo, completeness: &Completeness) -> io::Result<Report> {
+    fn finish(&mut self, run: &Run) -> io::Result<Report> {
+        let (process, completeness, held) = (&run.process, run.completeness, &run.memory.held);
         let peak = |(device, &bytes)| format!("peak memory on device {device}: {}", size(bytes));
-        let mut report = Report { findings: self.peaks.iter().map(peak).collect(), ..Report::default() };
+        let mut report = Report { findings: run.memory.peaks.iter().map(peak).collect(), ..Report::default() };
         let doubt = match completeness.ending {
             Ending::HANDED_OVER => Some("the process was still running, so it may yet free what is listed as leaked"),
-            Ending::EXITED if process.part > 0 => Some("leaks from before this process changed collectors are missing"),
+            Ending::EXITED if process.part > 0 => {
+                Some("this capture starts in the middle of the run, so earlier leaks are missing")
+            }
             Ending::EXITED if completeness.lost_events > 0 => {
                 Some("events were lost, so the list of leaks may be wrong")
             }
             Ending::EXITED => None,
             _ => Some("the process did not exit normally, so its leaks are whatever it held at that moment"),
         };
-        report.warnings.extend(doubt.filter(|_| !self.held.is_empty() || process.part > 0).map(str::to_owned));
-        report.failed_check = self.fail_on_leak && !self.held.is_empty() && completeness.ending != Ending::HANDED_OVER;
+        report.warnings.extend(doubt.filter(|_| !held.is_empty() || process.part > 0).map(str::to_owned));
+        report.failed_check = self.fail_on_leak && !held.is_empty() && completeness.ending != Ending::HANDED_OVER;
 
-        let bytes = self.held.values().fold(0_u64, |total, leak| total.saturating_add(leak.bytes));
-        let total = match self.held.len() {
+        let bytes = held.values().fold(0_u64, |total, leak| total.saturating_add(leak.bytes));
+        let total = match held.len() {
             0 => "no leaks".to_owned(),
             1 => format!("1 leak of {}", size(bytes)),
             count => format!("{count} leaks of {} in all", size(bytes)),
         };
         report.warnings.extend(report.failed_check.then(|| format!("--fail-on-leak: {total}")));
         report.findings.push(total);
-        report.findings.extend(self.write_rows(process)?);
-        report.warnings.extend(self.symbols.warnings());
+        let symbols = Symbols::of_held(&run.memory);
+        report.findings.extend(self.write_rows(run, &symbols)?);
+        report.warnings.extend(symbols.warnings());
         report.files.extend(self.sink.finish()?);
         Ok(report)
     }
@@ -110,15 +99,11 @@ impl Plugin for Leaks {
 fn write_row(out: &mut Vec<u8>, leak: &Acquired, api: &str, caller: &Site, stack: &[Site]) {
     let Acquired { resource, bytes, handle, device, thread, time, .. } = leak;
     // Writing to a vector cannot fail.
-    let _ = write!(out, "{},{bytes},", resource.name());
-    write_csv_text(out, &caller.function);
-    out.push(b',');
-    write_csv_text(out, &caller.file);
+    let _ = write!(out, "{},{bytes},", names::resource(*resource));
+    out.quoted(&caller.function).text(",").quoted(&caller.file);
     let _ = write!(out, ",{},", caller.line.map(|line| line.to_string()).unwrap_or_default());
-    write_csv_text(out, api);
-    let _ = write!(out, ",{handle:#x},{device},{thread},{time},");
-    write_csv_text(out, &stack.iter().map(Site::to_string).collect::<Vec<_>>().join(" <- "));
-    out.push(b'\n');
+    let _ = write!(out.quoted(api), ",{handle:#x},{device},{thread},{time},");
+    out.quoted(&stack.iter().map(Site::to_string).collect::<Vec<_>>().join(" <- ")).text("\n");
 }
 
 /// The exact number, and from 1 MiB up a rounded one as well.

@@ -1,14 +1,13 @@
 //! Turns recorded call stacks into functions, files and lines, by reading the program's files.
 
-use std::ffi::OsStr;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use rocprof_plugin_api::{basename, demangled, terminal};
-use rocprof_records::{Module, Record, stack_frames};
+use rocprof_records::Module;
+use rocprof_run::Memory;
+use rocprof_text::{basename, demangled, terminal};
 use rustc_hash::FxHashMap;
 
 /// HIP's headers wrap these in templates, which are compiled into the program but are not its code.
@@ -41,37 +40,25 @@ impl fmt::Display for Site {
 
 #[derive(Default)]
 pub struct Symbols {
-    modules: FxHashMap<u64, (Module, PathBuf)>,
-    stacks: FxHashMap<u64, Vec<[u64; 2]>>,
     /// By stack.
     resolved: FxHashMap<u64, Vec<Site>>,
     unreadable: Vec<PathBuf>,
 }
 
 impl Symbols {
-    pub fn learn(&mut self, record: &Record<'_>) {
-        match *record {
-            Record::Module(module, path) => {
-                _ = self.modules.insert(module.id, (module, OsStr::from_bytes(path).into()))
-            }
-            Record::CallStack(stack, frames) => _ = self.stacks.insert(stack.id, stack_frames(frames).collect()),
-            _ => {}
-        }
-    }
-
-    /// Looks up these stacks, opening each file once.
-    pub fn resolve(&mut self, stacks: impl Iterator<Item = u64>) {
-        let mut loaders = FxHashMap::default();
-        for id in stacks {
-            self.resolved.entry(id).or_insert_with(|| {
-                let frames = self.stacks.get(&id).into_iter().flatten();
+    /// Looks up the stacks of what is still held, opening each file once.
+    pub fn of_held(memory: &Memory) -> Self {
+        let (mut symbols, mut loaders) = (Self::default(), FxHashMap::default());
+        for id in memory.held.values().map(|leak| leak.stack) {
+            symbols.resolved.entry(id).or_insert_with(|| {
+                let frames = memory.stacks.get(&id).into_iter().flatten();
                 let sites = frames.flat_map(|&[module_id, address]| {
-                    let Some((module, path)) = self.modules.get(&module_id) else {
+                    let Some((module, path)) = memory.modules.get(&module_id) else {
                         return vec![Site { function: format!("{address:#x}"), ..Site::default() }];
                     };
                     let loader = loaders.entry(module_id).or_insert_with(|| {
                         let loader = open(module, path);
-                        self.unreadable.extend(loader.is_none().then(|| path.clone()));
+                        symbols.unreadable.extend(loader.is_none().then(|| path.clone()));
                         loader
                     });
                     sites(loader.as_ref(), path, address)
@@ -79,6 +66,7 @@ impl Symbols {
                 sites.skip_while(|site| HEADER_WRAPPERS.contains(&basename(&site.function))).collect()
             });
         }
+        symbols
     }
 
     /// A resolved stack, innermost first, with inlined functions as frames of their own.

@@ -3,12 +3,11 @@
 use std::io;
 use std::path::PathBuf;
 
-use rocprof_plugin_api::ProcessInfo;
+use rocprof_plugin_api::Sink;
+use rocprof_run::{ProcessInfo, Span};
 use rustc_hash::FxHashMap;
 
 use super::protobuf::{Message, annotation, event, interned, metadata, packet, process, trace, track};
-use crate::Sink;
-use crate::timeline::Span;
 
 /// Where a process goes in a trace. Several can follow each other in one file.
 #[derive(Clone, Debug)]

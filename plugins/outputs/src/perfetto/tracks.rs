@@ -1,13 +1,13 @@
-//! The tracks of a process, with rocprofv2's names, made when first used.
+//! The tracks of a process, with rocprofv2's names, made when first used, and drawing on them.
 
-use std::fmt;
+use std::{fmt, io};
 
 use rocprof_records::Api;
+use rocprof_run::{Span, names};
 use rustc_hash::FxHashMap;
 
-use super::{Trace, Track};
-use crate::names;
-use crate::timeline::{Lanes, Span};
+use super::trace::{Description, Fields, Trace, Track};
+use crate::timeline::Lanes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TrackName {
@@ -42,21 +42,52 @@ impl fmt::Display for TrackName {
     }
 }
 
-#[derive(Default)]
 pub struct Tracks {
+    pub trace: Trace,
+    /// The event being described. Kept, so that its memory is reused.
+    pub fields: Fields,
     single: FxHashMap<TrackName, Track>,
     lanes: FxHashMap<TrackName, Lanes<Track>>,
 }
 
 impl Tracks {
-    /// A track for instants, or for slices that are known to nest.
-    pub fn single(&mut self, trace: &mut Trace, name: TrackName) -> Track {
-        *self.single.entry(name).or_insert_with(|| trace.track(&name.to_string()))
+    pub fn new(trace: Trace) -> Self {
+        Self { trace, fields: Fields::new(), single: FxHashMap::default(), lanes: FxHashMap::default() }
     }
 
-    /// A track on which `span` overlaps nothing, and the times to draw.
+    /// Starts describing an event.
+    pub fn event(&mut self, category: &str) -> Description<'_> {
+        self.fields.clear();
+        let mut description = self.describe();
+        description.category(category);
+        description
+    }
+
+    /// Goes on describing it.
     #[inline]
-    pub fn place(&mut self, trace: &mut Trace, name: TrackName, span: Option<Span>) -> (Track, Span) {
-        self.lanes.entry(name).or_default().place(span, trace.latest(), |_| trace.track(&name.to_string()))
+    pub fn describe(&mut self) -> Description<'_> {
+        self.trace.describe(&mut self.fields)
+    }
+
+    /// Draws it as a slice, on a track where it overlaps nothing. Times that cannot be drawn are kept as arguments.
+    #[inline]
+    pub fn draw(&mut self, name: TrackName, span: Option<Span>, start: u64, end: u64) -> io::Result<()> {
+        if span.is_none() {
+            self.describe().number("Raw Start", start).number("Raw End", end);
+        }
+        let (lanes, latest) = (self.lanes.entry(name).or_default(), self.trace.latest());
+        let (track, span) = lanes.place(span, latest, |_| self.trace.track(&name.to_string()));
+        self.trace.slice(track, span, &self.fields)
+    }
+
+    /// Draws it as an instant.
+    pub fn mark(&mut self, name: TrackName, time: u64) -> io::Result<()> {
+        let track = self.single(name);
+        self.trace.instant(track, time, &self.fields)
+    }
+
+    /// A track for instants, or for slices that are known to nest.
+    pub fn single(&mut self, name: TrackName) -> Track {
+        *self.single.entry(name).or_insert_with(|| self.trace.track(&name.to_string()))
     }
 }

@@ -2,13 +2,15 @@
 
 use std::io;
 
-use rocprof_plugin_api::{Dispatch, ProcessInfo, terminal};
-use rocprof_records::{Activity, ApiCall, Marker};
+use rocprof_plugin_api::{Destination, Sink};
+use rocprof_records::{ApiCall, Marker, Submitted};
+use rocprof_run::{Operation, ProcessInfo};
+use rocprof_settings::Domain;
+use rocprof_text::terminal;
 
-use super::{Kind, Style, has_xcc_index};
+use super::style::{Style, activity_name, dispatch_name, has_xcc_index, properties};
 use crate::launch_cache::LaunchCache;
 use crate::text::Append;
-use crate::{Destination, Sink, names};
 
 pub struct Listing {
     basenames: bool,
@@ -29,25 +31,12 @@ fn write_escaped<'a>(out: &'a mut Vec<u8>, text: &str) -> &'a mut Vec<u8> {
     out.text(&terminal::escape(&text.replace('\\', "\\\\").replace('"', "\\\"")))
 }
 
-fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Dispatch<'_>, basenames: bool) {
-    let (submitted, kernel) = (dispatch.submitted, &dispatch.kernel.record);
-    for (label, value) in [
-        ("GPU_ID", submitted.gpu.into()),
-        ("Queue_ID", submitted.queue.into()),
-        ("Process_ID", process.pid.into()),
-        ("Thread_ID", submitted.thread.into()),
-        ("Grid_Size", submitted.grid),
-        ("Workgroup_Size", submitted.workgroup.into()),
-        ("LDS_Per_Workgroup", submitted.lds_bytes.into()),
-        ("Scratch_Per_Workitem", submitted.scratch_bytes.into()),
-        ("Arch_VGPR", kernel.arch_vgprs.into()),
-        ("Accum_VGPR", kernel.accum_vgprs.into()),
-        ("SGPR", kernel.sgprs.into()),
-        ("Wave_Size", kernel.wave_size.into()),
-    ] {
+fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Submitted, basenames: bool) {
+    let place = [("GPU_ID", dispatch.gpu.into()), ("Queue_ID", dispatch.queue.into())];
+    for (label, value) in place.into_iter().chain(properties(process, dispatch)) {
         out.text("), ").text(label).text("(").number(value);
     }
-    let name = names::of_dispatch(process, dispatch, basenames);
+    let name = dispatch_name(process, dispatch, basenames);
     write_escaped(out.text("), Kernel_Name(\""), &name).text("\"), Begin_Timestamp(");
 }
 
@@ -57,21 +46,19 @@ fn write_times(out: &mut Vec<u8>, start: u64, end: u64, correlation: u64) {
 }
 
 impl Style for Listing {
-    const PLUGIN: &str = "cli";
-
     fn prints(destination: &Destination) -> bool {
         !destination.is_named()
     }
 
-    fn create(destination: &Destination, kind: Kind) -> io::Result<Sink> {
-        destination.trace(kind.file_name(), "txt")
+    fn create(destination: &Destination, kind: &str) -> io::Result<Sink> {
+        destination.trace(kind, "txt")
     }
 
-    fn header(&self, _: &mut Vec<u8>, _: Kind, _: &ProcessInfo) {}
+    fn header(&self, _: &mut Vec<u8>, _: &Domain, _: &ProcessInfo) {}
 
-    fn dispatch(&mut self, out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Dispatch<'_>) {
+    fn dispatch(&mut self, out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Operation<'_>) {
         let submitted = dispatch.submitted;
-        let launch = self.launches.get(submitted, |out| write_launch(out, process, dispatch, self.basenames));
+        let launch = self.launches.get(submitted, |out| write_launch(out, process, submitted, self.basenames));
         for row in 0..dispatch.rows {
             out.text("Dispatch_ID(").number(submitted.id).bytes(launch).number(dispatch.start);
             out.text("), End_Timestamp(").number(dispatch.end).text("), Correlation_ID(").number(submitted.correlation);
@@ -85,24 +72,24 @@ impl Style for Listing {
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, process: &ProcessInfo, call: &ApiCall) {
-        out.text("Domain(").text(Kind::of_call(call.api).domain()).text("), Function(");
+    fn call(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, call: &ApiCall) {
+        out.text("Domain(").text(domain.label).text("_DOMAIN), Function(");
         write_escaped(out, process.text(call.function));
         write_times(out, call.start, call.end, call.correlation);
     }
 
-    fn activity(&self, out: &mut Vec<u8>, process: &ProcessInfo, activity: &Activity) {
-        out.text("Domain(").text(Kind::of_activity(activity.api).domain()).text("), Operation_Name(");
-        write_escaped(out, process.text(activity.operation));
-        let kernel = names::of_activity(process, activity, self.basenames);
+    fn activity(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, operation: &Operation<'_>) {
+        out.text("Domain(").text(domain.label).text("_DOMAIN), Operation_Name(");
+        write_escaped(out, process.text(operation.submitted.operation));
+        let kernel = activity_name(process, operation.submitted, self.basenames);
         if !kernel.is_empty() {
             write_escaped(out.text("), Kernel_Name("), &kernel);
         }
-        write_times(out, activity.start, activity.end, activity.correlation);
+        write_times(out, operation.start, operation.end, operation.submitted.correlation);
     }
 
     fn marker(&self, out: &mut Vec<u8>, marker: &Marker, message: &str) {
-        out.text("Domain(").text(Kind::Markers.domain()).text("), Timestamp(").number(marker.time);
+        out.text("Domain(ROCTX_DOMAIN), Timestamp(").number(marker.time);
         out.text("), ROCTX_ID(").number(marker.range).text("), ");
         if !message.is_empty() {
             write_escaped(out.text("ROCTX_Message("), message).text(")");

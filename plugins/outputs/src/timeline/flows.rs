@@ -6,8 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use rocprof_plugin_api::ProcessInfo;
-use rocprof_records::{Body, Frame, Record, Submitted, Traced};
+use rocprof_records::Submitted;
+use rocprof_run::ProcessInfo;
+use rocprof_settings::{Domain, Rows};
 
 /// Calls that have submitted work and not returned. Only lost records make this more than the number of threads.
 const MAX_OPEN_CALLS: usize = 4096;
@@ -23,22 +24,20 @@ pub struct Flows {
 
 impl Flows {
     pub fn new(process: &ProcessInfo) -> Self {
-        let traces_calls =
-            [Traced::HIP_API, Traced::HSA_API, Traced::CUDA_API].iter().any(|&it| process.traced.has(it));
+        let traces_calls = process.traced.has(Domain::all(|domain| matches!(domain.rows, Rows::Calls(_))));
         let returned = vec![(0, 0); if traces_calls { RECENT_CALLS } else { 0 }];
         Self { open_calls: BTreeMap::new(), returned, next_dispatch: 0 }
     }
 
-    /// Must see every frame.
+    /// Must see every operation as it is submitted.
     #[inline]
-    pub fn observe(&mut self, frame: Frame<'_>) {
-        if self.returned.is_empty() || frame.header().kind() != Submitted::KIND {
+    pub fn observe(&mut self, process: &ProcessInfo, submitted: &Submitted) {
+        if self.returned.is_empty() || !process.has_dispatch_row(submitted) {
             return;
         }
-        let Some(Record::Submitted(submitted)) = frame.decode() else { return };
         self.next_dispatch = submitted.id.wrapping_add(1);
-        if submitted.correlation != 0 && !self.is_late(&submitted) {
-            self.open_calls.entry(submitted.correlation).or_default().push(own_flow(&submitted));
+        if submitted.correlation != 0 && !self.is_late(submitted) {
+            self.open_calls.entry(submitted.correlation).or_default().push(own_flow(submitted));
             if self.open_calls.len() > MAX_OPEN_CALLS {
                 self.open_calls.pop_first();
             }

@@ -1,34 +1,9 @@
 //! Slices on one track must not overlap, but a device's times do. Those that would get a lane beside it.
 
-use rocprof_plugin_api::Dispatch;
-use rocprof_records::Caveats;
+use rocprof_run::Span;
 
 /// Past this many, a lane is used once and forgotten, so that no order of times makes placing slow.
 const MAX_LANES: usize = 256;
-
-/// Times that can be drawn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    pub start: u64,
-    pub end: u64,
-}
-
-impl Span {
-    /// `None` for times that are zero, reversed or beyond what viewers can hold.
-    #[inline]
-    pub fn new(start: u64, end: u64) -> Option<Self> {
-        (0 < start && start <= end && end < 1 << 62).then_some(Self { start, end })
-    }
-
-    #[inline]
-    pub fn of(dispatch: &Dispatch<'_>) -> Option<Self> {
-        Self::new(dispatch.start, dispatch.end).filter(|_| !dispatch.caveats.has(Caveats::BAD_TIMES))
-    }
-
-    pub fn instant(time: u64) -> Self {
-        Self { start: time, end: time }
-    }
-}
 
 /// The tracks that together show one queue or thread, each with the time from which it is free.
 #[derive(Debug)]

@@ -2,12 +2,10 @@
 
 mod flows;
 mod lanes;
-mod ranges;
 
 pub use flows::Flows;
-pub use lanes::{Lanes, Span};
-pub use ranges::{Range, Ranges};
-use rocprof_plugin_api::{Completeness, GpuInfo, ProcessInfo};
+pub use lanes::Lanes;
+use rocprof_run::{GpuInfo, ProcessInfo, Run};
 
 /// What is known about a run when it starts, as names and values.
 pub fn opening_facts(process: &ProcessInfo) -> Vec<(&'static str, String)> {
@@ -18,7 +16,8 @@ pub fn opening_facts(process: &ProcessInfo) -> Vec<(&'static str, String)> {
 }
 
 /// What is known about a run when it ends.
-pub fn closing_facts(process: &ProcessInfo, completeness: &Completeness) -> Vec<(&'static str, String)> {
+pub fn closing_facts(run: &Run) -> Vec<(&'static str, String)> {
+    let (process, completeness) = (&run.process, run.completeness);
     let runtimes: Vec<_> = process.runtimes.iter().map(|(_, description)| &**description).collect();
     let describe =
         |gpu: &GpuInfo| format!("GPU_ID {}: {} ({}, {})", gpu.record.id, gpu.product, gpu.architecture, gpu.identity);

@@ -10,10 +10,9 @@ use std::ffi::c_void;
 
 use hsa_sys::*;
 pub use pending::Copies;
-use pending::Followed;
 use rocprof_recorder::context;
 use rocprof_recorder::guest::guard;
-use rocprof_records::{Activity, ActivityKind, Direction};
+use rocprof_records::{Direction, OperationFlags, OperationKind, Submitted};
 
 use crate::Backend;
 use crate::hsa_api::{Below, current_correlation};
@@ -40,37 +39,44 @@ pub fn direction(is_from_host: bool, is_to_host: bool) -> Direction {
 }
 
 /// HIP names a GPU as the agent of host memory to choose a copy engine, so the addresses count too.
-fn linear(ends: [(*const c_void, hsa_agent_t); 2], bytes: usize) -> Activity {
+fn linear(ends: [(*const c_void, hsa_agent_t); 2], bytes: usize) -> Submitted {
     let backend = backend();
     let gpus = ends.map(|(_, agent)| backend.agents.gpu(agent));
     let [from, to] = [0, 1].map(|end| gpus[end].is_none() || is_pinned(backend, ends[end].0 as u64));
     let gpu = gpus[0].or(gpus[1]).map_or(0, |gpu| gpu.node);
-    Activity { bytes: bytes as u64, direction: direction(from, to), gpu, ..Activity::default() }
+    Submitted { bytes: bytes as u64, direction: direction(from, to), gpu, ..Submitted::default() }
 }
 
 /// Runs `submit`, and follows the copy if that succeeds.
 fn follow(
     completion: hsa_signal_t,
     ends: &[u64],
-    describe: impl FnOnce() -> Activity,
+    describe: impl FnOnce() -> Submitted,
     submit: impl FnOnce() -> hsa_status_t,
 ) -> hsa_status_t {
     let (backend, signal) = (backend(), Signal(completion.handle));
     let followed = guard(|| {
         settle(completion, false);
         // The runtime returns from an empty copy without touching the signal.
-        let correlation = current_correlation().filter(|_| backend.recorder.settings().trace.hsa_activity);
+        let correlation = current_correlation()
+            .filter(|_| backend.recorder.settings.trace.has(rocprof_records::Traced::HSA_ACTIVITY));
         let node = crate::graphs::identify_copy(ends);
         let copy = (correlation.is_some() || node.is_some()).then(describe).filter(|copy| copy.bytes > 0)?;
-        let copy = Activity {
+        let (graph_launch, graph_node) = node.unwrap_or_default();
+        let copy = Submitted {
             correlation: correlation.unwrap_or(0),
-            api: rocprof_records::Api::HSA,
-            kind: ActivityKind::COPY,
+            api: if correlation.is_some() { rocprof_records::Api::HSA } else { rocprof_records::Api::NONE },
+            kind: OperationKind::COPY,
+            flags: OperationFlags::UNORDERED,
             operation: backend.recorder.text("COPY"),
             thread: context::current().thread,
+            queue: u32::MAX - copy.direction.0,
+            stream_plus_one: 1,
+            graph_launch,
+            graph_node,
             ..copy
         };
-        (signal.0 != 0).then(|| backend.copies.add(backend, signal, Followed { copy, node }))
+        (signal.0 != 0).then(|| backend.copies.add(backend, signal, copy))
     });
     let status = submit();
     if status != HSA_STATUS_SUCCESS && followed.flatten().is_some() {
@@ -133,11 +139,11 @@ pub fn hook(api: &mut Api) {
     }
 }
 
-fn rectangle(range: Option<&hsa_dim3_t>, agent: hsa_agent_t, way: hsa_amd_copy_direction_t) -> Activity {
-    Activity {
+fn rectangle(range: Option<&hsa_dim3_t>, agent: hsa_agent_t, way: hsa_amd_copy_direction_t) -> Submitted {
+    Submitted {
         bytes: range.map_or(0, |range| (u64::from(range.x) * u64::from(range.y)).saturating_mul(range.z.into())),
         direction: direction(way == hsaHostToDevice, way == hsaDeviceToHost),
         gpu: backend().agents.gpu(agent).map_or(0, |gpu| gpu.node),
-        ..Activity::default()
+        ..Submitted::default()
     }
 }

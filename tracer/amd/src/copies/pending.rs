@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_amd_profiling_async_copy_time_t};
 use rocprof_recorder::guest::lock;
-use rocprof_records::{Activity, GraphNodeTime};
+use rocprof_records::Submitted;
 use rustc_hash::FxHashMap;
 
 use crate::Backend;
@@ -20,16 +20,9 @@ pub struct Copies {
     any_pending: AtomicBool,
 }
 
-pub(super) struct Followed {
-    /// It is published if it has a correlation id.
-    pub copy: Activity,
-    /// The graph launch and node that it is part of.
-    pub node: Option<(u32, u32)>,
-}
-
 /// The copies that will complete one signal.
 struct Group {
-    copies: Vec<Followed>,
+    copies: Vec<Submitted>,
     /// The signal's value before the first of them.
     first_value: i64,
 }
@@ -51,16 +44,7 @@ impl Group {
             backend.recorder.warn("copies that share a completion signal all have the times of the last to run");
         }
         let [start, end] = [times.start, times.end].map(|ticks| backend.runtime.nanoseconds(ticks));
-        for &Followed { copy, node } in &self.copies {
-            if copy.correlation != 0 {
-                backend.recorder.publish(&Activity { start, end, ..copy }, &[]);
-            }
-            if let Some((launch, node)) = node {
-                // Each direction has engines of its own, which count as a queue with a number that no real one has.
-                let queue = u32::MAX - copy.direction.0;
-                backend.recorder.publish(&GraphNodeTime { launch, node, start, end, gpu: copy.gpu, queue }, &[]);
-            }
-        }
+        self.copies.iter().for_each(|&copy| backend.recorder.report(copy, start, end));
     }
 }
 
@@ -71,7 +55,7 @@ impl Copies {
     }
 
     /// Called before the copy is submitted.
-    pub(super) fn add(&self, backend: &Backend, signal: Signal, copy: Followed) {
+    pub(super) fn add(&self, backend: &Backend, signal: Signal, copy: Submitted) {
         self.change(|pending| {
             let new = || Group { copies: Vec::new(), first_value: backend.runtime.load(signal) };
             pending.entry(signal).or_insert_with(new).copies.push(copy);
@@ -101,7 +85,7 @@ impl Copies {
             self.change(|pending| {
                 let over = pending.extract_if(|&signal, group| group.is_over(backend.runtime.load(signal)));
                 let mut over: Vec<_> = over.collect();
-                over.sort_by_key(|(_, group)| group.copies[0].copy.correlation);
+                over.sort_by_key(|(_, group)| group.copies[0].correlation);
                 over.iter().for_each(|(signal, group)| group.publish(backend, *signal));
             });
         }

@@ -15,8 +15,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 pub use probe::Probe;
-use rocprof_plugin_api::terminal::shorten;
 use rocprof_recorder::guest::{self, guard, lock};
+use rocprof_text::terminal::shorten;
 
 use crate::Backend;
 use crate::agents::Gpu;
@@ -93,7 +93,7 @@ impl Counters {
     }
 
     fn start(&self, backend: &'static Backend) -> Vec<CountedGpu> {
-        let settings = backend.recorder.settings();
+        let settings = &backend.recorder.settings;
         let turns = || Mutex::new(Turns::new(settings.serialize, patience(backend)));
         let gpus: Vec<_> = setup::plans(backend).into_iter().map(|plan| CountedGpu { plan, turns: turns() }).collect();
         if gpus.is_empty() {
@@ -169,7 +169,7 @@ struct Progress {
 }
 
 fn patience(backend: &Backend) -> Option<Duration> {
-    let milliseconds = backend.recorder.settings().serialization_timeout_ms.unwrap_or(DEFAULT_PATIENCE_MS);
+    let milliseconds = backend.recorder.settings.serialization_timeout_ms.unwrap_or(DEFAULT_PATIENCE_MS);
     (milliseconds > 0).then(|| Duration::from_millis(milliseconds))
 }
 

@@ -26,7 +26,7 @@ pub struct Plan {
 
 /// Of the selected GPUs that have events to count.
 pub fn plans(backend: &Backend) -> Vec<Plan> {
-    let settings = backend.recorder.settings();
+    let settings = &backend.recorder.settings;
     if settings.counters.is_empty() {
         return Vec::new();
     }

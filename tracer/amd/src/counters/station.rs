@@ -48,7 +48,7 @@ impl Station {
             turn_gates: [signal(CLOSED, 0)?, signal(CLOSED, 0)?],
             bystander_gate: signal(OPEN, 0)?,
         };
-        let probe = Arc::new(Probe::new(signals, profile.packets, backend.recorder.settings().serialize));
+        let probe = Arc::new(Probe::new(signals, profile.packets, backend.recorder.settings.serialize));
         Ok(Self { probe, backend, profile, memory })
     }
 

@@ -5,9 +5,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use rocprof_graph::Dag;
 use rocprof_recorder::Recorder;
 use rocprof_recorder::guest::lock;
+use rocprof_records::Dag;
 use rocprof_records::{GraphNode, MAX_GRAPH_NODES, NodeFlags, NodeKind, TextId};
 use rustc_hash::FxHashMap;
 
@@ -141,7 +141,7 @@ impl Node {
         match &work {
             Work::Kernel(kernel) => {
                 let workgroup = volume(kernel.shape.workgroup);
-                self.record.name = kernel.shape.name;
+                (self.record.name, self.record.symbol) = (kernel.name, kernel.shape.symbol);
                 self.record.workgroup = workgroup.try_into().unwrap_or(u32::MAX);
                 self.record.size = workgroup.saturating_mul(volume(kernel.shape.workgroups));
             }

@@ -30,7 +30,7 @@ pub struct Identity {
 
 pub fn begin(recorder: &Recorder, executable: Handle) {
     static LAUNCHES: AtomicU32 = AtomicU32::new(0);
-    let found = recorder.is_collecting().then(|| executable::with(executable, |it| (it.id, it.plan())));
+    let found = recorder.pause.is_collecting().then(|| executable::with(executable, |it| (it.id, it.plan())));
     let Some((graph, plan)) = found.flatten() else { return };
     let (id, matcher) = (LAUNCHES.fetch_add(1, Relaxed).wrapping_add(1), Matcher::new(plan));
     lock(shard(id)).push((id, matcher));
@@ -63,8 +63,9 @@ pub fn identify(launch: u32, packet: &Packet, kernel: &KnownKernel) -> Identity 
     let identity = with_matcher(launch, |matcher| {
         let node = match kernel.symbol.strip_prefix("__amd_rocclr_") {
             None => {
-                let (workgroup, workgroups) = packet.dimensions();
-                Some(matcher.kernel(&Shape { name: kernel.name_id, workgroup, workgroups }, arguments))
+                let (workgroup, grid) = (packet.workgroup().map(u32::from), packet.grid());
+                let workgroups = std::array::from_fn(|axis| (grid[axis] / u64::from(workgroup[axis].max(1))) as u32);
+                Some(matcher.kernel(&Shape { symbol: kernel.symbol_id, workgroup, workgroups }, arguments))
             }
             Some(own) if own.starts_with("fill") || own.starts_with("copy") => {
                 matcher.transfer(own.starts_with("fill"), &arguments.pointers(&layout_of(&kernel.symbol)))

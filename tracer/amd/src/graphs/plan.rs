@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rocprof_graph::Dag;
+use rocprof_records::Dag;
 use rocprof_records::{NodeFlags, TextId};
 use rustc_hash::FxHashMap;
 

@@ -24,7 +24,7 @@ pub enum Work {
 /// What a dispatch packet says of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
-    pub name: TextId,
+    pub symbol: TextId,
     pub workgroup: [u32; 3],
     /// Whole workgroups.
     pub workgroups: [u32; 3],
@@ -33,6 +33,7 @@ pub struct Shape {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelWork {
     pub shape: Shape,
+    pub name: TextId,
     pub layout: Layout,
     /// The bytes of the arguments in `layout`, one after another.
     pub values: Vec<u8>,
@@ -88,7 +89,8 @@ impl Work {
         }
         let KernelParameters { workgroup, workgroups, .. } = *parameters;
         Self::Kernel(KernelWork {
-            shape: Shape { name: name_of(backend, symbol), workgroup, workgroups },
+            shape: Shape { symbol: backend.recorder.text(&symbol), workgroup, workgroups },
+            name: name_of(backend, symbol),
             layout,
             values,
         })

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rocprof_recorder::guest::lock;
 use rocprof_recorder::library::Library;
 use rocprof_recorder::{KnownKernel, Registers, context};
-use rocprof_records::{Activity, ActivityKind, Api, Direction, TextId, UNKNOWN_KERNEL};
+use rocprof_records::{Api, Direction, OperationKind, Submitted, TextId, UNKNOWN_KERNEL};
 
 use super::functions::Arguments;
 use super::{Hip, exports};
@@ -45,6 +45,7 @@ pub struct Origin {
     pub correlation: Option<u64>,
     pub(super) thread: u32,
     pub(super) label: TextId,
+    pub(super) stream_plus_one: u32,
     pub(super) bytes: u64,
     pub(super) direction: Direction,
     pub(super) kernel: Option<&'static KnownKernel>,
@@ -52,7 +53,7 @@ pub struct Origin {
 
 impl Origin {
     pub fn outside_calls() -> Self {
-        let is_collecting = rocprof_recorder::get().is_some_and(|recorder| recorder.is_collecting());
+        let is_collecting = rocprof_recorder::get().is_some_and(|recorder| recorder.pause.is_collecting());
         Self { correlation: is_collecting.then_some(0), ..Self::default() }
     }
 }
@@ -99,6 +100,8 @@ impl Operands {
 }
 
 pub struct Reports {
+    /// Whether the thread that launches a kernel also writes its packet.
+    pub is_direct: bool,
     /// By ticket: the id that HIP carries from a call to its reports.
     origins: Vec<Mutex<(u64, Origin)>>,
     tickets: AtomicU64,
@@ -126,6 +129,7 @@ impl Reports {
                 Some(KernelNames { by_host_function, by_handle: library.function(c"hipKernelNameRef")? })
             };
             Self {
+                is_direct: std::env::var("AMD_DIRECT_DISPATCH").map_or(true, |it| it != "0"),
                 origins: (0..ORIGINS).map(|_| Mutex::new((u64::MAX, Origin::default()))).collect(),
                 tickets: AtomicU64::new(1),
                 expected: AtomicI64::new(0),
@@ -144,8 +148,8 @@ impl Reports {
     /// # Safety
     /// `arguments` must be those of a call with these `operands`.
     pub unsafe fn describe(&self, hip: &Hip, operands: Option<Operands>, arguments: Arguments) -> Origin {
-        let context::Context { thread, label, .. } = context::current();
-        let mut origin = Origin { thread, label, ..Origin::default() };
+        let context::Context { thread, label, stream_plus_one, .. } = context::current();
+        let mut origin = Origin { thread, label, stream_plus_one, ..Origin::default() };
         // SAFETY: passed on from the caller. HIP's names are C strings.
         unsafe {
             match (operands, &self.kernel_names) {
@@ -194,20 +198,19 @@ impl Reports {
     pub unsafe fn publish(&self, hip: &Hip, report: &Report) {
         // SAFETY: passed on from the caller.
         if let Some(activity) = unsafe { self.complete(hip, report) } {
-            hip.recorder.publish(&activity, &[]);
+            hip.recorder.report(activity, report.start, report.end);
         }
         self.expected.fetch_sub(1, Relaxed);
     }
 
     /// `None` for work that a filter or a pause leaves out.
-    unsafe fn complete(&self, hip: &Hip, report: &Report) -> Option<Activity> {
+    unsafe fn complete(&self, hip: &Hip, report: &Report) -> Option<Submitted> {
         let (origin, gpu) = (self.origin(hip, report.ticket), self.gpu(report.device));
         let (kind, reported_direction) = classify(report.command);
         // SAFETY: HIP answers any command with a string constant.
         let operation = self.command_name.map(|name| unsafe { CStr::from_ptr(name(report.command)) }.to_string_lossy());
-        let mut activity = Activity {
-            start: report.start,
-            end: report.end,
+        let mut activity = Submitted {
+            stream_plus_one: origin.stream_plus_one,
             correlation: origin.correlation?,
             api: Api::HIP,
             kind,
@@ -215,19 +218,19 @@ impl Reports {
             gpu: gpu.map_or(report.device, |gpu| gpu.node),
             queue: report.queue as u32,
             thread: origin.thread,
-            ..Activity::default()
+            ..Submitted::default()
         };
-        if kind == ActivityKind::KERNEL {
+        if kind == OperationKind::KERNEL {
+            if self.is_direct {
+                return None;
+            }
             // SAFETY: a kernel's report holds null or its name.
             let kernel = unsafe { kernel(hip, report.bytes_or_kernel_name as *const c_char) }.or(origin.kernel);
             let kernel = kernel.unwrap_or_else(|| hip.recorder.kernel(UNKNOWN_KERNEL, Registers::default()));
-            (activity.kernel_name, activity.label) = (kernel.name_id, origin.label);
-            return hip
-                .recorder
-                .selects_work(kernel, gpu.map_or(0, |gpu| gpu.ordinal), origin.label)
-                .then_some(activity);
+            (activity.kernel, activity.label) = (kernel.id, origin.label);
+            return hip.recorder.selects(kernel, gpu.map_or(0, |gpu| gpu.ordinal), origin.label).then_some(activity);
         }
-        if kind != ActivityKind::OTHER {
+        if kind != OperationKind::OTHER {
             activity.bytes = if report.bytes_or_kernel_name == 0 { origin.bytes } else { report.bytes_or_kernel_name };
             // HIP calls a copy device-to-device whenever it allocated or registered both ends, even on the host.
             let is_doubtful =
@@ -268,15 +271,15 @@ unsafe fn kernel(hip: &Hip, symbol: *const c_char) -> Option<&'static KnownKerne
 }
 
 /// By the `CL_COMMAND_` values of `cl.h`.
-fn classify(command: u32) -> (ActivityKind, Direction) {
+fn classify(command: u32) -> (OperationKind, Direction) {
     match command {
         // A kernel, or one of a graph.
-        0x11F0 | 0x11F1 => (ActivityKind::KERNEL, Direction::UNKNOWN),
+        0x11F0 | 0x11F1 => (OperationKind::KERNEL, Direction::UNKNOWN),
         // Each of these comes for buffers, images and rectangles.
-        0x11F3 | 0x11F6 | 0x1201 => (ActivityKind::COPY, Direction::DEVICE_TO_HOST),
-        0x11F4 | 0x11F7 | 0x1202 => (ActivityKind::COPY, Direction::HOST_TO_DEVICE),
-        0x11F5 | 0x11F8..=0x11FA | 0x1203 => (ActivityKind::COPY, Direction::DEVICE_TO_DEVICE),
-        0x1207 | 0x1208 => (ActivityKind::FILL, Direction::UNKNOWN),
-        _ => (ActivityKind::OTHER, Direction::UNKNOWN),
+        0x11F3 | 0x11F6 | 0x1201 => (OperationKind::COPY, Direction::DEVICE_TO_HOST),
+        0x11F4 | 0x11F7 | 0x1202 => (OperationKind::COPY, Direction::HOST_TO_DEVICE),
+        0x11F5 | 0x11F8..=0x11FA | 0x1203 => (OperationKind::COPY, Direction::DEVICE_TO_DEVICE),
+        0x1207 | 0x1208 => (OperationKind::FILL, Direction::UNKNOWN),
+        _ => (OperationKind::OTHER, Direction::UNKNOWN),
     }
 }

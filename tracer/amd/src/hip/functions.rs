@@ -17,6 +17,8 @@ const MAX_FUNCTIONS: u32 = 4096;
 pub struct Function {
     pub name: &'static str,
     text: OnceLock<TextId>,
+    pub(super) stream: Option<usize>,
+    pub(super) event: Option<usize>,
     pub(super) operands: Option<Operands>,
     pub(super) effect: Option<Effect>,
     pub(super) graph_call: Option<graphs::Call>,
@@ -48,9 +50,12 @@ impl Hip {
         let describe = |name| Function {
             name,
             text: OnceLock::new(),
-            operands: Operands::of(name).filter(|_| self.activity.is_some()),
-            effect: Effect::of(name).filter(|_| self.memory.is_some()),
-            graph_call: graphs::Call::named(name).filter(|_| self.recorder.settings().trace.graphs),
+            stream: super::streams::stream_word(name),
+            event: super::streams::event_word(name),
+            operands: Operands::of(name),
+            effect: Effect::of(name),
+            graph_call: graphs::Call::named(name)
+                .filter(|_| self.recorder.settings.trace.has(rocprof_records::Traced::GRAPHS)),
             graph_use: handlers::GraphUse::of(self, name),
         };
         (0..=last).map(name).map(describe).collect()

@@ -37,9 +37,9 @@ pub fn register(hip: &Hip) -> Option<()> {
         // HIP refuses the first id past its last function.
         let is_refused = |&id: &u32| on_calls(id, on_call, 0) != 0 || store(id, provide_storage, ENDING) != 0;
         slot::take(hip, on_call as OnCall as usize, || _ = (1..u32::from(u16::MAX)).find(is_refused));
-        if hip.activity.is_some() {
+        if let Some(reports) = &hip.activity {
             on_reports(on_command, on_report, 0);
-            (0..ACTIVITY_KINDS).for_each(|kind| _ = enable(kind, true));
+            (u32::from(reports.is_direct)..ACTIVITY_KINDS).for_each(|kind| _ = enable(kind, true));
         }
     }
     Some(())

@@ -11,6 +11,7 @@ mod handlers;
 mod layout;
 mod legacy;
 mod slot;
+mod streams;
 mod tracer_callback;
 
 use std::ffi::CStr;
@@ -32,6 +33,7 @@ pub struct Hip {
     pub recorder: &'static Recorder,
     /// Read at the first call, when HIP is sure to have started.
     functions: OnceLock<Vec<functions::Function>>,
+    streams: streams::Streams,
     activity: Option<activity::Reports>,
     memory: Option<crate::memory::Ledger>,
 }
@@ -52,8 +54,11 @@ pub fn hook(recorder: &'static Recorder, api: &mut hsa_sys::Api) {
         // SAFETY: it has no preconditions.
         unsafe { (backend().runtime.api.hsa_init)() }
     }
-    let trace = recorder.settings().trace;
-    if trace.hip_api || trace.memory || trace.graphs {
+    let trace = recorder.settings.trace;
+    if trace.has(rocprof_records::Traced::HIP_API)
+        || trace.has(rocprof_records::Traced::MEMORY)
+        || trace.has(rocprof_records::Traced::GRAPHS)
+    {
         api.hsa_init = hsa_init;
         handlers::hook(api);
         attach(recorder);
@@ -63,11 +68,12 @@ pub fn hook(recorder: &'static Recorder, api: &mut hsa_sys::Api) {
 
 fn attach(recorder: &'static Recorder) {
     let Some(library) = HIP.get().is_none().then(|| Library::find_loaded(LIBRARY)).flatten() else { return };
-    let trace = recorder.settings().trace;
+    let trace = recorder.settings.trace;
     let new = Hip {
-        activity: trace.hip_activity.then(|| activity::Reports::new(&library)),
-        memory: trace.memory.then(|| crate::memory::Ledger::new(&library)),
+        activity: trace.has(rocprof_records::Traced::HIP_ACTIVITY).then(|| activity::Reports::new(&library)),
+        memory: trace.has(rocprof_records::Traced::MEMORY).then(|| crate::memory::Ledger::new(&library)),
         functions: OnceLock::new(),
+        streams: Default::default(),
         library,
         recorder,
     };

@@ -35,7 +35,7 @@ unsafe extern "C" fn on_event(domain: u32, operation: u32, data: *mut u64) -> c_
             API_DOMAIN if !data.is_null() => {
                 layout::answer_probe(data).unwrap_or_else(|| on_call(operation, data).is_some())
             }
-            ACTIVITY_DOMAIN => on_activity(data.cast()).is_some(),
+            ACTIVITY_DOMAIN => on_activity(operation, data.cast()).is_some(),
             _ => false,
         }
     });
@@ -74,10 +74,11 @@ unsafe extern "C" fn on_exit(_id: u32, data: *mut u64) {
     guard(|| unsafe { call::exit(Arguments::of(data)) });
 }
 
-unsafe fn on_activity(report: *const Report) -> Option<()> {
+unsafe fn on_activity(kind: u32, report: *const Report) -> Option<()> {
     let hip = hip()?;
     let reports = hip.activity.as_ref()?;
     match report as usize {
+        QUERY if kind == 0 && rocprof_recorder::context::current().api != rocprof_records::Api::NONE => return None,
         QUERY => {}
         PROMISE => reports.expect(),
         // SAFETY: anything else is a record.

@@ -123,7 +123,7 @@ unsafe fn shadow_or_real(backend: &'static Backend, agent: hsa_agent_t, queue: *
 fn shadow(backend: &'static Backend, gpu: Gpu, real: RealQueue) -> Result<*mut hsa_queue_t, &'static str> {
     let (recorder, api, id) = (backend.recorder, &backend.runtime.api, real.id() as u32);
     recorder.publish(&Queue { gpu: gpu.node, id }, &[]);
-    if recorder.settings().untraced_queues.contains(&backend.queues.created.fetch_add(1, Relaxed)) {
+    if recorder.settings.untraced_queues.contains(&backend.queues.created.fetch_add(1, Relaxed)) {
         return Err("--untraced-queues names it");
     }
     // SAFETY: the queue is alive. Firmware may read the profiling flag only once, so it is set before any packet.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rocprof_recorder::KnownKernel;
 use rocprof_recorder::context::Context;
-use rocprof_records::{Caveats, Submitted};
+use rocprof_records::{Api, Caveats, OperationKind, Submitted, TextId};
 use rustc_hash::FxHashMap;
 
 use super::progress::Progress;
@@ -15,9 +15,6 @@ use super::{Activity, Shadow};
 use crate::graphs;
 use crate::packet::{Kind, Packet};
 use crate::timing::Timer;
-
-/// rocprofv2 reports LDS in the hardware's granules.
-const LDS_GRANULE: u32 = 512;
 
 pub struct Forwarder {
     pub submitters: Submitters,
@@ -107,13 +104,21 @@ impl Forwarder {
     fn dispatch(&mut self, shadow: &Shadow, packet: Packet, kernel: &'static KnownKernel, ringer: Context) {
         let submitter = self.submitters.of(self.progress.taken).unwrap_or(ringer);
         let place = graphs::identify(submitter.graph_launch, &packet, kernel);
+        let has_hip_row = submitter.api != Api::NONE
+            && kernel.symbol.strip_prefix("__amd_rocclr_").is_none_or(|blit| {
+                (blit.starts_with("fill") || blit.starts_with("copy")) && packet.completion_signal().is_none()
+            });
         let describe = || Submitted {
             grid: packet.grid(),
             queue_index: self.progress.taken,
             signal: packet.completion_signal().map_or(0, |signal| signal.0),
             correlation: submitter.correlation,
-            workgroup: packet.workgroup().try_into().unwrap_or(u32::MAX),
-            lds_bytes: packet.lds_bytes().checked_next_multiple_of(LDS_GRANULE).unwrap_or(u32::MAX),
+            workgroup: packet.workgroup(),
+            lds_bytes: packet.lds_bytes(),
+            kind: OperationKind::KERNEL,
+            stream_plus_one: submitter.stream_plus_one,
+            api: if has_hip_row { submitter.api } else { Api::NONE },
+            operation: if has_hip_row { submitter.operation } else { TextId::NONE },
             scratch_bytes: packet.scratch_bytes(),
             gpu: shadow.gpu.node,
             queue: shadow.id,
@@ -124,7 +129,13 @@ impl Forwarder {
         };
         let (backend, gpu) = (shadow.backend, shadow.gpu);
         match (
-            backend.recorder.submit(kernel, gpu.ordinal, place.label.unwrap_or(submitter.label), describe),
+            backend.recorder.submit(
+                backend.recorder.pause.is_collecting(),
+                kernel,
+                gpu.ordinal,
+                place.label.unwrap_or(submitter.label),
+                describe,
+            ),
             &shadow.probe,
         ) {
             (Some(id), None) => self.timer.time(backend, gpu, id, self.caveats, packet, &mut self.backlog),

@@ -10,16 +10,22 @@ use std::ops::Range;
 /// The values of `cuptiGetVersion` that these layouts hold for: CUDA 12 and 13.
 pub const VERSIONS: Range<u32> = 18..140_000;
 
-/// A context, graph, node or executable graph. Only the driver looks inside.
+/// A context, stream, graph, node or executable graph. Only the driver looks inside.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Handle(pub usize);
+
+impl Handle {
+    /// Null, `cudaStreamLegacy` or `cudaStreamPerThread`.
+    pub fn is_default_stream(self) -> bool {
+        self.0 <= 2
+    }
+}
 
 /// `CUpti_ActivityKind`.
 pub mod kind {
     pub const COPY: u32 = 1;
     pub const FILL: u32 = 2;
-    pub const RUNTIME_CALL: u32 = 5;
     pub const KERNEL: u32 = 10;
     pub const PEER_COPY: u32 = 22;
 }
@@ -66,7 +72,11 @@ pub struct Call {
     _function: *const c_char,
     pub parameters: *const c_void,
     pub result: *const u32,
-    _symbol_and_context: [u64; 4],
+    _symbol: *const c_char,
+    pub context: Handle,
+    _context_id: u32,
+    /// A word that is kept for us from a call's entry to its exit.
+    pub scratch: *mut u64,
     pub correlation: u32,
 }
 
@@ -158,23 +168,11 @@ pub struct PeerCopyRecord {
     pub node: u64,
 }
 
-/// `CUpti_ActivityAPI`.
-#[repr(C)]
-pub struct CallRecord {
-    _kind: u32,
-    pub function: u32,
-    pub start: u64,
-    pub end: u64,
-    _process: u32,
-    pub thread: u32,
-    pub correlation: u32,
-}
-
 /// `CUDA_KERNEL_NODE_PARAMS_v2`.
 #[derive(Default)]
 #[repr(C)]
 pub struct KernelNode {
-    _function: Handle,
+    pub function: Handle,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     _rest: [u64; 5],
@@ -207,6 +205,5 @@ const _: () = {
     assert!(offset_of!(Transfer, bytes) == 8);
     assert!(offset_of!(Transfer, correlation) == 44 && offset_of!(TransferRecord, node) == 64);
     assert!(offset_of!(PeerCopyRecord, correlation) == 60 && offset_of!(PeerCopyRecord, node) == 72);
-    assert!(offset_of!(CallRecord, correlation) == 32);
     assert!(size_of::<KernelNode>() == 72 && size_of::<CopyNode>() == 200 && size_of::<FillNode>() == 40);
 };

@@ -6,7 +6,9 @@ use std::ptr;
 
 use rocprof_recorder::library::Library;
 
-use super::abi::{self, Handle, SubscriberParameters, domain};
+use super::abi::{self, Handle, KernelRecord, PeerCopyRecord, SubscriberParameters, Transfer, TransferRecord};
+use super::abi::{domain, kind};
+use super::driver::text;
 use super::{functions, output, search, text_in};
 
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
@@ -16,7 +18,6 @@ pub type BufferCompleted = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usi
 const MULTIPLE_SUBSCRIBERS: u32 = 39;
 const ZEROED_BUFFERS: u32 = 5;
 const PER_THREAD_BUFFERS: u32 = 9;
-const SYSTEM_THREAD_IDS: u32 = 1;
 
 functions! {
     required {
@@ -25,9 +26,10 @@ functions! {
         cuptiSubscribe(&mut Handle, Callback, *mut c_void);
         cuptiUnsubscribe(Handle);
         cuptiEnableCallback(u32, Handle, u32, u32);
+        cuptiEnableDomain(u32, Handle, u32);
         cuptiGetCallbackName(u32, u32, &mut *const c_char);
         cuptiGetGraphNodeId(Handle, &mut u64);
-        cuptiSetThreadIdType(u32);
+        cuptiGetStreamIdEx(Handle, Handle, u8, &mut u32);
         cuptiActivitySetAttribute(u32, &mut usize, &mut u8);
         cuptiActivityRegisterTimestampCallback(extern "C" fn() -> u64);
         cuptiActivityRegisterCallbacks(BufferRequested, BufferCompleted);
@@ -39,6 +41,17 @@ functions! {
     optional {
         cuptiSubscribe_v2(&mut Handle, Callback, *mut c_void, &mut SubscriberParameters);
     }
+}
+
+pub enum ActivityRecord<'a> {
+    /// With its symbol.
+    Kernel(&'a KernelRecord, Option<&'a CStr>),
+    Transfer {
+        record: &'a Transfer,
+        is_fill: bool,
+        correlation: u32,
+        node: u64,
+    },
 }
 
 /// CUPTI, with us as its one client.
@@ -103,13 +116,18 @@ impl Cupti {
         unsafe { (self.functions.cuptiActivitySetAttribute)(attribute, &mut 1, &mut 1) == 0 }
     }
 
-    /// Asks for a callback. One that this release lacks is for a function that it cannot trace at all.
-    pub fn watch(&self, domain: u32, id: u32) {
+    /// Asks for callbacks. One that this release lacks is for a function that it cannot trace at all.
+    pub fn watch(&self, domain: u32, ids: &[u32]) {
         // SAFETY: the handle is ours, and CUPTI checks the numbers.
-        unsafe { (self.functions.cuptiEnableCallback)(1, self.subscriber, domain, id) };
+        ids.iter().for_each(|&id| _ = unsafe { (self.functions.cuptiEnableCallback)(1, self.subscriber, domain, id) });
     }
 
-    /// Starts recording `kinds`, on our clock and with the kernel's thread ids. Buffers must come zeroed.
+    pub fn watch_all(&self, domain: u32) -> Result<(), String> {
+        // SAFETY: as above.
+        self.check("cuptiEnableDomain", unsafe { (self.functions.cuptiEnableDomain)(1, self.subscriber, domain) })
+    }
+
+    /// Starts recording `kinds`, on our clock. Buffers must come zeroed.
     pub fn record(&self, kinds: &[u32], request: BufferRequested, complete: BufferCompleted) -> Result<(), String> {
         extern "C" fn clock() -> u64 {
             rocprof_recorder::now()
@@ -117,7 +135,6 @@ impl Cupti {
         let functions = &self.functions;
         // SAFETY: the callbacks are in a library that is never unloaded.
         unsafe {
-            self.check("cuptiSetThreadIdType", (functions.cuptiSetThreadIdType)(SYSTEM_THREAD_IDS))?;
             self.check("setting the clock", (functions.cuptiActivityRegisterTimestampCallback)(clock))?;
             self.check("offering buffers", (functions.cuptiActivityRegisterCallbacks)(request, complete))?;
             kinds.iter().try_for_each(|&kind| self.check("cuptiActivityEnable", (functions.cuptiActivityEnable)(kind)))
@@ -130,15 +147,33 @@ impl Cupti {
         unsafe { (self.functions.cuptiActivityFlushAll)(forced.into()) };
     }
 
-    /// The records in a buffer. Each begins with its kind.
+    /// The kernels, copies and fills in a buffer.
     ///
     /// # Safety
-    /// The buffer must be one that CUPTI completed with this many bytes, and outlive the iterator.
-    pub unsafe fn records(&self, buffer: *mut u8, bytes: usize) -> impl Iterator<Item = *const u32> {
-        let mut record = ptr::null();
-        std::iter::from_fn(move || {
-            // SAFETY: the caller vouches for the buffer, and `record` is null or the one before.
-            (unsafe { (self.functions.cuptiActivityGetNextRecord)(buffer, bytes, &mut record) } == 0).then_some(record)
+    /// The buffer must be one that CUPTI completed with this many bytes, and outlive the records.
+    pub unsafe fn records(&self, buffer: *mut u8, bytes: usize) -> impl Iterator<Item = ActivityRecord<'_>> {
+        let mut at = ptr::null();
+        // SAFETY: the caller vouches for the buffer, and `at` is null or the record before.
+        let next =
+            move || (unsafe { (self.functions.cuptiActivityGetNextRecord)(buffer, bytes, &mut at) } == 0).then_some(at);
+        // SAFETY: records are aligned and begin with their kind. A kernel's name is null or a C string that CUPTI keeps.
+        std::iter::from_fn(next).filter_map(|at| unsafe {
+            let is_fill = *at == kind::FILL;
+            match *at {
+                kind::KERNEL => {
+                    let record: &KernelRecord = &*at.cast();
+                    Some(ActivityRecord::Kernel(record, (!record.name.is_null()).then(|| CStr::from_ptr(record.name))))
+                }
+                kind::COPY | kind::FILL => {
+                    let &TransferRecord { transfer: ref record, node, .. } = &*at.cast();
+                    Some(ActivityRecord::Transfer { record, is_fill, correlation: record.correlation, node })
+                }
+                kind::PEER_COPY => {
+                    let &PeerCopyRecord { transfer: ref record, correlation, node, .. } = &*at.cast();
+                    Some(ActivityRecord::Transfer { record, is_fill, correlation, node })
+                }
+                _ => None,
+            }
         })
     }
 
@@ -150,15 +185,20 @@ impl Cupti {
         output(count).unwrap_or_default() as u64
     }
 
-    /// A runtime function's name without its version: `cudaMemcpy` for `cudaMemcpy_v3020`.
-    pub fn runtime_function(&self, id: u32) -> String {
+    pub fn runtime_callback_name(&self, id: u32) -> Option<String> {
         // SAFETY: CUPTI checks the number.
-        let name = text(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain::RUNTIME, id, name) });
-        let Some(name) = name else { return format!("CUDA runtime function {id}") };
-        match name.rsplit_once("_v") {
-            Some((stem, version)) if version.parse::<u32>().is_ok() => stem.to_owned(),
-            _ => name,
-        }
+        text(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain::RUNTIME, id, name) })
+    }
+
+    /// The id by which records name a stream.
+    ///
+    /// # Safety
+    /// The stream must be one that the program is passing to CUDA, and the context that of the calling thread.
+    pub unsafe fn stream_id(&self, context: Handle, stream: Handle, is_per_thread: bool) -> Option<u32> {
+        // Only a default stream needs a context, and another may well belong to a different one.
+        let context = if stream.is_default_stream() { Some(context).filter(|it| it.0 != 0)? } else { Handle(0) };
+        // SAFETY: the caller vouches for both.
+        output(|id| unsafe { (self.functions.cuptiGetStreamIdEx)(context, stream, is_per_thread.into(), id) })
     }
 
     /// The id by which records name a node.
@@ -178,11 +218,4 @@ impl Cupti {
         let name = text(|name| unsafe { (self.functions.cuptiGetResultString)(status, name) });
         Err(format!("{step} failed with {} in {}", name.unwrap_or(format!("error {status}")), self.description))
     }
-}
-
-/// The text that one of CUPTI's functions points to.
-fn text(call: impl FnOnce(&mut *const c_char) -> u32) -> Option<String> {
-    let mut text = ptr::null();
-    // SAFETY: on success it is one of CUPTI's static strings.
-    (call(&mut text) == 0 && !text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }

@@ -1,10 +1,14 @@
 //! Questions to the CUDA driver, about GPUs and graphs. None of them changes anything.
 #![allow(unsafe_code)]
 
+use std::collections::VecDeque;
+use std::ffi::{CStr, c_char};
 use std::ptr;
 
+use rocprof_recorder::Recorder;
 use rocprof_recorder::library::Library;
-use rocprof_records::NodeKind;
+use rocprof_records::{Gpu, GraphNode, MAX_GRAPH_NODES, NodeKind, volume};
+use rustc_hash::FxHashMap;
 
 use super::abi::{CopyNode, FillNode, Handle, KernelNode};
 use super::{functions, output, text_in};
@@ -29,17 +33,19 @@ functions! {
         cuGraphMemsetNodeGetParams(Handle, &mut FillNode);
     }
     optional {
+        cuFuncGetName(&mut *const c_char, Handle);
         cuGraphGetEdges_v2(Handle, *mut Handle, *mut Handle, *mut u64, &mut usize);
     }
 }
 
 pub struct Driver(Functions);
 
-pub struct Device {
-    pub product: String,
-    pub bus: String,
-    pub architecture: String,
-    pub multiprocessors: u32,
+#[derive(Default)]
+pub struct Topology {
+    /// Each with the nodes that it depends on.
+    pub nodes: Vec<(GraphNode, Vec<u32>)>,
+    /// By the program's handles.
+    pub indices: FxHashMap<Handle, u32>,
 }
 
 impl Driver {
@@ -54,9 +60,9 @@ impl Driver {
         (version / 1000, version % 1000 / 10)
     }
 
-    /// The GPUs that the process sees, by ordinal.
-    pub fn devices(&self) -> Vec<Device> {
-        let describe = |device| {
+    /// The GPUs that the process sees.
+    pub fn gpus(&self, recorder: &Recorder) -> impl Iterator<Item = Gpu> {
+        let describe = move |device| {
             // SAFETY: the driver checks the numbers.
             let number = |which| output(|value| unsafe { (self.0.cuDeviceGetAttribute)(value, which, device) });
             let number = |which| number(which).unwrap_or_default();
@@ -64,22 +70,58 @@ impl Driver {
                 let mut buffer = [0; 256];
                 // SAFETY: the buffer has the size given.
                 unsafe { get(buffer.as_mut_ptr(), buffer.len() as u32, device) };
-                text_in(&buffer)
+                recorder.text(&text_in(&buffer))
             };
-            Device {
+            Gpu {
+                id: device,
+                ordinal: device,
+                architecture: recorder.text(&format!("sm_{}{}", number(CAPABILITY_MAJOR), number(CAPABILITY_MINOR))),
                 product: text(self.0.cuDeviceGetName),
-                bus: text(self.0.cuDeviceGetPCIBusId),
-                architecture: format!("sm_{}{}", number(CAPABILITY_MAJOR), number(CAPABILITY_MINOR)),
-                multiprocessors: number(MULTIPROCESSORS),
+                identity: text(self.0.cuDeviceGetPCIBusId),
+                compute_units: number(MULTIPROCESSORS),
+                xccs: 1,
+                lds_granule: 0,
             }
         };
         // SAFETY: it only writes the number.
-        (0..output(|count| unsafe { (self.0.cuDeviceGetCount)(count) }).unwrap_or_default()).map(describe).collect()
+        (0..output(|count| unsafe { (self.0.cuDeviceGetCount)(count) }).unwrap_or_default()).map(describe)
     }
 
+    /// Reads a graph and then its child graphs, level by level.
+    ///
     /// # Safety
-    /// The graph must be alive, here and for the edges.
-    pub unsafe fn nodes(&self, graph: Handle) -> Option<Vec<Handle>> {
+    /// The graph must be alive and stay unchanged, as must the graphs and nodes of the functions below.
+    pub unsafe fn topology(&self, graph: Handle, recorder: &Recorder) -> Result<Topology, String> {
+        const UNREADABLE: &str = "the driver did not describe it";
+        let (mut topology, mut pending) = (Topology::default(), VecDeque::from([(graph, 0)]));
+        // SAFETY: the caller vouches for the graph, which owns its nodes and child graphs.
+        unsafe {
+            while let Some((graph, parent_plus_one)) = pending.pop_front() {
+                let handles = self.nodes(graph).ok_or(UNREADABLE)?;
+                if topology.nodes.len() + handles.len() > MAX_GRAPH_NODES as usize {
+                    return Err(format!("it has more than {MAX_GRAPH_NODES} nodes"));
+                }
+                for handle in handles {
+                    let (id, kind) = (topology.nodes.len() as u32, self.kind(handle));
+                    if kind == NodeKind::CHILD_GRAPH {
+                        let child = output(|child| (self.0.cuGraphChildGraphNodeGetGraph)(handle, child));
+                        pending.push_back((child.ok_or(UNREADABLE)?, id + 1));
+                    }
+                    let mut node = GraphNode { id, kind, parent_plus_one, ..GraphNode::default() };
+                    self.read_parameters(handle, &mut node, recorder);
+                    topology.nodes.push((node, Vec::new()));
+                    topology.indices.insert(handle, id);
+                }
+                for (from, to) in self.edges(graph).ok_or(UNREADABLE)? {
+                    let (&from, &to) = topology.indices.get(&from).zip(topology.indices.get(&to)).ok_or(UNREADABLE)?;
+                    topology.nodes[to as usize].1.push(from);
+                }
+            }
+        }
+        Ok(topology)
+    }
+
+    unsafe fn nodes(&self, graph: Handle) -> Option<Vec<Handle>> {
         // SAFETY: the first call only counts, and the second has room for that many.
         unsafe {
             let mut count = output(|count| (self.0.cuGraphGetNodes)(graph, ptr::null_mut(), count))?;
@@ -89,7 +131,7 @@ impl Driver {
     }
 
     /// Pairs of a node and one that depends on it.
-    pub unsafe fn edges(&self, graph: Handle) -> Option<Vec<(Handle, Handle)>> {
+    unsafe fn edges(&self, graph: Handle) -> Option<Vec<(Handle, Handle)>> {
         // SAFETY: the first call only counts, and the second has room for that many.
         let list = |from, to, details, count: &mut usize| unsafe {
             // The old function refuses a graph that has programmatic dependencies.
@@ -105,9 +147,7 @@ impl Driver {
         listed.then(|| from.into_iter().zip(to).collect())
     }
 
-    /// # Safety
-    /// The node must be alive, here and in the functions below.
-    pub unsafe fn kind(&self, node: Handle) -> NodeKind {
+    unsafe fn kind(&self, node: Handle) -> NodeKind {
         // SAFETY: the caller vouches for the node.
         match output(|kind| unsafe { (self.0.cuGraphNodeGetType)(node, kind) }) {
             Some(0) => NodeKind::KERNEL,
@@ -124,30 +164,34 @@ impl Driver {
         }
     }
 
-    pub unsafe fn child_graph(&self, node: Handle) -> Option<Handle> {
-        // SAFETY: the caller vouches for the node.
-        output(|graph| unsafe { (self.0.cuGraphChildGraphNodeGetGraph)(node, graph) })
-    }
-
-    /// The threads of a kernel and of its blocks, or the bytes of a copy or fill and 0.
-    pub unsafe fn size(&self, node: Handle, kind: NodeKind) -> Option<(u64, u32)> {
-        // SAFETY: the caller vouches for the node, and the driver checks its kind.
+    unsafe fn read_parameters(&self, handle: Handle, node: &mut GraphNode, recorder: &Recorder) -> Option<()> {
+        // SAFETY: the caller vouches for the node, which keeps its function, and the driver checks its kind.
         unsafe {
-            match kind {
-                NodeKind::KERNEL => output(|to| (self.0.cuGraphKernelNodeGetParams_v2)(node, to))
-                    .map(|kernel| threads(kernel.grid, kernel.block)),
-                NodeKind::COPY => output(|to| (self.0.cuGraphMemcpyNodeGetParams)(node, to))
-                    .map(|copy| (copy.extent.into_iter().fold(1, u64::saturating_mul), 0)),
-                NodeKind::FILL => output(|to| (self.0.cuGraphMemsetNodeGetParams)(node, to))
-                    .map(|fill| (fill.extent.into_iter().fold(fill.element_bytes.into(), u64::saturating_mul), 0)),
-                _ => None,
+            if node.kind == NodeKind::COPY {
+                node.size = volume(output(|to| (self.0.cuGraphMemcpyNodeGetParams)(handle, to))?.extent);
+            } else if node.kind == NodeKind::FILL {
+                let fill = output(|to| (self.0.cuGraphMemsetNodeGetParams)(handle, to))?;
+                node.size = volume([fill.extent[0], fill.extent[1], fill.element_bytes.into()]);
+            } else if node.kind == NodeKind::KERNEL {
+                let kernel = output(|to| (self.0.cuGraphKernelNodeGetParams_v2)(handle, to))?;
+                (node.size, node.workgroup) =
+                    (volume(work_items(kernel.grid, kernel.block)), volume(kernel.block) as u32);
+                let get_name = self.0.cuFuncGetName.filter(|_| kernel.function.0 != 0)?;
+                node.symbol = recorder.text(&text(|name| get_name(name, kernel.function))?);
             }
         }
+        Some(())
     }
 }
 
-/// The threads of a launch, and of each of its blocks. CUDA counts a grid in blocks; our records do not.
-pub fn threads(grid: [u32; 3], block: [u32; 3]) -> (u64, u32) {
-    let per_block = block.into_iter().fold(1, u32::saturating_mul);
-    (grid.into_iter().map(u64::from).fold(per_block.into(), u64::saturating_mul), per_block)
+/// CUDA counts a grid in blocks; our records count it in threads.
+pub fn work_items(grid: [u32; 3], block: [u32; 3]) -> [u64; 3] {
+    std::array::from_fn(|axis| u64::from(grid[axis]) * u64::from(block[axis]))
+}
+
+/// The text that a function of the driver or of CUPTI points to.
+pub(super) fn text(call: impl FnOnce(&mut *const c_char) -> u32) -> Option<String> {
+    let mut text = ptr::null();
+    // SAFETY: on success it is a C string that the library keeps.
+    (call(&mut text) == 0 && !text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }

@@ -5,8 +5,8 @@ mod cupti;
 mod driver;
 mod search;
 
-pub use cupti::Cupti;
-pub use driver::{Driver, threads};
+pub use cupti::{ActivityRecord, Cupti};
+pub use driver::{Driver, Topology, work_items};
 pub use search::find_cupti;
 
 /// Declares a table of a library's functions. Each returns 0 for success; an optional one may be missing.

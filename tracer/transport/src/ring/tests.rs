@@ -16,7 +16,7 @@ fn ids(words: &[u64]) -> Vec<u64> {
 
 fn read(ring: Ring) -> Vec<u64> {
     let mut out = Vec::new();
-    ring.read(&mut out, usize::MAX).unwrap();
+    ring.free(ring.peek(&mut out, usize::MAX, false).unwrap(), 0);
     ids(&out)
 }
 
@@ -25,8 +25,8 @@ fn a_full_ring_refuses_until_it_is_read() {
     let (cursors, words) = storage(4);
     let ring = Ring::new(&cursors, &words);
     assert_eq!([1, 2, 3].map(|id| ring.write(&CounterValues { id }, &[])), [true, true, false]);
-    assert!(matches!(ring.claim_dispatch::<CounterValues>(|_| true), Claim::Full));
-    assert!(matches!(ring.claim_dispatch::<CounterValues>(|_| false), Claim::Declined));
+    assert!(matches!(ring.claim_dispatch(&CounterValues::default(), |_| true), Claim::Full));
+    assert!(matches!(ring.claim_dispatch(&CounterValues::default(), |_| false), Claim::Declined));
     assert_eq!((read(ring), ring.dispatches()), (vec![1, 2], 1));
     assert!(ring.write(&CounterValues { id: 3 }, &[]));
 }
@@ -55,7 +55,7 @@ fn dispatches_of_many_threads_arrive_in_order_of_id() {
             scope.spawn(|| {
                 let mut left = 5000;
                 while left > 0 {
-                    match ring.claim_dispatch::<CounterValues>(|id| id % 2 == 0) {
+                    match ring.claim_dispatch(&CounterValues::default(), |id| id % 2 == 0) {
                         Claim::Granted(id, slot) => slot.fill(&CounterValues { id }, &[]),
                         Claim::Declined => {}
                         Claim::Full => continue,
@@ -77,12 +77,12 @@ fn records_behind_those_of_killed_writers_are_salvaged() {
     let ring = Ring::new(&cursors, &words);
     let _never_begun = ring.reserve(2);
     let half_written = ring.reserve(2).unwrap().position;
-    ring.word(half_written).store(Header::of::<CounterValues>(&[]).0 | PENDING, Relaxed);
+    ring.word(half_written).store(Header::of(&CounterValues::default(), &[]).0 | PENDING, Relaxed);
     ring.word(half_written + 1).store(u64::MAX, Relaxed);
     ring.write(&CounterValues { id: 9 }, &[]);
     assert_eq!(read(ring), []);
     let mut out = Vec::new();
-    ring.salvage(&mut out, usize::MAX).unwrap();
+    ring.peek(&mut out, usize::MAX, true).unwrap();
     assert_eq!(ids(&out), [9]);
 }
 
@@ -91,8 +91,8 @@ fn a_new_reader_frees_what_a_killed_one_had_read() {
     let (cursors, words) = storage(4);
     let ring = Ring::new(&cursors, &words);
     assert_eq!([1, 2].map(|id| ring.write(&CounterValues { id }, &[])), [true; 2]);
-    cursors.read.store(2, Relaxed);
-    ring.take_over();
+    cursors.read.store(77 << POSITION_BITS | 2, Relaxed);
+    assert_eq!(ring.take_over(), 77);
     assert!(ring.write(&CounterValues { id: 3 }, &[]));
     assert_eq!(read(ring), [2, 3]);
 }
@@ -109,7 +109,7 @@ fn scribbled_memory_never_yields_a_broken_record() {
         words.iter().chain([&*cursors.head, &cursors.read, &cursors.freed]).for_each(|w| w.store(random(), Relaxed));
         let (ring, mut out) = (Ring::new(&cursors, &words), Vec::new());
         ring.take_over();
-        let _ = ring.salvage(&mut out, usize::MAX);
+        let _ = ring.peek(&mut out, usize::MAX, true);
         assert_eq!(frames(&out).map(|frame| frame.words().len()).sum::<usize>(), out.len());
     }
 }

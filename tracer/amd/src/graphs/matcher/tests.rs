@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rocprof_graph::Dag;
+use rocprof_records::Dag;
 use rocprof_records::GraphNode;
 
 use super::*;
@@ -13,12 +13,12 @@ use crate::graphs::work::{KernelWork, Transfer, Work};
 const UNSURE: u32 = UNSURE_NODE;
 
 fn shape(kernel: u32) -> Shape {
-    Shape { name: TextId(kernel), workgroup: [64, 1, 1], workgroups: [1; 3] }
+    Shape { symbol: TextId(kernel), workgroup: [64, 1, 1], workgroups: [1; 3] }
 }
 
 fn kernel(kernel: u32, argument: u8) -> Work {
     let layout = [Argument { offset: 0, size: 1, is_pointer: false }].into();
-    Work::Kernel(KernelWork { shape: shape(kernel), layout, values: vec![argument] })
+    Work::Kernel(KernelWork { shape: shape(kernel), name: TextId(kernel), layout, values: vec![argument] })
 }
 
 /// 16 bytes at `start`, in an allocation at 1000.

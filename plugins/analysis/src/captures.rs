@@ -1,0 +1,45 @@
+//! Finding, checking and loading captures.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rocprof_capture::{EXTENSION, Reader};
+use rocprof_run::{Columns, ProcessInfo, Run};
+
+/// The captures that the user means: files as they are, and those directly inside folders. Each comes once.
+pub fn find_captures(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+    let mut captures = Vec::new();
+    for path in paths {
+        let Ok(entries) = fs::read_dir(path) else {
+            captures.push(path.clone());
+            continue;
+        };
+        let mut inside = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        inside.retain(|file| file.extension().is_some_and(|extension| extension == EXTENSION));
+        if inside.is_empty() {
+            let message = format!("{} holds no .{EXTENSION} file; make one with --plugin capture", path.display());
+            return Err(io::Error::new(io::ErrorKind::NotFound, message));
+        }
+        inside.sort();
+        captures.append(&mut inside);
+    }
+    let mut seen = HashSet::new();
+    captures.retain(|capture| seen.insert(fs::canonicalize(capture).unwrap_or_else(|_| capture.clone())));
+    Ok(captures)
+}
+
+/// Reads a whole capture, so that damage shows before any output is replaced. Returns what its first record says.
+pub fn check(path: &Path) -> io::Result<ProcessInfo> {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other(format!("{}: not a regular file, and it must be read twice", path.display())));
+    }
+    let mut reader = Reader::open(path)?;
+    let process = ProcessInfo::of(reader.next_records()?.unwrap_or_default());
+    while reader.next_records()?.is_some() {}
+    Ok(process)
+}
+
+pub fn load(path: &Path, columns: Columns) -> io::Result<Run> {
+    rocprof_collector::replay(path, columns, |_| Vec::new()).map(|outcome| outcome.run)
+}

@@ -1,0 +1,101 @@
+//! The folder and the names of one process's files.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rocprof_run::ProcessInfo;
+use rocprof_settings::Settings;
+
+use crate::claim::{Claimant, claim};
+use crate::placeholders;
+use crate::sink::{Sink, error_at};
+
+/// Creates one process's files. A file of an earlier job is replaced; one of this job never is.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    directory: Option<PathBuf>,
+    stem: Option<String>,
+    claimant: Claimant,
+    host: String,
+    pid: u32,
+    /// Set once another process has had one of our plain names, so that a set of plain files has one author.
+    is_latecomer: Arc<AtomicBool>,
+}
+
+impl Destination {
+    pub fn new(settings: &Settings, process: &ProcessInfo) -> Self {
+        let expand = |pattern: &[u8]| placeholders::expand(pattern, process);
+        let output = &settings.output;
+        Self {
+            directory: output.directory.as_ref().map(|it| OsString::from_vec(expand(it.as_os_str().as_bytes())).into()),
+            stem: output.stem.as_ref().map(|it| String::from_utf8_lossy(&expand(it.as_bytes())).replace('/', "_")),
+            claimant: Claimant {
+                job: if settings.job.is_empty() { rocprof_settings::current_job() } else { settings.job.clone() },
+                process: format!("{} {} {}", process.pid, process.started_wall, process.part),
+                rebuilds: output.rebuilds,
+            },
+            host: placeholders::host(process),
+            pid: process.pid,
+            is_latecomer: Arc::new(AtomicBool::new(process.part > 0)),
+        }
+    }
+
+    /// Whether the user gave a folder or a stem.
+    pub fn is_named(&self) -> bool {
+        self.directory.is_some() || self.stem.is_some()
+    }
+
+    /// Creates `<kind>_<N>.<extension>`, where N is the stem or else the pid.
+    pub fn table(&self, kind: &str, extension: &str) -> io::Result<Sink> {
+        let label = self.stem().map_or_else(|| self.pid.to_string(), str::to_owned);
+        self.create(&format!("{kind}_{label}"), extension).map(|(file, path)| Sink::new(file, path))
+    }
+
+    /// Creates `[<stem>_]<pid>_<kind>.<extension>`.
+    pub fn trace(&self, kind: &str, extension: &str) -> io::Result<Sink> {
+        self.trace_file(kind, extension).map(|(file, path)| Sink::new(file, path))
+    }
+
+    /// As [`Self::trace`], for a writer that does its own buffering.
+    pub fn trace_file(&self, kind: &str, extension: &str) -> io::Result<(File, PathBuf)> {
+        self.create(&self.trace_name(kind), extension)
+    }
+
+    pub fn trace_name(&self, kind: &str) -> String {
+        format!("{}{}_{kind}", self.stem().map(|stem| format!("{stem}_")).unwrap_or_default(), self.pid)
+    }
+
+    /// Creates the folder, whose path is empty if it is the current one.
+    pub fn create_directory(&self) -> io::Result<PathBuf> {
+        let directory = self.directory.clone().unwrap_or_default();
+        fs::create_dir_all(&directory).map_err(|error| error_at(&directory, error))?;
+        Ok(directory)
+    }
+
+    pub fn stem(&self) -> Option<&str> {
+        self.stem.as_deref().filter(|stem| !stem.is_empty())
+    }
+
+    fn create(&self, name: &str, extension: &str) -> io::Result<(File, PathBuf)> {
+        let directory = self.create_directory()?;
+        let mut attempt = u32::from(self.is_latecomer.load(Relaxed));
+        loop {
+            let suffix = match attempt {
+                0 => String::new(),
+                1 => format!("_{}_{}", self.host, self.pid),
+                _ => format!("_{}_{}_{attempt}", self.host, self.pid),
+            };
+            let path = directory.join(format!("{name}{suffix}.{extension}"));
+            if let Some(file) = claim(&path, &self.claimant).map_err(|error| error_at(&path, error))? {
+                return Ok((file, path));
+            }
+            self.is_latecomer.store(true, Relaxed);
+            attempt += 1;
+        }
+    }
+}

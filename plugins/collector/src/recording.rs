@@ -1,0 +1,106 @@
+//! One process's files while its records come in: first the capture, and from that all the others.
+
+use std::path::Path;
+use std::{fs, io};
+
+use rocprof_plugin_api::{Destination, OpenPlugins};
+use rocprof_records::{Body, CounterValues};
+use rocprof_run::{Columns, ProcessInfo};
+use rocprof_settings::Settings;
+
+use crate::capture_file::{self, CaptureFile};
+use crate::pipeline::{Outcome, Pipeline};
+
+pub struct Recording<'a> {
+    settings: &'a Settings,
+    pipeline: Pipeline,
+    /// Or why there is none. The other outputs go on without it.
+    capture: io::Result<CaptureFile>,
+}
+
+impl<'a> Recording<'a> {
+    /// Opens the files of the process whose stream starts with `records`, which are yet to be appended.
+    pub fn open(settings: &'a Settings, open: OpenPlugins, records: &[u64]) -> Self {
+        let process = ProcessInfo::of(records);
+        let destination = Destination::new(settings, &process);
+        let pipeline = Pipeline::new(Columns::default(), open(settings, &process, &destination));
+        Self { settings, pipeline, capture: CaptureFile::create(settings, &destination) }
+    }
+
+    /// Writes every output of a whole stream.
+    pub fn of(settings: &'a Settings, open: OpenPlugins, records: &[u64]) -> Outcome {
+        let mut recording = Self::open(settings, open, records);
+        recording.append(records);
+        recording.finish()
+    }
+
+    /// The capture and its length.
+    pub fn saved(&self) -> Option<(&Path, u64)> {
+        self.capture.as_ref().ok().map(|capture| (&*capture.path, capture.writer.length()))
+    }
+
+    pub fn append(&mut self, records: &[u64]) {
+        match self.capture.as_mut().map(|capture| capture.append(records)) {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => self.give_up_capture(error),
+            Err(_) => {}
+        }
+        self.pipeline.feed(records);
+    }
+
+    /// Writes the outputs of some of what was appended. Returns whether there was any.
+    pub fn advance(&mut self) -> bool {
+        let Ok(capture) = &mut self.capture else { return false };
+        let has_read = self.pipeline.read(&mut capture.reader, capture.writer.length());
+        has_read.map_err(|error| self.capture = Err(error)).unwrap_or(false)
+    }
+
+    pub fn flush(&mut self) {
+        self.pipeline.flush();
+    }
+
+    /// Keeps a long run from needing twice the disk. Call it when [`Self::advance`] has nothing left.
+    pub fn trim(&mut self) {
+        let is_too_long = self.capture.as_ref().is_ok_and(CaptureFile::is_too_long);
+        let Some(rows) = self.pipeline.order.waiting().filter(|_| is_too_long) else { return };
+        let mut waiting = Vec::new();
+        for row in rows {
+            row.submitted.encode(&[], &mut waiting);
+            CounterValues { id: row.submitted.id }.encode(&row.result.values, &mut waiting);
+            row.result.completed.inspect(|completed| completed.encode(&[], &mut waiting));
+        }
+        self.pipeline.flush();
+        if let Ok(capture) = &mut self.capture
+            && let Err(error) = capture.drop_old_part(&self.pipeline.events.run, &waiting)
+        {
+            self.give_up_capture(error);
+        }
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        while self.advance() {}
+        let end = self.saved().map_or(0, |(_, length)| length);
+        let mut outcome = self.pipeline.finish(end);
+        let is_needed = capture_file::is_asked_for(self.settings) || self.settings.output.spool.is_some();
+        let retire = |capture: CaptureFile| capture_file::retire(&capture.path, self.settings, &outcome.run.process);
+        match self.capture.and_then(retire) {
+            Ok(kept) => outcome.report.files.extend(kept),
+            Err(error) if is_needed => outcome.errors.push(format!("the capture plugin stopped: {error}")),
+            Err(error) => {
+                outcome.report.warnings.push(format!("the run went on without a capture to guard it: {error}"))
+            }
+        }
+        outcome
+    }
+
+    /// What it holds goes to the other outputs first. If nobody asked for it, they get its room too.
+    fn give_up_capture(&mut self, error: io::Error) {
+        while self.advance() {}
+        if let Ok(capture) = std::mem::replace(&mut self.capture, Err(error)) {
+            let _ = self.pipeline.empty_backlog(capture.writer.length());
+            if !capture_file::is_asked_for(self.settings) {
+                let _ = fs::remove_file(capture.path);
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! One process's run: what its records mean, and the model that analyses read.
+//!
+//! The collector joins records into events, such as an [`Operation`], a [`Range`] or a graph's [`Launch`]. Outputs
+//! write events as they come. The [`Run`] keeps what analyses need of them, and each analysis is a function of it.
+
+mod completeness;
+mod graphs;
+mod memory;
+pub mod names;
+mod operation;
+mod process;
+mod ranges;
+mod run;
+mod topology;
+
+pub use completeness::Completeness;
+pub use graphs::{Graphs, Launch};
+pub use memory::Memory;
+pub use operation::{Operation, Span};
+pub use process::{GpuInfo, KernelInfo, ProcessInfo};
+pub use ranges::Range;
+pub use run::{Columns, KernelKey, KernelTime, Run, Total, totals_by_name};
+pub use topology::{Node, Topology};

@@ -1,0 +1,166 @@
+//! The model of one process's run, which every analysis reads.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use rocprof_records::{Caveats, OperationKind, Record, Submitted, TextId};
+use rocprof_settings::Rows;
+use rustc_hash::FxHashMap;
+
+use crate::ranges::Ranges;
+use crate::{Completeness, Graphs, Memory, Operation, ProcessInfo, Span, names};
+
+/// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Columns {
+    pub kernel_times: bool,
+    pub call_totals: bool,
+    pub ranges: bool,
+    pub graphs: bool,
+    pub memory: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub process: ProcessInfo,
+    /// Final only once the stream has ended.
+    pub completeness: Completeness,
+    pub columns: Columns,
+    /// Each kernel under each of its labels, in order of first use.
+    pub kernels: Vec<(KernelKey, Total)>,
+    kernel_indices: FxHashMap<KernelKey, u32>,
+    /// Of the kernels that have [a row](ProcessInfo::has_kernel_row) and usable times.
+    pub kernel_times: Vec<KernelTime>,
+    /// Of calls and copies, by their table and name.
+    pub call_totals: FxHashMap<(Rows, TextId), Total>,
+    /// How many kernels had each combination of caveats.
+    caveats: BTreeMap<Caveats, u64>,
+    pub queues: u64,
+    pub ranges: Ranges,
+    pub graphs: Graphs,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KernelKey {
+    pub kernel: u32,
+    pub label: TextId,
+    pub is_dispatch: bool,
+    pub has_row: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KernelTime {
+    pub gpu: u32,
+    pub span: Span,
+    /// An index into [`Run::kernels`].
+    pub kernel: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Total {
+    pub calls: u64,
+    pub nanoseconds: u128,
+    pub unfinished: u64,
+}
+
+impl AddAssign for Total {
+    fn add_assign(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.nanoseconds += other.nanoseconds;
+        self.unfinished += other.unfinished;
+    }
+}
+
+impl Total {
+    fn of_one(nanoseconds: u64) -> Self {
+        Self { calls: 1, nanoseconds: nanoseconds.into(), unfinished: 0 }
+    }
+}
+
+/// Adds up the totals that share a name. The largest comes first.
+pub fn totals_by_name<Name: Ord>(totals: impl IntoIterator<Item = (Name, Total)>) -> Vec<(Name, Total)> {
+    let mut by_name = BTreeMap::<Name, Total>::new();
+    totals.into_iter().for_each(|(name, total)| *by_name.entry(name).or_default() += total);
+    let mut totals: Vec<_> = by_name.into_iter().collect();
+    totals.sort_by_key(|(_, total)| std::cmp::Reverse(total.nanoseconds));
+    totals
+}
+
+impl Run {
+    /// Takes in a record that is no part of an operation.
+    #[inline]
+    pub fn learn(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::ApiCall(call) if self.columns.call_totals => {
+                let total = self.call_totals.entry((Rows::Calls(call.api), call.function)).or_default();
+                *total += Total::of_one(call.end.saturating_sub(call.start));
+            }
+            Record::Queue(_) => self.queues += 1,
+            _ => self.process.learn(record),
+        }
+        if self.columns.graphs {
+            self.graphs.learn(record);
+        }
+        if self.columns.memory {
+            self.memory.learn(record);
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, operation: &Operation<'_>) {
+        let (submitted, total) = (operation.submitted, Total::of_one(operation.duration()));
+        self.completeness.recorded += u64::from(submitted.is_dispatch());
+        if submitted.kind == OperationKind::KERNEL {
+            let (kernel, span) = (self.count_kernel(submitted, total), operation.span());
+            let has_row = self.kernels[kernel as usize].0.has_row;
+            if let Some(span) = span.filter(|_| self.columns.kernel_times && has_row) {
+                self.kernel_times.push(KernelTime { gpu: submitted.gpu, span, kernel });
+            }
+            let caveats = operation.caveats.with(Caveats::BAD_TIMES, span.is_none());
+            if caveats != Caveats::NONE && has_row {
+                *self.caveats.entry(caveats).or_default() += 1;
+            }
+        } else if submitted.kind == OperationKind::COPY && self.columns.call_totals {
+            *self.call_totals.entry((Rows::Operations(submitted.api), submitted.operation)).or_default() += total;
+        }
+        if submitted.graph_launch != 0 && self.columns.graphs {
+            self.graphs.add(operation);
+        }
+    }
+
+    pub fn add_unfinished(&mut self, submitted: &Submitted) {
+        if submitted.is_dispatch() {
+            self.completeness.unfinished += 1;
+            self.count_kernel(submitted, Total { unfinished: 1, ..Total::default() });
+        }
+    }
+
+    /// The finished kernels that have rows, each under the name by which it is known across runs.
+    pub fn kernel_totals(&self, basenames: bool) -> impl Iterator<Item = (String, Total)> {
+        let listed = self.kernels.iter().filter(|(key, total)| key.has_row && total.calls > 0);
+        listed.map(move |&(key, total)| (self.kernel_name(key, basenames), total))
+    }
+
+    pub fn kernel_name(&self, key: KernelKey, basenames: bool) -> String {
+        let name = self.process.kernel_name(self.process.kernel(key.kernel));
+        names::labelled(self.process.text(key.label), name, basenames)
+    }
+
+    /// How many of the kernels that have rows have this caveat.
+    pub fn kernels_with(&self, caveat: Caveats) -> u64 {
+        self.caveats.iter().filter(|(caveats, _)| caveats.has(caveat)).map(|(_, count)| count).sum()
+    }
+
+    #[inline]
+    fn count_kernel(&mut self, submitted: &Submitted, total: Total) -> u32 {
+        let (is_dispatch, has_row) = (submitted.is_dispatch(), self.process.has_kernel_row(submitted));
+        let key = KernelKey { kernel: submitted.kernel, label: submitted.label, is_dispatch, has_row };
+        let index = *self.kernel_indices.entry(key).or_insert_with(|| {
+            self.kernels.push((key, Total::default()));
+            self.kernels.len() as u32 - 1
+        });
+        self.kernels[index as usize].1 += total;
+        index
+    }
+}

@@ -1,0 +1,34 @@
+//! What the program's threads, CUPTI's and ours share.
+
+use std::sync::{Mutex, Once, OnceLock};
+
+use rocprof_recorder::Recorder;
+
+use crate::activity::Buffers;
+use crate::calls::Calls;
+use crate::cuda::{Cupti, Driver};
+use crate::graphs::Graphs;
+use crate::operations::Operations;
+use crate::order::LaunchEvent;
+
+/// Set when the driver loads us; `None` if CUDA cannot be traced.
+pub static BACKEND: OnceLock<Option<Backend>> = OnceLock::new();
+
+pub struct Backend {
+    pub recorder: &'static Recorder,
+    pub cupti: Cupti,
+    pub driver: Driver,
+    pub gpus_described: Once,
+    /// Those since the last flush.
+    pub launches: Mutex<Vec<LaunchEvent>>,
+    pub buffers: Buffers,
+    pub calls: Calls,
+    pub graphs: Mutex<Graphs>,
+    pub operations: Mutex<Operations>,
+}
+
+/// The back end, unless its recorder has finished or is that of the parent of a `fork`.
+#[inline]
+pub fn backend() -> Option<&'static Backend> {
+    BACKEND.get()?.as_ref().filter(|it| rocprof_recorder::get().is_some_and(|ours| std::ptr::eq(ours, it.recorder)))
+}

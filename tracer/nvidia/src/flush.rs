@@ -1,0 +1,91 @@
+//! Fetches finished work from CUPTI: ten times a second on our thread, and at exit.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rocprof_recorder::guest::{guard, lock};
+use rocprof_recorder::now;
+
+use crate::backend::{Backend, backend};
+use crate::cuda::abi::Handle;
+use crate::operations::Operations;
+
+/// One flush ends a buffer and the next brings it back, so a record is about two periods old when it arrives.
+const PERIOD: Duration = Duration::from_millis(100);
+/// How long an exit waits for kernels that are still running.
+const EXIT_PATIENCE: Duration = Duration::from_millis(200);
+/// A running kernel keeps back all later records of its thread. Past this many bytes, about 600,000 kernels, we
+/// take them by force, which costs the times of whatever is running.
+const MAX_LENT_BYTES: usize = 128 << 20;
+
+pub fn periodically(backend: &Backend) {
+    loop {
+        sleep(PERIOD);
+        let mut operations = lock(&backend.operations);
+        if operations.is_stopped {
+            break;
+        }
+        guard(|| flush(backend, &mut operations));
+        backend.buffers.lent_since_flush.store(0, Relaxed);
+    }
+}
+
+fn flush(backend: &Backend, operations: &mut Operations) {
+    backend.cupti.flush(false);
+    if backend.buffers.lent_bytes.load(Relaxed) > MAX_LENT_BYTES {
+        backend.recorder.warn("a long kernel kept back 128 MiB of records; kernels running now count as unfinished");
+        backend.cupti.flush(true);
+    }
+    publish(backend, operations, now());
+}
+
+fn publish(backend: &Backend, operations: &mut Operations, deadline: u64) {
+    // Activities are taken first, so that the launch of each is among the launches.
+    let activities = std::mem::take(&mut *lock(&backend.buffers.activities));
+    std::mem::swap(&mut operations.spare_launches, &mut lock(&backend.launches));
+    let (order, arrived) = (&mut operations.order, now());
+    operations.spare_launches.drain(..).for_each(|event| order.note(event));
+    activities.into_iter().for_each(|activity| order.add(activity.correlation, activity, arrived));
+    operations.publish(backend.recorder, &backend.graphs, deadline);
+}
+
+/// Takes what CUPTI still holds, finished or not.
+pub extern "C" fn at_exit() {
+    let Some(backend) = backend() else { return };
+    guard(|| {
+        let (mut operations, began) = (lock(&backend.operations), Instant::now());
+        flush(backend, &mut operations);
+        while operations.order.is_awaiting() && began.elapsed() < EXIT_PATIENCE {
+            sleep(Duration::from_millis(1));
+            flush(backend, &mut operations);
+        }
+        operations.is_stopped = true;
+        backend.cupti.flush(true);
+        count_dropped(backend, Handle::default(), 0);
+    });
+    guard(publish_rest);
+}
+
+/// Publishes everything, and counts the launches that never got a record. It does not call CUPTI.
+pub fn publish_rest() {
+    let Some(backend @ Backend { recorder, .. }) = backend() else { return };
+    let mut operations = lock(&backend.operations);
+    publish(backend, &mut operations, u64::MAX);
+    let lost = operations.order.give_up();
+    recorder.count_awaited(-(operations.order.take_settled() as i64));
+    if lost > 0 {
+        recorder.count_lost_dispatches(lost);
+        recorder.warn(
+            "CUPTI gave no record of some kernels: they were launched during exit, or another CUPTI client took them",
+        );
+    }
+}
+
+pub fn count_dropped(backend: &Backend, context: Handle, stream: u32) {
+    let dropped = backend.cupti.take_dropped(context, stream);
+    if dropped > 0 {
+        backend.recorder.count_lost_events(dropped);
+        backend.recorder.warn("CUPTI dropped records for want of memory; they count as lost");
+    }
+}

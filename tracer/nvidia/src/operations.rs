@@ -1,0 +1,69 @@
+//! Publishes kernels, copies and fills as the records that every back end makes.
+
+use std::sync::Mutex;
+
+use rocprof_recorder::Recorder;
+use rocprof_recorder::guest::lock;
+use rocprof_records::{Api, Completed, Direction, OperationKind, Queue, Submitted, Traced};
+use rustc_hash::FxHashMap;
+
+use crate::activity::Activity;
+use crate::calls::call_id;
+use crate::graphs::Graphs;
+use crate::order::{Caller, LaunchEvent, LaunchOrder};
+
+/// Under these, CUDA's table of operations is written.
+pub const WITH_OPERATIONS: Traced = Traced(Traced::CUDA_API.0 | Traced::HIP_ACTIVITY.0);
+
+#[derive(Default)]
+pub struct Operations {
+    pub order: LaunchOrder<Activity>,
+    /// Swapped with the launching threads' list, so that theirs seldom has to grow.
+    pub spare_launches: Vec<LaunchEvent>,
+    /// The process is exiting, and CUPTI may be gone.
+    pub is_stopped: bool,
+    /// How many kernels each GPU's streams have run.
+    streams: FxHashMap<(u32, u32), u64>,
+}
+
+impl Operations {
+    /// Publishes those whose turn has come by the time `now`.
+    pub fn publish(&mut self, recorder: &Recorder, graphs: &Mutex<Graphs>, now: u64) {
+        self.order.release(now, |Activity { mut operation, kernel, correlation, node, start, end }, caller| {
+            let Caller { thread, label, graph_launch, is_collecting } = caller
+                .unwrap_or_else(|| Caller { is_collecting: recorder.pause.was_collecting(start), ..Caller::default() });
+            let kernels = self.streams.entry((operation.gpu, operation.queue)).or_insert_with(|| {
+                recorder.publish(&Queue { gpu: operation.gpu, id: operation.queue }, &[]);
+                0
+            });
+            (operation.thread, operation.correlation) = (thread, call_id(recorder, correlation));
+            if let Some(launch @ 1..) = graph_launch {
+                (operation.graph_launch, operation.graph_node) = (launch, lock(graphs).index_of(node));
+            }
+            if recorder.settings.trace.has(WITH_OPERATIONS) {
+                (operation.api, operation.operation) = (Api::CUDA, recorder.text(name(&operation)));
+            }
+            if let Some(kernel) = kernel {
+                operation.queue_index = std::mem::replace(kernels, *kernels + 1);
+                let id = recorder.submit(is_collecting, kernel, operation.gpu, label, || operation);
+                id.filter(|_| end != 0).inspect(|&id| recorder.publish(&Completed::at(id, start, end), &[]));
+            } else if is_collecting && end != 0 && (operation.api != Api::NONE || operation.graph_launch != 0) {
+                recorder.report(operation, start, end);
+            }
+        });
+        recorder.count_awaited(-(self.order.take_settled() as i64));
+    }
+}
+
+/// HIP's names for the same things, so that one query serves both vendors.
+fn name(operation: &Submitted) -> &'static str {
+    match (operation.kind, operation.direction) {
+        (OperationKind::KERNEL, _) => "KernelExecution",
+        (OperationKind::FILL, _) => "FillBuffer",
+        (_, Direction::HOST_TO_DEVICE) => "CopyHostToDevice",
+        (_, Direction::DEVICE_TO_HOST) => "CopyDeviceToHost",
+        (_, Direction::DEVICE_TO_DEVICE) => "CopyDeviceToDevice",
+        (_, Direction::HOST_TO_HOST) => "CopyHostToHost",
+        _ => "Copy",
+    }
+}

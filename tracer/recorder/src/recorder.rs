@@ -1,0 +1,168 @@
+//! What a back end talks to.
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use rocprof_records::{Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Submitted, TextId, Warning, now};
+use rocprof_settings::{Filter, Settings, introduction};
+use rocprof_transport::Segment;
+
+use crate::collection::Collection;
+use crate::guest::{self, lock};
+use crate::kernels::{Kernels, KnownKernel, Registers};
+use crate::pause::Pause;
+use crate::publisher::Publisher;
+use crate::texts::Texts;
+
+pub struct Recorder {
+    pub settings: Settings,
+    pub filter: Filter,
+    pub pause: Pause,
+    pub(crate) publisher: Publisher,
+    pub(crate) collection: Collection,
+    pub(crate) exit_hooks: Mutex<Vec<fn()>>,
+    pub(crate) inherited: AtomicBool,
+    texts: Texts,
+    kernels: Kernels,
+    ids: Ids,
+    warned: Mutex<HashSet<String>>,
+}
+
+/// How many of each have had an id.
+#[derive(Default)]
+struct Ids {
+    calls: AtomicU64,
+    reported: AtomicU64,
+    graphs: AtomicU32,
+}
+
+impl Recorder {
+    pub(crate) fn new(settings: Settings) -> Result<Self, Box<dyn Error>> {
+        let (filter, (segment, file)) = (Filter::new(&settings.filter)?, Segment::create()?);
+        let (publisher, pause) = (Publisher::new(segment), Pause::new(&settings));
+        let (process, tail) = introduction(&settings, std::process::id(), &std::env::args_os().collect::<Vec<_>>());
+        publisher.define(&process, &tail);
+        let collection = Collection::start(file, publisher.segment.counts(), &settings)?;
+        let (exit_hooks, inherited, texts, kernels, ids, warned) = Default::default();
+        Ok(Self { settings, filter, pause, publisher, collection, exit_hooks, inherited, texts, kernels, ids, warned })
+    }
+
+    /// Whether this is a forked child's copy of its parent's recorder, which must not be used.
+    pub fn is_inherited(&self) -> bool {
+        self.inherited.load(Relaxed)
+    }
+
+    /// The id of a name, which is defined on first use and kept for good. Hot paths should keep the id.
+    pub fn text(&self, text: &str) -> TextId {
+        self.texts.id(text, &self.publisher)
+    }
+
+    /// The kernel with this symbol. It takes locks, so back ends keep the answer.
+    pub fn kernel(&self, symbol: &str, registers: Registers) -> &'static KnownKernel {
+        self.kernels.find(symbol, registers, &self.filter, &self.texts, &self.publisher)
+    }
+
+    /// Publishes a record that later ones depend on. It is never lost: without room, it waits in memory.
+    pub fn define<B: Body>(&self, body: &B, tail: &[u8]) {
+        self.publisher.define(body, tail);
+    }
+
+    /// Publishes an event. If the collector has fallen behind this waits briefly, then counts it as lost.
+    #[inline]
+    pub fn publish<B: Body>(&self, body: &B, tail: &[u8]) {
+        self.publisher.publish(body, tail);
+    }
+
+    /// Publishes a record if there is room now. For our own threads, which can try again.
+    #[inline]
+    pub fn try_publish<B: Body>(&self, body: &B, tail: &[u8]) -> bool {
+        self.publisher.try_publish(body, tail)
+    }
+
+    /// Counts a dispatch and applies the filters. If it is selected, this publishes what `describe` returns, with
+    /// `id`, `kernel` and `label` filled in, and returns the id; a `Completed` must then follow. `is_collecting` is
+    /// what [`Self::pause`] said at the launch.
+    #[inline]
+    pub fn submit(
+        &self,
+        is_collecting: bool,
+        kernel: &KnownKernel,
+        gpu_ordinal: u32,
+        label: TextId,
+        describe: impl FnOnce() -> Submitted,
+    ) -> Option<u64> {
+        if !(self.selects(kernel, gpu_ordinal, label) && is_collecting) {
+            self.publisher.skip_dispatch();
+            return None;
+        }
+        let submitted = Submitted { kernel: kernel.id, label, ..describe() };
+        self.publisher.submit(submitted, |id| self.filter.selects_dispatch(id))
+    }
+
+    /// Applies every filter but that on dispatch ids to one more launch.
+    #[inline]
+    pub fn selects(&self, kernel: &KnownKernel, gpu_ordinal: u32, label: TextId) -> bool {
+        kernel.is_selected(label, &self.filter, &self.texts) && self.filter.selects_gpu(gpu_ordinal)
+    }
+
+    /// Publishes an operation that a runtime tells of once it is over, and gives it its id.
+    pub fn report(&self, operation: Submitted, start: u64, end: u64) {
+        let id = FIRST_REPORTED_ID + self.ids.reported.fetch_add(1, Relaxed);
+        self.publisher.publish_finished(&Submitted { id, ..operation }, &Completed::at(id, start, end));
+    }
+
+    /// Gives a graph its id, writes that into each node, and publishes the nodes with their dependencies.
+    pub fn add_graph<'a>(&self, nodes: impl ExactSizeIterator<Item = (&'a mut GraphNode, &'a [u32])>) -> u32 {
+        let id = self.ids.graphs.fetch_add(1, Relaxed) + 1;
+        self.define(&Graph { id, nodes: nodes.len() as u32, time: now() }, &[]);
+        for (node, dependencies) in nodes {
+            node.graph = id;
+            self.define(node, bytemuck::cast_slice(dependencies));
+        }
+        id
+    }
+
+    /// Changes the count of launches that are yet to be submitted. If the process dies, they count as lost.
+    #[inline]
+    pub fn count_awaited(&self, change: i64) {
+        self.publisher.segment.counts().awaited.fetch_add(change as u64, Relaxed);
+    }
+
+    /// Counts dispatches that the back end knows it missed.
+    pub fn count_lost_dispatches(&self, count: u64) {
+        (0..count).for_each(|_| self.publisher.lose_dispatch());
+    }
+
+    /// Counts other records that the back end knows it missed.
+    pub fn count_lost_events(&self, count: u64) {
+        self.publisher.segment.counts().lost_events.fetch_add(count, Relaxed);
+    }
+
+    /// Counts packets that bypassed us or that we could not decode.
+    pub fn count_untraced_packets(&self, count: u64) {
+        self.publisher.segment.counts().untraced_packets.fetch_add(count, Relaxed);
+    }
+
+    /// The id for a traced API call, from 1.
+    #[inline]
+    pub fn next_correlation(&self) -> u64 {
+        self.ids.calls.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Tells the user, and the trace, of a limit that this run met. Each message is given once.
+    pub fn warn(&self, message: &str) {
+        if lock(&self.warned).insert(message.to_owned()) {
+            guest::warn(message);
+            self.define(&Warning { time: now() }, message.as_bytes());
+        }
+    }
+
+    /// Asks for `hook` to publish what it still holds at a normal exit. It runs among the program's exit
+    /// handlers and again after them, and must take a bounded time.
+    pub fn on_exit(&self, hook: fn()) {
+        lock(&self.exit_hooks).push(hook);
+    }
+}

@@ -1,0 +1,50 @@
+//! Records of what the host does: API calls and markers.
+
+use crate::TextId;
+
+open_enum! {
+    /// The API that a call or an operation belongs to.
+    Api: u32 {
+        NONE = 0,
+        HIP = 1,
+        HSA = 2,
+        CUDA = 3,
+    }
+}
+
+open_enum! {
+    MarkerKind: u32 {
+        MARK = 1,
+        PUSH = 2,
+        POP = 3,
+        START = 4,
+        STOP = 5,
+    }
+}
+
+fixed! {
+    /// A call that returned.
+    pub struct ApiCall {
+        pub start: u64,
+        pub end: u64,
+        pub correlation: u64,
+        pub api: Api,
+        pub function: TextId,
+        pub thread: u32,
+        /// The stream that it names or implies, as in [`Submitted`](crate::Submitted).
+        pub stream_plus_one: u32,
+        /// The handle of the event that it records or waits for, or 0.
+        pub event: u64,
+        /// What it copies, fills or allocates, or 0.
+        pub bytes: u64,
+    }
+
+    /// A ROCTx or NVTX call. Its tail is the message.
+    pub struct Marker {
+        pub time: u64,
+        /// Pairs a start with its stop, from 1; 0 for the other kinds.
+        pub range: u64,
+        pub kind: MarkerKind,
+        pub thread: u32,
+    }
+}

@@ -1,0 +1,108 @@
+//! What can be traced. Flags, variables, defaults and every output take their lists from this one table, so a new
+//! domain needs a row here and its hooks.
+
+use rocprof_records::{Api, Traced};
+
+/// What a domain's rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rows {
+    Kernels,
+    Calls(Api),
+    /// Kernels, copies, fills and barriers, as an API presents them.
+    Operations(Api),
+    Markers,
+    /// It has none: an analysis writes its files.
+    None,
+}
+
+#[derive(Debug)]
+pub struct Domain {
+    pub traced: Traced,
+    /// What is traced along with it.
+    pub implies: Traced,
+    pub rows: Rows,
+    /// Its flag, then that flag's aliases. Without any, it comes with the calls of its API.
+    pub flags: &'static [&'static str],
+    pub help: &'static str,
+    /// The variable that turns it on, after `ROCPROFILER_`.
+    pub variable: &'static str,
+    pub is_in_sys_trace: bool,
+    /// What outputs call it. The first word names its API.
+    pub label: &'static str,
+    /// The kinds in the names of its file and of its statistics file.
+    pub files: [&'static str; 2],
+}
+
+/// Kernels come first.
+#[rustfmt::skip]
+pub static DOMAINS: [Domain; 10] = [
+    Domain {
+        traced: Traced::KERNELS, implies: Traced::NONE, rows: Rows::Kernels, is_in_sys_trace: false,
+        flags: &["kernel-trace"], variable: "KERNEL_TRACE", label: "KERNELS", files: ["results", "stats"],
+        help: "Kernel dispatches; the default, unless calls or markers are traced",
+    },
+    Domain {
+        traced: Traced::HIP_API, implies: Traced::NONE, rows: Rows::Calls(Api::HIP), is_in_sys_trace: true,
+        flags: &["hip-api"], variable: "HIP_API_TRACE", label: "HIP_API", files: ["hip_api_trace", "hip_stats"],
+        help: "HIP calls",
+    },
+    Domain {
+        traced: Traced::HSA_API, implies: Traced::NONE, rows: Rows::Calls(Api::HSA), is_in_sys_trace: true,
+        flags: &["hsa-api"], variable: "HSA_API_TRACE", label: "HSA_API", files: ["hsa_api_trace", "hsa_stats"],
+        help: "HSA calls",
+    },
+    Domain {
+        traced: Traced::CUDA_API, implies: Traced::NONE, rows: Rows::Calls(Api::CUDA), is_in_sys_trace: true,
+        flags: &["cuda-api"], variable: "CUDA_API_TRACE", label: "CUDA_API", files: ["cuda_api_trace", "cuda_stats"],
+        help: "CUDA runtime calls, and the kernels and copies that they cause",
+    },
+    Domain {
+        traced: Traced::HIP_ACTIVITY, implies: Traced::HIP_API, rows: Rows::Operations(Api::HIP),
+        is_in_sys_trace: true, flags: &["hip-trace", "hip-activity"], variable: "HIP_ACTIVITY_TRACE",
+        label: "HIP_OPS", files: ["hcc_ops_trace", "copy_stats"],
+        help: "HIP calls, and the kernels and copies that they cause",
+    },
+    // HIP's copies are made of HSA's, so one table of statistics for both would count them twice.
+    Domain {
+        traced: Traced::HSA_ACTIVITY, implies: Traced::HSA_API, rows: Rows::Operations(Api::HSA),
+        is_in_sys_trace: false, flags: &["hsa-trace", "hsa-activity"], variable: "HSA_ACTIVITY_TRACE",
+        label: "HSA_OPS", files: ["async_copy_trace", "async_copy_stats"],
+        help: "HSA calls and asynchronous copies",
+    },
+    Domain {
+        traced: Traced::NONE, implies: Traced::NONE, rows: Rows::Operations(Api::CUDA), is_in_sys_trace: false,
+        flags: &[], variable: "", label: "CUDA_OPS", files: ["cuda_ops_trace", "copy_stats"], help: "",
+    },
+    Domain {
+        traced: Traced::MARKERS, implies: Traced::NONE, rows: Rows::Markers, is_in_sys_trace: true,
+        flags: &["roctx-trace", "marker-trace"], variable: "ROCTX_TRACE", label: "ROCTX", files: ["roctx_trace", ""],
+        help: "ROCTx and NVTX markers and ranges",
+    },
+    Domain {
+        traced: Traced::GRAPHS, implies: Traced::KERNELS, rows: Rows::None, is_in_sys_trace: false,
+        flags: &["graph-trace"], variable: "GRAPH_TRACE", label: "", files: ["", ""],
+        help: "Kernels, with each graph's nodes, edges and critical path",
+    },
+    Domain {
+        traced: Traced::MEMORY, implies: Traced::KERNELS, rows: Rows::None, is_in_sys_trace: false,
+        flags: &["memory-trace"], variable: "MEMORY_TRACE", label: "", files: ["", ""],
+        help: "Kernels, device allocations, and what was never freed",
+    },
+];
+
+impl Domain {
+    /// The domain with such rows, and its place in [`DOMAINS`]. `None` for the API of a later release.
+    #[inline]
+    pub fn with(rows: Rows) -> Option<(usize, &'static Self)> {
+        DOMAINS.iter().enumerate().find(|(_, domain)| domain.rows == rows)
+    }
+
+    /// The flags of the domains that `is_chosen` accepts.
+    pub fn all(is_chosen: impl Fn(&Self) -> bool) -> Traced {
+        DOMAINS.iter().fold(Traced::NONE, |all, domain| all.with(domain.traced, is_chosen(domain)))
+    }
+
+    pub fn api_name(&self) -> &'static str {
+        self.label.split('_').next().unwrap_or_default()
+    }
+}

@@ -1,0 +1,30 @@
+//! The first record of a process's stream.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::time::SystemTime;
+
+use rocprof_records::{Process, Traced, now};
+
+use crate::{Settings, current_rank};
+
+/// The record for a process on this host, and its tail.
+pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Process, Vec<u8>) {
+    let (variables, traced) = (settings.output.variables(), settings.trace);
+    let process = Process {
+        pid,
+        rank_plus_one: current_rank().map_or(0, |rank| rank.saturating_add(1)),
+        traced: traced
+            .with(Traced::COUNTERS, !settings.counters.is_empty())
+            .with(Traced::INDIVIDUAL_XCC, settings.individual_xcc),
+        started: now(),
+        started_wall: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
+        variables: variables.len() as u32,
+        ..Process::default()
+    };
+    let system = rustix::system::uname();
+    let mut words = vec![system.nodename().to_bytes(), settings.simulated.as_deref().unwrap_or_default().as_bytes()];
+    words.extend(command.iter().map(|word| word.as_bytes()));
+    words.extend(variables.iter().map(String::as_bytes));
+    (process, words.join(&0))
+}
