@@ -22,9 +22,11 @@ int main(int argc, char** argv) { return run_scenario(argv[argc - 1]); }
 #else
 
 #define AT(type, base, offset) (*(type*)((char*)(base) + (offset)))
-enum { COPY = 1, FILL = 2, RUNTIME_CALL = 5, KERNEL = 10, RECORD_BYTES = 216 };
-enum { DRIVER_DOMAIN = 1, RESOURCE_DOMAIN = 3 };
+enum { COPY = 1, FILL = 2, KERNEL = 10, RECORD_BYTES = 216 };
+enum { DRIVER_DOMAIN = 1, RUNTIME_DOMAIN = 2, RESOURCE_DOMAIN = 3 };
 enum { LAUNCH_KERNEL = 307, PROFILER_START = 308, PROFILER_STOP = 309, LAUNCH_GRAPH = 514, INSTANTIATE = 643, ENABLE_NODE = 650 };
+enum { MALLOC = 20, MEMCPY = 31, MEMCPY_2D_ASYNC = 44, STREAM_SYNC = 131, EVENT_RECORD = 135, EVENT_SYNC = 137 };
+enum { STREAM_WAIT = 147, RUNTIME_LAUNCH = 211, OWN_STREAM_SYNC = 239 };
 enum { CONTEXT_CREATED = 1, NODE_CREATED = 13, NODE_CLONED = 20 };
 
 typedef struct { char* bytes; size_t size, used; int thread, is_open, is_running; } Buffer;
@@ -33,6 +35,7 @@ typedef struct { uint64_t id; const char* name; int microseconds, is_disabled; }
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Buffer buffers[4096];
 static int buffer_count, version = 130001, has_rival;
+static int stream = 13, other_stream = 14;
 static size_t dropped;
 static char kinds[64], watched[4][1024];
 static uint32_t correlation;
@@ -49,9 +52,18 @@ int cuptiSubscribe_v2(void** handle, void* function, void* data, void* params) {
 }
 int cuptiUnsubscribe(void* handle) { return callback = NULL, 0; }
 int cuptiEnableCallback(int on, void* handle, int domain, int id) { return watched[domain][id] = on, 0; }
-int cuptiGetCallbackName(int domain, int id, const char** out) { return *out = id == 211 ? "cudaLaunchKernel_v7000" : "cudaMemcpy_v3020", 0; }
+int cuptiEnableDomain(int on, void* handle, int domain) { return memset(watched[domain], on, 1024), 0; }
+int cuptiGetCallbackName(int domain, int id, const char** out) {
+  static const char* names[1024] = {[MALLOC] = "cudaMalloc_v3020", [MEMCPY] = "cudaMemcpy_v3020",
+    [MEMCPY_2D_ASYNC] = "cudaMemcpy2DAsync_v3020", [STREAM_SYNC] = "cudaStreamSynchronize_v3020",
+    [EVENT_RECORD] = "cudaEventRecord_v3020", [EVENT_SYNC] = "cudaEventSynchronize_v3020",
+    [STREAM_WAIT] = "cudaStreamWaitEvent_v3020", [RUNTIME_LAUNCH] = "cudaLaunchKernel_v7000",
+    [OWN_STREAM_SYNC] = "cudaStreamSynchronize_ptsz_v7000"};
+  return *out = names[id], 0;
+}
+// A stream is a pointer to its id. The null stream is 7, and a thread's own is 8.
+int cuptiGetStreamIdEx(void* context, int* stream, uint8_t per_thread, int* out) { return *out = stream ? *stream : 7 + per_thread, 0; }
 int cuptiGetGraphNodeId(Node* node, uint64_t* out) { return *out = node->id, 0; }
-int cuptiSetThreadIdType(int type) { return 0; }
 int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }
 int cuptiActivityRegisterTimestampCallback(void* function) { return now = function, 0; }
 int cuptiActivityRegisterCallbacks(void* request, void* complete) { return lend = request, take_back = complete, 0; }
@@ -78,7 +90,8 @@ int cuGraphNodeGetType(Node* node, int* out) { return *out = 0, 0; }
 int cuGraphChildGraphNodeGetGraph(void) { return 1; }
 int cuGraphMemcpyNodeGetParams(void) { return 1; }
 int cuGraphMemsetNodeGetParams(void) { return 1; }
-int cuGraphKernelNodeGetParams_v2(void) { return 1; }
+int cuGraphKernelNodeGetParams_v2(Node* node, Node** function) { return *function = node, 0; }
+int cuFuncGetName(const char** out, Node* function) { return *out = function->name, 0; }
 int cuGraphGetNodes(Node* graph, Node** nodes, size_t* count) {
   for (int i = 0; nodes && i < 4; i++) nodes[i] = graph + i;
   return *count = 4, 0;
@@ -108,27 +121,22 @@ static void emit_kernel(const char* name, uint64_t node, uint64_t start, int mic
   AT(uint16_t, record, 6) = 40;
   if (microseconds) AT(uint64_t, record, 16) = start, AT(uint64_t, record, 24) = start + 1000 * microseconds;
   // Device, context, stream, grid, block, static and dynamic shared memory, and local memory.
-  int numbers[] = {!strcmp(name, "other_gpu"), 1, 13, 5, 3, 2, 32, 4, 1, 512, 64, 24};
+  int numbers[] = {!strcmp(name, "other_gpu"), 1, stream, 5, 3, 2, 32, 4, 1, 512, 64, 24};
   memcpy(record + 40, numbers, sizeof numbers);
   AT(uint32_t, record, 92) = correlation, AT(const char*, record, 104) = name, AT(uint64_t, record, 144) = node;
   emit(record, !microseconds);
-}
-
-static void emit_call(int function, uint64_t start) {
-  _Alignas(8) char record[RECORD_BYTES] = {RUNTIME_CALL};
-  AT(int, record, 4) = function, AT(uint64_t, record, 8) = start, AT(uint64_t, record, 16) = now();
-  AT(int, record, 28) = gettid(), AT(uint32_t, record, 32) = correlation;
-  emit(record, 0);
 }
 
 static void notify(int domain, int id, void* data) {
   if (callback && watched[domain][id]) callback(NULL, domain, id, data);
 }
 
-static void notify_call(int id, int is_exit, void* parameters, int result) {
-  correlation += !is_exit;
-  uint64_t data[9] = {is_exit, 0, (uint64_t)parameters, (uint64_t)&result, [8] = correlation};
-  notify(DRIVER_DOMAIN, id, data);
+// The driver's calls inside a call of the runtime share its correlation id.
+static void notify_call(int domain, int id, int is_exit, void* parameters, int result, uint64_t* scratch) {
+  static __thread int depth;
+  if (is_exit) depth--; else correlation += !depth++;
+  uint64_t data[9] = {is_exit, 0, (uint64_t)parameters, (uint64_t)&result, [5] = 1, [7] = (uint64_t)scratch, correlation};
+  notify(domain, id, data);
 }
 
 static void notify_node(int id, Node* node, Node* original) {
@@ -136,13 +144,16 @@ static void notify_node(int id, Node* node, Node* original) {
   notify(RESOURCE_DOMAIN, id, data);
 }
 
-#define CALL(id, parameters, result, ...) do { notify_call(id, 0, parameters, 0); __VA_ARGS__; notify_call(id, 1, parameters, result); } while (0)
+#define CALL_IN(domain, id, parameters, result, ...) do { \
+  uint64_t scratch = -1; \
+  notify_call(domain, id, 0, parameters, 0, &scratch); __VA_ARGS__; notify_call(domain, id, 1, parameters, result, &scratch); \
+} while (0)
+#define CALL(...) CALL_IN(DRIVER_DOMAIN, __VA_ARGS__)
+#define RUNTIME_CALL(id, parameters, ...) CALL_IN(RUNTIME_DOMAIN, id, ((void*[8]){LIST parameters}), 0, __VA_ARGS__)
+#define LIST(...) __VA_ARGS__
 
 static void launch(const char* name, int microseconds) {
-  if (!now) return;
-  uint64_t start = now();
-  CALL(LAUNCH_KERNEL, NULL, 0, emit_kernel(name, 0, start, microseconds));
-  emit_call(211, start);
+  if (now) RUNTIME_CALL(RUNTIME_LAUNCH, ([6] = &stream), CALL(LAUNCH_KERNEL, NULL, 0, emit_kernel(name, 0, now(), microseconds)));
 }
 
 static void* launch_backward(void* unused) { return launch("backward", 20), NULL; }
@@ -151,9 +162,7 @@ static void transfer(int kind, int copy_kind) {
   _Alignas(8) char record[RECORD_BYTES] = {kind, [4] = copy_kind};
   uint64_t start = now();
   AT(uint64_t, record, 8) = 4096, AT(uint64_t, record, 16) = start, AT(uint64_t, record, 24) = start + 7000;
-  AT(uint32_t, record, 44) = ++correlation;
-  emit(record, 0);
-  emit_call(31, start);
+  RUNTIME_CALL(MEMCPY, ([2] = (void*)4096), AT(int, record, 40) = 7, AT(uint32_t, record, 44) = correlation, emit(record, 0));
 }
 
 static void launch_diamond(void) {
@@ -200,6 +209,17 @@ int run_scenario(const char* mode) {
     void *domain = NVTX(5, 12, "solver"), *event[6] = {[4] = (void*)3, NVTX(5, 10, domain, "step")};
     NVTX(5, 4, domain, event), launch("inside", 10), NVTX(5, 5, domain);
     NVTX(1, 7, range);
+  }
+  MODE("waits") {
+    void* event = (void*)0xe0;
+    RUNTIME_CALL(MALLOC, (NULL, (void*)1000), );
+    transfer(COPY, 1);
+    RUNTIME_CALL(EVENT_RECORD, (event, &stream), );
+    RUNTIME_CALL(STREAM_WAIT, (&other_stream, event), );
+    RUNTIME_CALL(MEMCPY_2D_ASYNC, ([4] = (void*)30, (void*)20, [7] = &other_stream), );
+    RUNTIME_CALL(EVENT_SYNC, (event), );
+    RUNTIME_CALL(STREAM_SYNC, (&stream), );
+    RUNTIME_CALL(OWN_STREAM_SYNC, (NULL), );
   }
   MODE("graph") {
     for (int i = 0; i < 4; i++) NVTX(1, 9, "stage"), notify_node(NODE_CREATED, diamond + i, NULL), NVTX(1, 11);

@@ -7,20 +7,33 @@ use rocprof_tests::{Run, Sandbox, built, source, wait_until};
 
 const SCALE: &str = "scale(float*, int)";
 
-/// A sandbox that holds `libcupti.so.13`, a `libcuda.so.1` that stands for it, and their program.
+/// A sandbox that holds the mock as `libcuda.so.1`, a `libcupti.so.13` that stands for it, and their program.
 fn with_mock() -> Sandbox {
     let sandbox = Sandbox::new();
-    let mock = source("tests/programs/mock_cuda.c");
-    for (input, flags) in [
-        (&*mock, "-shared -fPIC -pthread -ldl -o libcupti.so.13"),
-        (&sandbox.write("empty.c", ""), "-shared -l:libcupti.so.13 -o libcuda.so.1"),
-        (&mock, "-DPROGRAM -l:libcuda.so.1 -l:libcupti.so.13 -o program"),
-    ] {
-        let mut compiler = Command::new("cc");
-        compiler.current_dir(sandbox.path("")).args(["-L.", "-Wl,--no-as-needed,-rpath,$ORIGIN"]);
-        compiler.arg(input).args(flags.split(' ')).succeed();
-    }
+    sandbox.write("mock.c", fs::read(source("tests/programs/mock_cuda.c")).unwrap());
+    sandbox.write("empty.c", "");
+    compile(&sandbox, "mock.c -shared -pthread -ldl -o libcuda.so.1");
+    compile(&sandbox, "empty.c -shared -l:libcuda.so.1 -o libcupti.so.13");
+    compile(&sandbox, "mock.c -DPROGRAM -l:libcuda.so.1 -l:libcupti.so.13 -o program");
     sandbox
+}
+
+fn compile(sandbox: &Sandbox, words: &str) {
+    let common = ["-fPIC", "-L.", "-Wl,--no-as-needed,-rpath,$ORIGIN"];
+    Command::new("cc").current_dir(sandbox.path("")).args(common).args(words.split(' ')).succeed();
+}
+
+/// The fixed part of each record of one kind in the run's capture, as 8-byte words. No output shows all of these.
+fn records(sandbox: &Sandbox, kind: u16) -> Vec<Vec<u64>> {
+    let bytes = fs::read(sandbox.path(sandbox.file_ending_in(".", ".rpcap"))).unwrap();
+    let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    let (mut rest, mut found) = (&words[2..], Vec::new());
+    while let [header, after @ ..] = rest {
+        let (fixed, tail) = ((header >> 16) as u16 as usize, (header >> 32).div_ceil(8) as usize);
+        found.extend((*header as u16 == kind).then(|| [&after[..fixed], &[0; 16]].concat()));
+        rest = if *header as u16 == 0 { after } else { &after[fixed + tail..] };
+    }
+    found
 }
 
 fn profile(sandbox: &Sandbox, flags: &str, mode: &str) -> Command {
@@ -46,10 +59,47 @@ fn kernels_come_in_order_of_launch_with_every_column() {
     assert_eq!(profile(&sandbox, "-i input.txt", "turns").succeed().counts(), [[7, 2, 5, 0, 0]]);
     assert_eq!(sandbox.csv("pmc_1/results_run.csv").numbers("Dispatch_ID"), [4, 6]);
 
-    profile(&sandbox, "--cuda-api --kernel-include-regex backward", "turns").succeed();
-    assert_eq!(sandbox.csv("cuda_ops_trace_run.csv").texts("Kernel_Name"), ["backward"; 3]);
-
     assert_eq!(profile(&sandbox, "", "fork").succeed().counts(), [[2, 2, 0, 0, 0]]);
+}
+
+#[test]
+fn kernels_are_counted_and_filtered_whichever_flag_chose_them() {
+    let sandbox = with_mock();
+    sandbox.write("input.txt", "kernel: backward\nrange: 2:7\n");
+    for flag in ["--cuda-api", "--sys-trace"] {
+        assert_eq!(profile(&sandbox, flag, "turns").succeed().counts(), [[7, 7, 0, 0, 0]]);
+        assert_eq!(profile(&sandbox, &format!("{flag} -i input.txt"), "turns").succeed().counts(), [[7, 2, 5, 0, 0]]);
+        assert_eq!(sandbox.csv("pmc_1/cuda_ops_trace_run.csv").texts("Kernel_Name"), ["backward"; 2]);
+        assert_eq!(profile(&sandbox, flag, "dropped").run().counts(), [[2, 1, 0, 0, 1]]);
+    }
+}
+
+#[test]
+fn calls_name_their_events_and_bytes_and_the_streams_of_their_kernels() {
+    const SUBMITTED: u16 = 15;
+    const API_CALL: u16 = 20;
+    let sandbox = with_mock();
+    profile(&sandbox, "--cuda-api --plugin file,capture", "waits").succeed();
+    let stream = |word: u64| (word as u32).checked_sub(1);
+    let operations = records(&sandbox, SUBMITTED);
+    assert_eq!(operations[0][2..5], [5 * 32, 3 * 4, 2]);
+    assert_eq!(operations.iter().map(|words| stream(words[9] >> 32)).collect::<Vec<_>>(), [Some(13), Some(7)]);
+    let (table, calls) = (sandbox.csv("cuda_api_trace_run.csv"), records(&sandbox, API_CALL));
+    let calls = table.texts("Function").into_iter().zip(calls);
+    assert_eq!(
+        calls.map(|(name, words)| (name, stream(words[4] >> 32), words[5], words[6])).collect::<Vec<_>>(),
+        [
+            ("cudaLaunchKernel", Some(13), 0, 0),
+            ("cudaMalloc", None, 0, 1000),
+            ("cudaMemcpy", Some(7), 0, 4096),
+            ("cudaEventRecord", Some(13), 0xe0, 0),
+            ("cudaStreamWaitEvent", Some(14), 0xe0, 0),
+            ("cudaMemcpy2DAsync", Some(14), 0, 30 * 20),
+            ("cudaEventSynchronize", None, 0xe0, 0),
+            ("cudaStreamSynchronize", Some(13), 0, 0),
+            ("cudaStreamSynchronize_ptsz", Some(8), 0, 0),
+        ]
+    );
 }
 
 #[test]
@@ -113,6 +163,6 @@ fn what_cannot_be_traced_is_refused_and_the_program_runs() {
     assert!(!counted.says("counters are not supported on NVIDIA GPUs").status.success());
     let mut beside_tool = profile(&sandbox, "", "plain");
     sandbox.write("tool.c", "int InitializeInjection(void) { return 1; }");
-    Command::new("cc").current_dir(sandbox.path("")).args(["-shared", "tool.c", "-o", "tool.so"]).succeed();
+    compile(&sandbox, "tool.c -shared -o tool.so");
     beside_tool.env("CUDA_INJECTION64_PATH", "./tool.so").succeed().says("CUDA was not traced");
 }
