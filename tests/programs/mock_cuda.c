@@ -244,6 +244,10 @@ int run_scenario(const char* mode) {
     CALL(LAUNCH_KERNEL, NULL, 0, );
     pthread_mutex_lock(&mutex), dropped = 3, pthread_mutex_unlock(&mutex);
   }
+  MODE("framework") {
+    if (!dlopen("./framework.so", RTLD_NOW)) return fprintf(stderr, "%s\n", dlerror()), 1;
+    launch("after", 10);
+  }
   MODE("unfinished") launch("endless", 0);
   MODE("hang") {
     cuptiActivityFlushAll(0), launch("endless", 0);

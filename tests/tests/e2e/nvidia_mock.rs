@@ -166,3 +166,21 @@ fn what_cannot_be_traced_is_refused_and_the_program_runs() {
     compile(&sandbox, "tool.c -shared -o tool.so");
     beside_tool.env("CUDA_INJECTION64_PATH", "./tool.so").succeed().says("CUDA was not traced");
 }
+
+#[test]
+fn a_program_that_loads_its_own_cupti_after_ours_gets_its_own() {
+    let sandbox = with_mock();
+    fs::remove_file(sandbox.path("libcupti.so.13")).unwrap();
+    ["lib64", "wheel"].into_iter().for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
+    sandbox.write("newer.c", "int only_in_the_wheel;");
+    sandbox.write("framework.c", "extern int only_in_the_wheel; int *used = &only_in_the_wheel;");
+    compile(&sandbox, "mock.c -DPROGRAM -l:libcuda.so.1 -o program");
+    compile(&sandbox, "empty.c -shared -l:libcuda.so.1 -Wl,-soname,libcupti.so.13 -o lib64/libcupti.so.13");
+    compile(&sandbox, "newer.c -shared -Wl,-soname,libcupti.so.13 -o wheel/libcupti.so.13");
+    let with_wheel = "wheel/libcupti.so.13 -Wl,--disable-new-dtags,-rpath,$ORIGIN/wheel";
+    compile(&sandbox, &format!("framework.c -shared {with_wheel} -o framework.so"));
+    for (variable, folder) in [("CUDA_HOME", ""), ("LD_LIBRARY_PATH", "lib64")] {
+        let finished = profile(&sandbox, "", "framework").env(variable, sandbox.path(folder)).succeed();
+        assert_eq!(finished.counts(), [[2, 2, 0, 0, 0]], "{variable}");
+    }
+}

@@ -1,6 +1,9 @@
 //! Finds the CUPTI that suits the program.
+#![allow(unsafe_code)]
 
 use std::env;
+use std::ffi::{CStr, CString, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rocprof_recorder::library::Library;
@@ -16,8 +19,47 @@ pub fn find_cupti(driver_major: u32) -> Option<Library> {
         let runtime = Library::find_loaded("libcudart").map(|library| library.path);
         let variables = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os);
         let toolkits: Vec<PathBuf> = variables.map(PathBuf::from).chain(["/usr/local/cuda".into()]).collect();
-        candidates(driver_major, runtime.as_deref(), &toolkits).iter().find_map(|path| Library::open(path))
+        candidates(driver_major, runtime.as_deref(), &toolkits).iter().find_map(|path| open_privately(path))
     })
+}
+
+/// How `struct link_map` begins. The dynamic section is pairs of a tag and a value.
+#[repr(C)]
+struct LinkMap {
+    _bias: usize,
+    path: *const c_char,
+    dynamic_section: *mut [usize; 2],
+}
+
+/// Loads a library so that the program still gets its own copy later, as when Python imports PyTorch after CuPy.
+///
+/// The loader meets a request for `libcupti.so.13` with any loaded library that was opened by that name or has it as
+/// its soname. So ours is opened by its path, and the soname in memory loses its `lib`.
+fn open_privately(path: &Path) -> Option<Library> {
+    const DT_SONAME: usize = 14;
+    let name = CString::new(path.as_os_str().as_bytes()).ok()?;
+    // SAFETY: the link map lives while the handle is open, and its dynamic section ends with a zero tag. Nothing has
+    // called the library when it is closed again. The soname is an offset into a table of strings.
+    unsafe {
+        let (handle, mut map) = (libc::dlopen(name.as_ptr(), libc::RTLD_NOW), std::ptr::null::<LinkMap>());
+        if handle.is_null() || libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) != 0 {
+            libc::dlerror();
+            return None;
+        }
+        let found = PathBuf::from(OsStr::from_bytes(CStr::from_ptr((*map).path).to_bytes()));
+        if found != path && path.parent() == Some(Path::new("")) {
+            libc::dlclose(handle);
+            return open_privately(&found);
+        }
+        let mut entries = (0..).map(|at| (*map).dynamic_section.add(at)).take_while(|&entry| (*entry)[0] != 0);
+        if let Some(soname) = entries.find(|&entry| (*entry)[0] == DT_SONAME).map(|entry| &raw mut (*entry)[1]) {
+            let page = soname.map_addr(|address| address & !(libc::sysconf(libc::_SC_PAGESIZE) as usize - 1));
+            if libc::mprotect(page.cast(), 1, libc::PROT_READ | libc::PROT_WRITE) == 0 {
+                *soname += "lib".len();
+            }
+        }
+        Library::open(&found)
+    }
 }
 
 /// Beside the program's runtime, then where the loader looks, then in toolkits. CUPTI must not be of a newer CUDA
