@@ -187,10 +187,14 @@ static void inject(const char* variable, const char* symbol) {
   if (getenv(variable)) ((int (*)(void*))dlsym(dlopen(getenv(variable), RTLD_NOW), symbol))(nvtx_export);
 }
 
+static void* idle(void* unused) { for (;;) pause(); }
+
 int run_scenario(const char* mode) {
 #define MODE(name) if (!strcmp(mode, name))
   MODE("rival") has_rival = 1;
   MODE("future") version = 140000;
+  MODE("unset") unsetenv("CUDA_INJECTION64_PATH");
+  MODE("threaded") pthread_create(&(pthread_t){0}, NULL, idle, NULL);
   inject("NVTX_INJECTION64_PATH", "InitializeInjectionNvtx2");
   inject("CUDA_INJECTION64_PATH", "InitializeInjection");
   notify(RESOURCE_DOMAIN, CONTEXT_CREATED, (void*[3]){0});
@@ -248,6 +252,7 @@ int run_scenario(const char* mode) {
     if (!dlopen("./framework.so", RTLD_NOW)) return fprintf(stderr, "%s\n", dlerror()), 1;
     launch("after", 10);
   }
+  MODE("threaded") return getenv("NVTX_INJECTION64_PATH") != NULL;
   MODE("unfinished") launch("endless", 0);
   MODE("hang") {
     cuptiActivityFlushAll(0), launch("endless", 0);

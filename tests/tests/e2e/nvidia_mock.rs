@@ -184,3 +184,16 @@ fn a_program_that_loads_its_own_cupti_after_ours_gets_its_own() {
         assert_eq!(finished.counts(), [[2, 2, 0, 0, 0]], "{variable}");
     }
 }
+
+#[test]
+fn the_environment_of_a_threaded_program_is_left_alone() {
+    let sandbox = with_mock();
+    let by_hand = |variable, mode| {
+        let mut program = Command::new(sandbox.path("program"));
+        program.arg(mode).env(variable, built("librocprof_rs.so")).env("OUTPUT_PATH", sandbox.path(mode));
+        program.env("ROCPROFILER_ROCTX_TRACE", "1").env("ROCPROFILER_KERNEL_TRACE", "1").succeed()
+    };
+    by_hand("CUDA_INJECTION64_PATH", "threaded").says("NVTX ranges are not traced: NVTX_INJECTION64_PATH is not set");
+    assert!(!by_hand("LD_PRELOAD", "plain").stderr.contains("not traced"));
+    profile(&sandbox, "", "unset").run().says("CUDA was not traced: CUDA_INJECTION64_PATH is not set");
+}

@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::ffi::c_void;
-use std::path::PathBuf;
+use std::ffi::{OsString, c_void};
+use std::path::{Path, PathBuf};
 
 use rocprof_recorder::library::Library;
 use rocprof_recorder::{Recorder, guest};
@@ -21,33 +21,46 @@ fn own_path() -> Option<PathBuf> {
     std::path::absolute(Library::path_containing(own_path as *const c_void)?).ok()
 }
 
-/// Asks CUDA and NVTX to load this library, unless another tool has asked first.
+/// Asks CUDA and NVTX to load this library, unless the command or another tool has set their variables.
 ///
 /// # Safety
-/// No other thread may be using the environment.
+/// Only the library's constructor may call it.
 pub unsafe fn advertise() {
     let Some(path) = own_path() else { return };
+    // A GPU runtime may load us long after `main`, when other threads could be reading the environment.
+    let is_preloaded =
+        |list: OsString| env::split_paths(&list.to_string_lossy().replace(' ', ":")).any(|it| is_ours(&it));
+    let is_safe = || {
+        env::var_os("LD_PRELOAD").is_some_and(is_preloaded)
+            || std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
+    };
     for (variable, is_wanted) in [(CUDA_VARIABLE, true), (NVTX_VARIABLE, rocprof_markers::is_wanted())] {
-        if is_wanted && env::var_os(variable).is_none_or(|value| value.is_empty()) {
-            // SAFETY: the caller vouches for it.
+        if is_wanted && env::var_os(variable).is_none_or(|value| value.is_empty()) && is_safe() {
+            // SAFETY: the program has not reached `main`, or has no other thread.
             unsafe { env::set_var(variable, &path) };
         }
     }
 }
 
-/// At exit, says so if the driver was told to load another tool in our place.
+/// At exit, says so if the driver was not told to load us.
 pub fn explain_absence() {
     if BACKEND.get().is_none()
-        && let Some(other) = other_tool(CUDA_VARIABLE)
+        && let Some(reason) = why_not_loaded(CUDA_VARIABLE)
         && Library::find_loaded("libcuda.so").is_some()
     {
-        guest::warn(&format!("CUDA was not traced: it loads one tool, and {CUDA_VARIABLE} names {other:?}"));
+        guest::warn(&format!("CUDA was not traced: {reason}"));
     }
 }
 
-fn other_tool(variable: &str) -> Option<PathBuf> {
-    let named = PathBuf::from(env::var_os(variable)?);
-    (named.file_name() != own_path()?.file_name()).then_some(named)
+fn why_not_loaded(variable: &str) -> Option<String> {
+    match env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from) {
+        Some(tool) => (!is_ours(&tool)).then(|| format!("it loads one tool, and {variable} names {tool:?}")),
+        None => Some(format!("{variable} is not set to {:?}", own_path()?)),
+    }
+}
+
+fn is_ours(library: &Path) -> bool {
+    own_path().is_some_and(|ours| ours.file_name() == library.file_name())
 }
 
 /// Called by the driver while it starts. If tracing cannot start, the program runs on and the run counts as failed.
@@ -70,8 +83,8 @@ pub fn initialize() {
     if trace.has(Traced::HIP_API | Traced::HSA_API) && !trace.has(Traced::CUDA_API) {
         recorder.warn("this program uses CUDA, whose calls --cuda-api traces");
     }
-    if let Some(other) = other_tool(NVTX_VARIABLE).filter(|_| rocprof_markers::is_wanted()) {
-        recorder.warn(&format!("NVTX ranges are not traced: {NVTX_VARIABLE} names {other:?}"));
+    if let Some(reason) = why_not_loaded(NVTX_VARIABLE).filter(|_| rocprof_markers::is_wanted()) {
+        recorder.warn(&format!("NVTX ranges are not traced: {reason}"));
     }
 }
 
