@@ -36,6 +36,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Buffer buffers[4096];
 static int buffer_count, version = 130001, has_rival;
 static int stream = 13, other_stream = 14;
+static _Atomic int flushes;
 static size_t dropped;
 static char kinds[64], watched[4][1024];
 static uint32_t correlation;
@@ -78,7 +79,7 @@ int cuptiActivityFlushAll(int forced) {
   pthread_mutex_lock(&mutex);
   for (Buffer* buffer = buffers + buffer_count; buffer-- > buffers; buffer->is_open = 0)
     if (buffer->bytes && (forced || !buffer->is_running)) take_back(NULL, 0, buffer->bytes, buffer->size, buffer->used), buffer->bytes = NULL;
-  return pthread_mutex_unlock(&mutex);
+  return flushes++, pthread_mutex_unlock(&mutex);
 }
 
 int cuDriverGetVersion(int* out) { return *out = 13000, 0; }
@@ -253,6 +254,14 @@ int run_scenario(const char* mode) {
     launch("after", 10);
   }
   MODE("threaded") return getenv("NVTX_INJECTION64_PATH") != NULL;
+  // An empty graph and a dropped record. The second flush after them begins when the first has been published.
+  MODE("no-record") {
+    CALL(LAUNCH_GRAPH, &(void*){clones}, 0, );
+    CALL(LAUNCH_KERNEL, NULL, 0, );
+    launch("after", 10);
+    for (int before = flushes; flushes < before + 2;) usleep(1000);
+    raise(SIGKILL);
+  }
   MODE("unfinished") launch("endless", 0);
   MODE("hang") {
     cuptiActivityFlushAll(0), launch("endless", 0);

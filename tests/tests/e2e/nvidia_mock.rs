@@ -197,3 +197,10 @@ fn the_environment_of_a_threaded_program_is_left_alone() {
     assert!(!by_hand("LD_PRELOAD", "plain").stderr.contains("not traced"));
     profile(&sandbox, "", "unset").run().says("CUDA was not traced: CUDA_INJECTION64_PATH is not set");
 }
+
+#[test]
+fn a_launch_without_a_record_does_not_hold_later_kernels_back() {
+    let sandbox = with_mock();
+    assert_eq!(profile(&sandbox, "", "no-record").run().counts(), [[3, 2, 0, 0, 1]]);
+    assert_eq!(sandbox.csv("results_run.csv").texts("Kernel_Name"), [SCALE, "after"]);
+}

@@ -1,11 +1,8 @@
 //! The buffers that CUPTI fills with activity records, and the operations that those describe.
 
-use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
-use rocprof_recorder::{KnownKernel, Recorder, Registers};
+use rocprof_recorder::{KnownKernel, Recorder, Registers, now};
 use rocprof_records::{Direction, OperationKind, Submitted, UNKNOWN_KERNEL};
+use rustc_hash::FxHashMap;
 
 use crate::cuda::{ActivityRecord, work_items};
 
@@ -20,16 +17,20 @@ const WARP_SIZE: u32 = 32;
 #[derive(Default)]
 pub struct Buffers {
     /// What has come back since the last flush.
-    pub activities: Mutex<Vec<Activity>>,
-    pub lent_since_flush: AtomicUsize,
-    /// The size of the buffers that CUPTI has.
-    pub lent_bytes: AtomicUsize,
+    pub activities: Vec<Activity>,
+    pub lent_since_flush: usize,
+    /// The buffers that CUPTI has, by address: when each was lent, and its size.
+    pub lent: FxHashMap<usize, (u64, usize)>,
 }
 
 impl Buffers {
     pub fn next_size(&self) -> usize {
-        let is_busy = self.lent_since_flush.fetch_add(1, Relaxed) >= SMALL_BUFFERS_PER_FLUSH;
-        if is_busy { LARGE_BUFFER_BYTES } else { SMALL_BUFFER_BYTES }
+        if self.lent_since_flush >= SMALL_BUFFERS_PER_FLUSH { LARGE_BUFFER_BYTES } else { SMALL_BUFFER_BYTES }
+    }
+
+    pub fn lend(&mut self, address: usize, bytes: usize) {
+        self.lent_since_flush += 1;
+        self.lent.insert(address, (now(), bytes));
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Backend {
     pub gpus_described: Once,
     /// Those since the last flush.
     pub launches: Mutex<Vec<LaunchEvent>>,
-    pub buffers: Buffers,
+    pub buffers: Mutex<Buffers>,
     pub calls: Calls,
     pub graphs: Mutex<Graphs>,
     pub operations: Mutex<Operations>,

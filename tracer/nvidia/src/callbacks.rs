@@ -3,7 +3,6 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_recorder::guest::{guard, lock};
 use rocprof_recorder::{context, now};
@@ -47,24 +46,24 @@ pub fn enable(Backend { recorder, cupti, .. }: &Backend) -> Result<(), String> {
 
 unsafe extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
     let adaptable = backend().filter(|backend| backend.cupti.flush_ends_buffers);
-    let bytes = adaptable.map_or(SMALL_BUFFER_BYTES, |backend| backend.buffers.next_size());
+    let bytes = adaptable.map_or(SMALL_BUFFER_BYTES, |backend| lock(&backend.buffers).next_size());
     // SAFETY: `calloc` has no preconditions. Given null, CUPTI drops records and counts them.
     (*buffer, *size, *max_records) = (unsafe { libc::calloc(1, bytes) }.cast(), bytes, 0);
-    backend().filter(|_| !buffer.is_null()).map(|backend| backend.buffers.lent_bytes.fetch_add(bytes, Relaxed));
+    backend().filter(|_| !buffer.is_null()).inspect(|backend| lock(&backend.buffers).lend(buffer.addr(), bytes));
 }
 
-unsafe extern "C" fn take_buffer(context: Handle, stream: u32, buffer: *mut u8, size: usize, used: usize) {
+unsafe extern "C" fn take_buffer(context: Handle, stream: u32, buffer: *mut u8, _size: usize, used: usize) {
     guard(|| {
         let Some(backend) = backend() else { return };
         // SAFETY: CUPTI is done with the buffer, and has filled this much of it.
         let records = unsafe { backend.cupti.records(buffer, used) };
         let mut activities = records.map(|record| Activity::new(backend.recorder, record)).collect();
-        lock(&backend.buffers.activities).append(&mut activities);
-        backend.buffers.lent_bytes.fetch_sub(size, Relaxed);
         flush::count_dropped(backend, context, stream);
+        let mut buffers = lock(&backend.buffers);
+        buffers.activities.append(&mut activities);
+        // SAFETY: it came from `lend_buffer`, and not from an earlier client of CUPTI's.
+        buffers.lent.remove(&buffer.addr()).inspect(|_| unsafe { libc::free(buffer.cast()) });
     });
-    // SAFETY: it came from `lend_buffer`.
-    unsafe { libc::free(buffer.cast()) };
 }
 
 pub unsafe extern "C" fn on_event(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {

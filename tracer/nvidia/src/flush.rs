@@ -1,6 +1,5 @@
 //! Fetches finished work from CUPTI: ten times a second on our thread, and at exit.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -27,13 +26,13 @@ pub fn periodically(backend: &Backend) {
             break;
         }
         guard(|| flush(backend, &mut operations));
-        backend.buffers.lent_since_flush.store(0, Relaxed);
+        lock(&backend.buffers).lent_since_flush = 0;
     }
 }
 
 fn flush(backend: &Backend, operations: &mut Operations) {
     backend.cupti.flush(false);
-    if backend.buffers.lent_bytes.load(Relaxed) > MAX_LENT_BYTES {
+    if lock(&backend.buffers).lent.values().map(|&(_, bytes)| bytes).sum::<usize>() > MAX_LENT_BYTES {
         backend.recorder.warn("a long kernel kept back 128 MiB of records; kernels running now count as unfinished");
         backend.cupti.flush(true);
     }
@@ -42,11 +41,15 @@ fn flush(backend: &Backend, operations: &mut Operations) {
 
 fn publish(backend: &Backend, operations: &mut Operations, deadline: u64) {
     // Activities are taken first, so that the launch of each is among the launches.
-    let activities = std::mem::take(&mut *lock(&backend.buffers.activities));
+    let mut buffers = lock(&backend.buffers);
+    let activities = std::mem::take(&mut buffers.activities);
+    let oldest_lent = buffers.lent.values().map(|&(lent, _)| lent).min().unwrap_or(u64::MAX);
+    drop(buffers);
     std::mem::swap(&mut operations.spare_launches, &mut lock(&backend.launches));
     let (order, arrived) = (&mut operations.order, now());
-    operations.spare_launches.drain(..).for_each(|event| order.note(event));
+    operations.spare_launches.drain(..).for_each(|event| order.note(event, arrived));
     activities.into_iter().for_each(|activity| order.add(activity.correlation, activity, arrived));
+    order.expect_nothing_before(oldest_lent);
     operations.publish(backend.recorder, &backend.graphs, deadline);
 }
 
@@ -56,7 +59,8 @@ pub extern "C" fn at_exit() {
     guard(|| {
         let (mut operations, began) = (lock(&backend.operations), Instant::now());
         flush(backend, &mut operations);
-        while operations.order.is_awaiting() && began.elapsed() < EXIT_PATIENCE {
+        let has_lent = || !lock(&backend.buffers).lent.is_empty();
+        while operations.order.is_awaiting() && has_lent() && began.elapsed() < EXIT_PATIENCE {
             sleep(Duration::from_millis(1));
             flush(backend, &mut operations);
         }

@@ -3,7 +3,7 @@
 //! Each thread fills buffers of its own, so records come back grouped by thread. Dispatch ids, and the filters
 //! that count, must not depend on that.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use rocprof_records::TextId;
 use rustc_hash::FxHashMap;
@@ -31,11 +31,13 @@ pub enum LaunchEvent {
 }
 
 pub struct LaunchOrder<W> {
-    /// By correlation id, with their place in the order of launch.
-    launches: FxHashMap<u32, (u64, Caller)>,
+    /// By correlation id: the place in the order of launch, when we heard of it, and who made it.
+    launches: FxHashMap<u32, (u64, u64, Caller)>,
     last_place: u64,
-    /// The places of launches of which no record has come.
-    awaited: BTreeSet<u64>,
+    /// The places of launches of which no record has come, and whether each is a graph's.
+    awaited: BTreeMap<u64, bool>,
+    /// Launches before this place hold nothing up any more.
+    turn: u64,
     graph_launches: VecDeque<u32>,
     waiting: Vec<Entry<W>>,
     /// How many launches were released or given up since `take_settled`.
@@ -47,25 +49,27 @@ struct Entry<W> {
     /// `None` for work that no launch of the program's explains, such as the driver's own kernels.
     caller: Option<Caller>,
     place: u64,
+    /// Its launch had begun by then.
+    launched_by: u64,
     arrived: u64,
     is_first_of_launch: bool,
 }
 
 impl<W> Default for LaunchOrder<W> {
     fn default() -> Self {
-        let (launches, last_place, awaited, graph_launches, waiting, settled) = Default::default();
-        Self { launches, last_place, awaited, graph_launches, waiting, settled }
+        let (launches, last_place, awaited, turn, graph_launches, waiting, settled) = Default::default();
+        Self { launches, last_place, awaited, turn, graph_launches, waiting, settled }
     }
 }
 
 impl<W> LaunchOrder<W> {
-    pub fn note(&mut self, event: LaunchEvent) {
+    pub fn note(&mut self, event: LaunchEvent, now: u64) {
         match event {
             LaunchEvent::Began(correlation, caller) => {
                 self.forget(correlation);
                 self.last_place += 1;
-                self.launches.insert(correlation, (self.last_place, caller));
-                self.awaited.insert(self.last_place);
+                self.launches.insert(correlation, (self.last_place, now, caller));
+                self.awaited.insert(self.last_place, caller.graph_launch.is_some());
                 self.graph_launches.extend(caller.graph_launch.map(|_| correlation));
                 if self.graph_launches.len() > GRAPH_LAUNCHES
                     && let Some(oldest) = self.graph_launches.pop_front()
@@ -78,31 +82,42 @@ impl<W> LaunchOrder<W> {
     }
 
     fn forget(&mut self, correlation: u32) {
-        if let Some((place, _)) = self.launches.remove(&correlation) {
-            self.settled += u64::from(self.awaited.remove(&place));
+        if let Some((place, ..)) = self.launches.remove(&correlation) {
+            self.settled += u64::from(self.awaited.remove(&place).is_some());
         }
     }
 
     /// Adds a record, whose launch must have been noted if it has one.
     pub fn add(&mut self, correlation: u32, work: W, now: u64) {
         let known = self.launches.get(&correlation).copied();
-        let place = known.map(|(place, _)| place).or(self.waiting.last().map(|last| last.place)).unwrap_or_default();
+        let place = known.map(|(place, ..)| place).or(self.waiting.last().map(|last| last.place)).unwrap_or_default();
         let (caller, is_first_of_launch) =
-            (known.map(|(_, caller)| caller), known.is_some() && self.awaited.remove(&place));
+            (known.map(|(.., caller)| caller), known.is_some() && self.awaited.remove(&place).is_some());
         if caller.is_some_and(|caller| caller.graph_launch.is_none()) {
             self.launches.remove(&correlation);
         }
-        self.waiting.push(Entry { work, caller, place, arrived: now, is_first_of_launch });
+        let launched_by = known.map_or(now, |(_, noted, _)| noted);
+        self.waiting.push(Entry { work, caller, place, launched_by, arrived: now, is_first_of_launch });
+    }
+
+    /// Every buffer lent before `time` is back. CUPTI reserves a record during its launch, so a launch that has none
+    /// yet will get none if a later launch began before `time`. For a graph that is no loss: it may have no kernel.
+    pub fn expect_nothing_before(&mut self, time: u64) {
+        let begun = self.waiting.iter().filter(|entry| entry.launched_by < time);
+        let (Some(turn), before) = (begun.map(|entry| entry.place).max(), self.awaited.len()) else { return };
+        self.awaited.retain(|&place, &mut is_graph| !is_graph || place > turn);
+        (self.turn, self.settled) = (self.turn.max(turn), self.settled + (before - self.awaited.len()) as u64);
     }
 
     /// Hands over, in order of launch, the work that no earlier launch holds up or that has waited long enough.
     pub fn release(&mut self, now: u64, mut take: impl FnMut(W, Option<Caller>)) {
         self.waiting.sort_by_key(|entry| entry.place);
-        let first_awaited = self.awaited.first().copied().unwrap_or(u64::MAX);
+        let first_awaited = self.awaited.range(self.turn..).next().map_or(u64::MAX, |(&place, _)| place);
         let is_due = |entry: &Entry<W>| entry.place < first_awaited || now.saturating_sub(entry.arrived) >= PATIENCE;
         let due = self.waiting.iter().rposition(is_due).map_or(0, |last| last + 1);
         for entry in self.waiting.drain(..due) {
             self.settled += u64::from(entry.is_first_of_launch);
+            self.turn = self.turn.max(entry.place);
             take(entry.work, entry.caller);
         }
     }
@@ -115,7 +130,7 @@ impl<W> LaunchOrder<W> {
     pub fn give_up(&mut self) -> u64 {
         self.settled += std::mem::take(&mut self.awaited).len() as u64;
         self.graph_launches.clear();
-        self.launches.drain().filter(|(_, (_, caller))| caller.graph_launch.is_none()).count() as u64
+        self.launches.drain().filter(|(_, (.., caller))| caller.graph_launch.is_none()).count() as u64
     }
 
     pub fn take_settled(&mut self) -> u64 {
@@ -130,10 +145,10 @@ mod tests {
     fn order_of(launches: &[(u32, Option<u32>)]) -> LaunchOrder<&'static str> {
         let mut order = LaunchOrder::default();
         for &(correlation, graph_launch) in launches {
-            order.note(LaunchEvent::Began(
-                correlation,
-                Caller { thread: correlation, graph_launch, ..Caller::default() },
-            ));
+            order.note(
+                LaunchEvent::Began(correlation, Caller { thread: correlation, graph_launch, ..Caller::default() }),
+                0,
+            );
         }
         order
     }
@@ -156,18 +171,30 @@ mod tests {
     }
 
     #[test]
-    fn a_long_kernel_holds_others_up_for_half_a_second() {
-        let mut order = order_of(&[(1, None), (2, None), (3, None)]);
+    fn a_long_kernel_holds_others_up_once_for_half_a_second() {
+        let mut order = order_of(&[(1, None), (2, None), (3, None), (4, None)]);
         order.add(3, "c", 0);
         order.add(2, "b", PATIENCE - 1);
         assert_eq!(released(&mut order, PATIENCE - 1), []);
         assert_eq!(released(&mut order, PATIENCE), [("b", Some(2)), ("c", Some(3))]);
+        order.add(4, "d", PATIENCE);
+        assert_eq!(released(&mut order, PATIENCE), [("d", Some(4))]);
+    }
+
+    #[test]
+    fn a_launch_without_a_record_holds_nothing_up_once_its_buffer_would_be_back() {
+        let mut order = order_of(&[(1, None), (2, Some(0)), (3, None)]);
+        order.add(3, "c", 9);
+        order.expect_nothing_before(0);
+        assert_eq!(released(&mut order, 9), []);
+        order.expect_nothing_before(1);
+        assert_eq!((released(&mut order, 9), order.take_settled(), order.give_up()), (vec![("c", Some(3))], 2, 1));
     }
 
     #[test]
     fn only_a_kernel_launch_without_a_record_is_lost() {
         let mut order = order_of(&[(1, None), (2, None), (3, Some(0))]);
-        order.note(LaunchEvent::RanNothing(1));
+        order.note(LaunchEvent::RanNothing(1), 0);
         assert_eq!((order.give_up(), order.take_settled(), order.is_awaiting()), (1, 3, false));
     }
 
