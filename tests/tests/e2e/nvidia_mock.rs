@@ -204,3 +204,11 @@ fn a_launch_without_a_record_does_not_hold_later_kernels_back() {
     assert_eq!(profile(&sandbox, "", "no-record").run().counts(), [[3, 2, 0, 0, 1]]);
     assert_eq!(sandbox.csv("results_run.csv").texts("Kernel_Name"), [SCALE, "after"]);
 }
+
+#[test]
+fn a_leak_check_that_cannot_be_made_does_not_pass() {
+    let sandbox = with_mock();
+    for flag in ["--memory-trace", "--fail-on-leak"] {
+        assert_eq!(profile(&sandbox, flag, "waits").run().says("cannot check for leaks").status.code(), Some(74));
+    }
+}

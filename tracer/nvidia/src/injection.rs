@@ -80,6 +80,9 @@ pub fn initialize() {
         backend.cupti.unsubscribe();
     }
     let trace = recorder.settings.trace;
+    if trace.has(Traced::MEMORY) {
+        refuse("cannot check for leaks: --memory-trace does not see CUDA's allocations");
+    }
     if trace.has(Traced::HIP_API | Traced::HSA_API) && !trace.has(Traced::CUDA_API) {
         recorder.warn("this program uses CUDA, whose calls --cuda-api traces");
     }
