@@ -188,11 +188,14 @@ static void inject(const char* variable, const char* symbol) {
   if (getenv(variable)) ((int (*)(void*))dlsym(dlopen(getenv(variable), RTLD_NOW), symbol))(nvtx_export);
 }
 
+static void discard(void) {}
 static void* idle(void* unused) { for (;;) pause(); }
 
 int run_scenario(const char* mode) {
 #define MODE(name) if (!strcmp(mode, name))
   MODE("rival") has_rival = 1;
+  MODE("11.7") version = 17;
+  MODE("11.8") version = 18;
   MODE("future") version = 140000;
   MODE("unset") unsetenv("CUDA_INJECTION64_PATH");
   MODE("threaded") pthread_create(&(pthread_t){0}, NULL, idle, NULL);
@@ -262,6 +265,7 @@ int run_scenario(const char* mode) {
     for (int before = flushes; flushes < before + 2;) usleep(1000);
     raise(SIGKILL);
   }
+  MODE("second-client") cuptiActivityFlushAll(0), cuptiActivityRegisterCallbacks(lend, discard), launch("taken", 10);
   MODE("unfinished") launch("endless", 0);
   MODE("hang") {
     cuptiActivityFlushAll(0), launch("endless", 0);

@@ -156,9 +156,15 @@ fn what_cupti_does_not_deliver_is_counted() {
 #[test]
 fn what_cannot_be_traced_is_refused_and_the_program_runs() {
     let sandbox = with_mock();
-    for (mode, reason) in [("rival", "CUPTI for Rival is using it"), ("future", "is not that of CUDA 12 or 13")] {
+    for (mode, reason) in [
+        ("rival", "CUPTI for Rival is using it"),
+        ("future", "is not that of CUDA 11.8 to 13"),
+        ("11.7", "is not that of CUDA 11.8 to 13"),
+        ("second-client", "another CUPTI client took them"),
+    ] {
         assert_eq!(profile(&sandbox, "", mode).run().says(reason).status.code(), Some(74));
     }
+    assert_eq!(profile(&sandbox, "", "11.8").succeed().counts(), [[1, 1, 0, 0, 0]]);
     let counted = profile(&sandbox, "--pmc SQ_WAVES", "plain").run();
     assert!(!counted.says("counters are not supported on NVIDIA GPUs").status.success());
     let mut beside_tool = profile(&sandbox, "", "plain");

@@ -1,13 +1,13 @@
 //! The few types and numbers that we need from NVIDIA's headers.
 //!
 //! CUPTI versions its records by appending fields. Each record here stops at the last field that we read, and
-//! that much is the same in the headers of CUDA 12.0, 12.4, 12.9, 13.0 and 13.5.
+//! that much is the same in the headers of CUDA 11.8, 12.0, 12.4, 12.9, 13.0 and 13.5.
 
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
 use std::ops::Range;
 
-/// The values of `cuptiGetVersion` that these layouts hold for: CUDA 12 and 13.
+/// The values of `cuptiGetVersion` that these layouts hold for: CUDA 11.8 to 13. Both 11.8 and 12.0 give 18.
 pub const VERSIONS: Range<u32> = 18..140_000;
 
 /// A context, stream, graph, node or executable graph. Only the driver looks inside.
@@ -113,7 +113,7 @@ pub struct Place {
     pub stream: u32,
 }
 
-/// `CUpti_ActivityKernel9` and later.
+/// `CUpti_ActivityKernel8` and later.
 #[repr(C)]
 pub struct KernelRecord {
     _kind_and_cache: [u16; 3],

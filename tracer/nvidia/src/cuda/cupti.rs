@@ -74,7 +74,7 @@ impl Cupti {
         let version = output(|version| unsafe { (functions.cuptiGetVersion)(version) }).unwrap_or_default();
         let description = format!("{} (CUPTI {version})", library.path.display());
         if !abi::VERSIONS.contains(&version) {
-            return Err(format!("{description} is not that of CUDA 12 or 13, whose records we can read"));
+            return Err(format!("{description} is not that of CUDA 11.8 to 13, whose records we can read"));
         }
         let mut cupti = Self { functions, subscriber: Handle::default(), description, flush_ends_buffers: false };
         cupti.subscribe(callback)?;
