@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the NVIDIA back end on a real GPU. It needs nvcc, and a Python with PyTorch, Triton and JAX."""
+"""Checks the NVIDIA back end on a real GPU. It needs nvcc, and a Python with PyTorch, Triton, JAX and CuPy."""
 
 import argparse
 import collections
@@ -48,6 +48,18 @@ class Trace:
 
     def column(self, name: str = "Kernel_Name", kind: str = "results") -> list[str]:
         return [row[name] for row in self.table(kind)]
+
+    def records(self, wanted: int, layout: str) -> list[tuple[int, ...]]:
+        """The capture's records of one kind, for the fields that no table shows."""
+        [path] = self.folder.rglob("*.rpcap")
+        capture, at, found = path.read_bytes(), 16, []
+        while at < len(capture):
+            kind, words, tail = struct.unpack_from("<HHI", capture, at)
+            if kind == wanted:
+                fixed = capture[at + 8 : at + 8 + 8 * words]
+                found.append(struct.unpack_from(layout, fixed + bytes(256)))
+            at += 8 + (8 * words + tail + -tail % 8 if kind else 0)
+        return found
 
 
 def run(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
@@ -235,6 +247,38 @@ def timeline() -> str:
     return "calls, copies, a fill, NVTX ranges and a Kokkos label"
 
 
+def waits() -> str:
+    """Calls name the streams of the operations that they cause, and their events and sizes."""
+    trace = profile("--cuda-api --plugin file,capture ./shapes waits")
+    operations = trace.records(15, "<16x3Q36xI16xQ")
+    assert (16, 12, 8) in [operation[:3] for operation in operations], operations
+    streams = {call: stream for *_, stream, call in operations}
+    calls = collections.defaultdict(list)
+    for name, (call, stream, event, size) in zip(
+        trace.column("Function", "cuda_api_trace"),
+        trace.records(20, "<16xQ12xIQQ"),
+        strict=True,
+    ):
+        expect((name, stream), (name, streams.get(call, stream)))
+        calls[name].append((stream, event, size))
+    first, other, _, own, null, _ = (streams[call] for call in sorted(streams))
+    expect(len({first, other, own, null}), 4)
+    [(_, event, _)] = calls["cudaEventRecord"]
+    assert event
+    for name, wanted in {
+        "cudaMalloc": (0, 0, 1 << 20),
+        "cudaEventRecord": (first, event, 0),
+        "cudaStreamWaitEvent": (other, event, 0),
+        "cudaMemcpy2DAsync": (other, 0, 6000),
+        "cudaMemsetAsync": (own, 0, 4096),
+        "cudaMemcpy": (null, 0, 1000),
+        "cudaEventSynchronize": (0, event, 0),
+        "cudaStreamSynchronize": (other, 0, 0),
+    }.items():
+        expect((name, calls[name]), (name, [wanted]))
+    return "four streams, an event, and the sizes of copies, a fill and an allocation"
+
+
 def filters() -> str:
     Path("input.txt").write_text("kernel: stencil\nrange: 3:9\n")
     trace = profile("-i input.txt ./launches stream 10")
@@ -256,6 +300,9 @@ def endings() -> str:
         assert ages[-1] <= 1 and launched - len(ends) < 100, (ages, len(ends))
         counted = f"{launched} submitted = {len(ends)} recorded + 0 filtered out + 0 unfinished"
         assert counted in trace.stderr, trace.stderr
+    trace = profile("./shapes overtaken", status=-9)
+    expect(trace.column(), ["fast_side", "slow_side", "fast_side", "bottom"])
+    assert "4 submitted = 4 recorded" in trace.stderr, trace.stderr
     assert "unfinished: 1 x spin" in profile("./shapes unfinished").stderr
     said = profile("./shapes persistent").stderr
     assert "kept back 128 MiB" in said, said
@@ -273,7 +320,8 @@ def refusals() -> str:
     )
     said = profile("./shapes rival", status=74).stderr
     assert re.search("CUPTI takes one client, and (.*Rival|another tool)", said), said
-    return "counters, another injected tool, and another CUPTI client"
+    assert "cannot check" in profile("--fail-on-leak ./launches", status=74).stderr
+    return "counters, leaks, another injected tool, and another CUPTI client"
 
 
 def by_hand() -> str:
@@ -338,6 +386,23 @@ def compilers() -> str:
         )
     )
     return "Triton and JAX"
+
+
+def late_cupti() -> str:
+    """CuPy starts CUDA, so we load a CUPTI. PyTorch must still get the one in its wheel."""
+    script = (
+        "import cupy; cupy.ones(8).sum().item(); import torch;"
+        "torch.ones(8, device='cuda').cumsum(0).cpu(); print(open('/proc/self/maps').read())"
+    )
+    plain = output(sys.executable, "-c", script)
+    trace = profile("", sys.executable, "-c", script)
+    theirs, loaded = (
+        set(re.findall(r"\S*libcupti\S*", maps)) for maps in (plain, trace.stdout)
+    )
+    assert theirs and theirs <= loaded, (theirs, loaded)
+    for library in "cupy", "at::native":
+        assert any(library in name for name in trace.column()), trace.column()
+    return f"PyTorch after CuPy, with {len(loaded)} copies of CUPTI loaded"
 
 
 def overhead() -> str:
@@ -429,12 +494,13 @@ CHECKS: list[Callable[[], str]] = [
     diamond,
     graphs,
     timeline,
+    waits,
     filters,
     endings,
     refusals,
     by_hand,
 ]
-CHECKS += [pytorch, compilers, overhead]
+CHECKS += [pytorch, compilers, late_cupti, overhead]
 
 
 def main() -> int:

@@ -163,6 +163,44 @@ static void turns() {
   OK(cudaStreamSynchronize(stream));
 }
 
+// Two streams and the null stream, joined by an event.
+static void waits() {
+  cudaStream_t other;
+  cudaEvent_t event;
+  OK(cudaStreamCreate(&other));
+  OK(cudaEventCreate(&event));
+  top<<<dim3(2, 3, 4), dim3(8, 4, 2), 0, stream>>>(100);
+  OK(cudaEventRecord(event, stream));
+  OK(cudaStreamWaitEvent(other, event));
+  cudaLaunchConfig_t config{1, 1, 0, other};
+  OK(cudaLaunchKernelEx(&config, bottom, uint64_t{10}));
+  OK(cudaMemcpy2DAsync(device, 512, host, 512, 300, 20, cudaMemcpyHostToDevice, other));
+  OK(cudaMemsetAsync(device, 0, 4096, cudaStreamPerThread));
+  OK(cudaMemcpy(host, device, 1000, cudaMemcpyDeviceToHost));
+  spin<<<1, 1>>>(10);
+  OK(cudaEventSynchronize(event));
+  OK(cudaStreamSynchronize(other));
+  OK(cudaDeviceSynchronize());
+}
+
+// A slow graph keeps its place ahead of another thread's quick kernel. A graph without kernels holds nothing up.
+static void overtaken() {
+  cudaGraph_t slow = new_graph(), idle = new_graph();
+  cudaGraphNode_t node;
+  cudaGraphExec_t execs[2];
+  add(slow, slow_side, 250000, {});
+  OK(cudaGraphAddEmptyNode(&node, idle, nullptr, 0));
+  OK(cudaGraphInstantiate(&execs[0], slow, 0));
+  OK(cudaGraphInstantiate(&execs[1], idle, 0));
+  fast_side<<<1, 1>>>(10);
+  OK(cudaGraphLaunch(execs[0], stream));
+  std::thread([] { fast_side<<<1, 1>>>(10); }).join();
+  launch(execs[1], 1);
+  bottom<<<1, 1, 0, stream>>>(10);
+  usleep(400000);
+  raise(SIGKILL);
+}
+
 // After a burst, keeps two 20 ms kernels in flight for three seconds. Prints the time, and dies.
 static void killed() {
   for (int i = 0; i < 20000; i++) top<<<1, 1, 0, stream>>>(0);
@@ -232,7 +270,8 @@ static void claim_cupti() {
 int main(int argc, char** argv) {
   std::map<std::string, void (*)()> modes{{"spins", spins}, {"diamond", diamond}, {"nested", nested}, {"update", update},
     {"timeline", timeline}, {"turns", turns}, {"killed", killed}, {"unfinished", unfinished}, {"reset", reset},
-    {"killed-beside", killed_beside}, {"persistent", persistent}, {"paused", paused}, {"rival", turns}};
+    {"killed-beside", killed_beside}, {"persistent", persistent}, {"paused", paused}, {"rival", turns},
+    {"waits", waits}, {"overtaken", overtaken}};
   std::string mode = argc > 1 ? argv[1] : "spins";
   if (mode == "rival") claim_cupti();
   OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
