@@ -79,7 +79,8 @@ int cuptiActivityFlushAll(int forced) {
   pthread_mutex_lock(&mutex);
   for (Buffer* buffer = buffers + buffer_count; buffer-- > buffers; buffer->is_open = 0)
     if (buffer->bytes && (forced || !buffer->is_running)) take_back(NULL, 0, buffer->bytes, buffer->size, buffer->used), buffer->bytes = NULL;
-  return flushes++, pthread_mutex_unlock(&mutex);
+  flushes++;
+  return pthread_mutex_unlock(&mutex);
 }
 
 int cuDriverGetVersion(int* out) { return *out = 13000, 0; }
@@ -189,7 +190,7 @@ static void inject(const char* variable, const char* symbol) {
 }
 
 static void discard(void) {}
-static void* idle(void* unused) { for (;;) pause(); }
+static void* idle(void* unused) { return pause(), NULL; }
 
 int run_scenario(const char* mode) {
 #define MODE(name) if (!strcmp(mode, name))
@@ -266,6 +267,10 @@ int run_scenario(const char* mode) {
     raise(SIGKILL);
   }
   MODE("second-client") cuptiActivityFlushAll(0), cuptiActivityRegisterCallbacks(lend, discard), launch("taken", 10);
+  MODE("persistent") {
+    launch("endless", 0), cuptiActivityFlushAll(1);
+    for (int i = 0; i < 40000; i++) launch("brief", 1);
+  }
   MODE("unfinished") launch("endless", 0);
   MODE("hang") {
     cuptiActivityFlushAll(0), launch("endless", 0);

@@ -200,7 +200,9 @@ fn the_environment_of_a_threaded_program_is_left_alone() {
         program.env("ROCPROFILER_ROCTX_TRACE", "1").env("ROCPROFILER_KERNEL_TRACE", "1").succeed()
     };
     by_hand("CUDA_INJECTION64_PATH", "threaded").says("NVTX ranges are not traced: NVTX_INJECTION64_PATH is not set");
-    assert!(!by_hand("LD_PRELOAD", "plain").stderr.contains("not traced"));
+    by_hand("LD_PRELOAD", "timeline");
+    let markers = sandbox.list("timeline").into_iter().find(|name| name.starts_with("roctx_trace")).unwrap();
+    assert_eq!(sandbox.csv(&format!("timeline/{markers}")).len(), 5);
     profile(&sandbox, "", "unset").run().says("CUDA was not traced: CUDA_INJECTION64_PATH is not set");
 }
 
@@ -217,4 +219,10 @@ fn a_leak_check_that_cannot_be_made_does_not_pass() {
     for flag in ["--memory-trace", "--fail-on-leak"] {
         assert_eq!(profile(&sandbox, flag, "waits").run().says("cannot check for leaks").status.code(), Some(74));
     }
+}
+
+#[test]
+fn a_kernel_that_never_ends_costs_none_of_the_many_rows_behind_it() {
+    let sandbox = with_mock();
+    assert_eq!(profile(&sandbox, "", "persistent").succeed().counts(), [[40_002, 40_001, 0, 1, 0]]);
 }
