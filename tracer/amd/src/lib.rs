@@ -1,46 +1,31 @@
-//! The AMD back end: intercepts HSA queues and times their dispatches.
+//! The AMD back end. The program gets a shadow of each HSA queue, and we pass its packets on to the real one.
 //!
-//! The program gets a shadow of each queue (`queue`). At each doorbell its new packets are copied to the real
-//! queue, and selected dispatches get a signal whose times another thread reads (`timing`).
-//! `docs/hardware.md` lists what this assumes of a GPU.
+//! | A dispatch is | In | Under the lock of |
+//! |---|---|---|
+//! | rung in | `hooks/queues`, `queue/shadow` | |
+//! | taken from the program's ring | `queue/forwarder` | its queue's forwarder |
+//! | filtered and published as `Submitted` | `queue/dispatch` | the same; in a graph, also its launch |
+//! | given a signal, and counter packets | `timing/timer`, `counters/packets` | the same; see those files for more |
+//! | handed to the GPU | `hsa/hardware_queue` | the same |
+//! | published as `Completed` | `poller`, `timing/in_flight` | its queue's dispatches in flight |
+//!
+//! `hooks` is what the runtimes call, and `hsa` and `hip` are how we call them. `docs/hardware.md` lists what all this
+//! assumes of a GPU.
 
-mod agents;
-mod calls;
+mod api_call;
+mod backend;
 mod copies;
 mod counters;
 mod graphs;
 mod hip;
-mod hsa_api;
-mod loading;
+mod hip_trace;
+mod hooks;
+mod hsa;
 mod memory;
-mod packet;
+mod poller;
 mod queue;
-mod runtime;
 mod symbols;
 mod timing;
+mod worker;
 
-use std::sync::atomic::AtomicBool;
-
-pub use loading::{advertise, hsa_init, on_load, on_unload};
-use rocprof_recorder::Recorder;
-
-/// Our state from one `hsa_init` to its `hsa_shut_down`. It is leaked, as hooks may be called at any time.
-struct Backend {
-    recorder: &'static Recorder,
-    runtime: runtime::Runtime,
-    agents: agents::Agents,
-    symbols: symbols::Symbols,
-    queues: queue::Registry,
-    program_signals: timing::ProgramSignals,
-    harvester: timing::Harvester,
-    copies: copies::Copies,
-    counters: counters::Counters,
-    unloaded: AtomicBool,
-}
-
-impl Backend {
-    /// False in a forked child, which has copies of our locks but none of our threads.
-    fn is_recording(&self) -> bool {
-        !self.recorder.is_inherited()
-    }
-}
+pub use hooks::{advertise, hsa_init, on_load, on_unload};

@@ -17,6 +17,8 @@ pub struct Context {
     /// The API of the call in progress and its name for a kernel, if that call launches the program's kernels.
     pub api: Api,
     pub operation: TextId,
+    /// That call replays packets that were built in advance, so the API shows its own kernels among them as kernels.
+    pub replays_packets: bool,
 }
 
 const EMPTY: Context = Context {
@@ -27,6 +29,7 @@ const EMPTY: Context = Context {
     stream_plus_one: 0,
     api: Api::NONE,
     operation: TextId::NONE,
+    replays_packets: false,
 };
 
 thread_local! {

@@ -11,16 +11,16 @@ use rocprof_records::{NO_NODE, TextId, UNSURE_NODE};
 use rustc_hash::FxHashMap;
 
 use super::arguments::Buffer;
-use super::plan::{Plan, Role};
-use super::work::{Region, Shape};
+use super::node::{Region, Shape};
+use super::node_index::{NodeIndex, Role};
 
 pub struct Matcher {
-    plan: Arc<Plan>,
+    nodes: Arc<NodeIndex>,
     /// For each vertex, how many of its predecessors cannot have been submitted yet.
     waiting: Vec<u32>,
     /// Each group's members in the order in which they opened, in a stretch of its own.
     members: Vec<u32>,
-    groups: Vec<Progress>,
+    groups: Vec<GroupProgress>,
     classes: Vec<OpenGroups>,
     /// Twins that open once their group has had so many dispatches.
     deferred: FxHashMap<(usize, usize), Vec<u32>>,
@@ -35,7 +35,7 @@ pub struct Matcher {
 
 /// Indices into `members`, in rising order.
 #[derive(Clone, Copy)]
-struct Progress {
+struct GroupProgress {
     first: usize,
     /// Those before this have surely been submitted.
     settled: usize,
@@ -54,24 +54,24 @@ struct OpenGroups {
 }
 
 impl Matcher {
-    pub fn new(plan: Arc<Plan>) -> Self {
-        let vertices = plan.roles.len();
-        let starts = plan.groups.iter().scan(0, |next, group| Some(std::mem::replace(next, *next + group.members)));
+    pub fn new(nodes: Arc<NodeIndex>) -> Self {
+        let vertices = nodes.roles.len();
+        let starts = nodes.groups.iter().scan(0, |next, group| Some(std::mem::replace(next, *next + group.members)));
         let mut matcher = Self {
-            waiting: (0..vertices as u32).map(|vertex| plan.dag.predecessors(vertex).len() as u32).collect(),
+            waiting: (0..vertices as u32).map(|vertex| nodes.dag.predecessors(vertex).len() as u32).collect(),
             members: vec![0; vertices],
             groups: starts
-                .map(|first| Progress { first, settled: first, assigned: first, released: first, opened: first })
+                .map(|first| GroupProgress { first, settled: first, assigned: first, released: first, opened: first })
                 .collect(),
-            classes: vec![OpenGroups::default(); plan.classes.len()],
+            classes: vec![OpenGroups::default(); nodes.classes.len()],
             deferred: FxHashMap::default(),
             transfers: Vec::new(),
             passed: vec![false; vertices],
             is_disordered: false,
             values: Vec::new(),
-            plan: plan.clone(),
+            nodes: nodes.clone(),
         };
-        for &root in plan.dag.order().iter().take_while(|&&vertex| plan.dag.predecessors(vertex).is_empty()) {
+        for &root in nodes.dag.order().iter().take_while(|&&vertex| nodes.dag.predecessors(vertex).is_empty()) {
             if matcher.open(root) {
                 matcher.release(root);
             }
@@ -84,21 +84,21 @@ impl Matcher {
     }
 
     pub fn label(&self, node: u32) -> TextId {
-        self.plan.labels.get((node & !UNSURE_NODE) as usize).copied().unwrap_or_default()
+        self.nodes.labels.get((node & !UNSURE_NODE) as usize).copied().unwrap_or_default()
     }
 
     /// The node behind a kernel's dispatch, as `Submitted::graph_node` holds it.
     pub fn kernel(&mut self, shape: &Shape, arguments: Buffer) -> u32 {
-        let Some(group) = self.plan.class_of.get(shape).copied().and_then(|class| self.group_in(class, arguments))
+        let Some(group) = self.nodes.class_of.get(shape).copied().and_then(|class| self.group_in(class, arguments))
         else {
             return NO_NODE;
         };
         let progress = &mut self.groups[group];
-        let Progress { first, settled, assigned, released, opened } = *progress;
+        let GroupProgress { first, settled, assigned, released, opened } = *progress;
         (progress.assigned, progress.released) = (assigned + 1, opened);
         if assigned + 1 == opened {
             progress.settled = opened;
-            let class = &mut self.classes[self.plan.groups[group].class];
+            let class = &mut self.classes[self.nodes.groups[group].class];
             (class.count, class.combined) = (class.count - 1, class.combined ^ group);
             (settled..opened).for_each(|index| self.pass_ancestors(self.members[index]));
         }
@@ -114,7 +114,7 @@ impl Matcher {
         self.transfers.retain(|&(node, _)| !self.passed[node as usize]);
         let mut fitting = Vec::new();
         for (index, &(node, has_run)) in self.transfers.iter().enumerate() {
-            let Role::Transfer(transfer) = &self.plan.roles[node as usize] else { continue };
+            let Role::Transfer(transfer) = &self.nodes.roles[node as usize] else { continue };
             let is_meant = |region: &&Region| pointers.iter().any(|&pointer| region.may_be_meant_by(pointer));
             let matches = transfer.regions.iter().filter(is_meant).count();
             // Host memory is staged or mapped elsewhere, so one side of a copy can be all that shows.
@@ -146,9 +146,9 @@ impl Matcher {
             self.is_disordered |= open.count == 0;
             return (open.count == 1).then_some(open.combined);
         }
-        let class = &self.plan.classes[class];
+        let class = &self.nodes.classes[class];
         self.values.clear();
-        arguments.append_values(&class.layout, &mut self.values);
+        arguments.append_values(&class.signature, &mut self.values);
         let is_open = |group: &&usize| self.groups[**group].settled < self.groups[**group].opened;
         let found = class.group_of.get(&self.values).filter(is_open);
         self.is_disordered |= found.is_none();
@@ -157,7 +157,7 @@ impl Matcher {
 
     /// Returns whether the vertex may be over at once, without a dispatch.
     fn open(&mut self, vertex: u32) -> bool {
-        match self.plan.roles[vertex as usize] {
+        match self.nodes.roles[vertex as usize] {
             Role::Passive => return true,
             Role::Transfer(_) => {
                 self.transfers.push((vertex, false));
@@ -170,7 +170,7 @@ impl Matcher {
                     return false;
                 }
                 if progress.settled == progress.opened {
-                    let class = &mut self.classes[self.plan.groups[group].class];
+                    let class = &mut self.classes[self.nodes.groups[group].class];
                     (class.count, class.combined) = (class.count + 1, class.combined ^ group);
                 }
                 self.members[progress.opened] = vertex;
@@ -184,8 +184,8 @@ impl Matcher {
     fn release(&mut self, vertex: u32) {
         let (mut next, mut later) = (Some(vertex), Vec::new());
         while let Some(vertex) = next {
-            for index in 0..self.plan.dag.successors(vertex).len() {
-                let successor = self.plan.dag.successors(vertex)[index];
+            for index in 0..self.nodes.dag.successors(vertex).len() {
+                let successor = self.nodes.dag.successors(vertex)[index];
                 self.waiting[successor as usize] -= 1;
                 if self.waiting[successor as usize] == 0 && self.open(successor) {
                     later.push(successor);
@@ -199,8 +199,8 @@ impl Matcher {
     fn pass_ancestors(&mut self, vertex: u32) {
         let (mut next, mut later) = (Some(vertex), Vec::new());
         while let Some(vertex) = next {
-            for &before in self.plan.dag.predecessors(vertex) {
-                let is_kernel = matches!(self.plan.roles[before as usize], Role::Kernel { .. });
+            for &before in self.nodes.dag.predecessors(vertex) {
+                let is_kernel = matches!(self.nodes.roles[before as usize], Role::Kernel { .. });
                 if !is_kernel && !std::mem::replace(&mut self.passed[before as usize], true) {
                     later.push(before);
                 }

@@ -1,9 +1,8 @@
 //! What each HIP function allocates or frees.
-#![allow(unsafe_code)]
 
 use rocprof_records::Resource;
 
-use crate::hip::{Arguments, volume};
+use crate::hip::Size;
 
 #[derive(Clone, Copy)]
 pub enum Effect {
@@ -27,16 +26,6 @@ impl Family {
         let pointers = [Resource::DEVICE_MEMORY, Resource::MANAGED_MEMORY, Resource::HOST_MEMORY];
         if pointers.contains(&resource) { Self::Pointer } else { Self::Object(resource) }
     }
-}
-
-/// Where the arguments give the requested size, in words.
-#[derive(Clone, Copy)]
-pub enum Size {
-    Bytes(&'static [usize]),
-    /// Extents in elements, whose `hipChannelFormatDesc` word 2 points to.
-    Elements(&'static [usize]),
-    /// Word 2 points to this many extents, then a `hipArray_Format` and a number of channels.
-    Descriptor(usize),
 }
 
 impl Effect {
@@ -82,38 +71,5 @@ impl Effect {
             "hipDeviceReset" => Self::Reset,
             _ => return None,
         })
-    }
-}
-
-impl Size {
-    /// # Safety
-    /// `arguments` must be those of a call with this size.
-    pub unsafe fn bytes(self, arguments: Arguments) -> u64 {
-        // SAFETY: passed on from the caller. A descriptor is null or valid, as HIP demands.
-        unsafe {
-            match self {
-                Self::Bytes(extents) => arguments.product(extents),
-                Self::Elements(extents) => (arguments.word(2) as *const [u32; 4]).as_ref().map_or(0, |channel_bits| {
-                    let bits: u64 = channel_bits.iter().copied().map(u64::from).sum();
-                    arguments.product(extents).saturating_mul(bits / 8)
-                }),
-                Self::Descriptor(_) if arguments.word(2) == 0 => 0,
-                Self::Descriptor(dimensions) => {
-                    let descriptor = arguments.word(2) as *const u64;
-                    let [format, channels] = descriptor.add(dimensions).cast::<[u32; 2]>().read();
-                    let elements = volume((0..dimensions).map(|extent| descriptor.add(extent).read()));
-                    elements.saturating_mul(channel_bytes(format) * u64::from(channels))
-                }
-            }
-        }
-    }
-}
-
-/// By the values of `hipArray_Format`.
-fn channel_bytes(format: u32) -> u64 {
-    match format {
-        0x01 | 0x08 => 1,
-        0x02 | 0x09 | 0x10 => 2,
-        _ => 4,
     }
 }

@@ -1,8 +1,7 @@
 //! `--memory-trace`: what the program gets from HIP and gives back.
 //!
-//! Only the program's own calls count, so what the runtime allocates for itself is never a leak. A pause does not
-//! stop the ledger, since a missed `hipFree` would look like one.
-#![allow(unsafe_code)]
+//! Only the program's own calls count, so what the runtime allocates for itself is never a leak. They are followed
+//! during a pause too, since a missed `hipFree` would look like one.
 
 mod effects;
 mod stacks;
@@ -12,27 +11,22 @@ use std::sync::Mutex;
 pub use effects::Effect;
 use effects::Family;
 use rocprof_recorder::guest::lock;
-use rocprof_recorder::library::Library;
 use rocprof_recorder::{Recorder, context, now};
 use rocprof_records::{Acquired, Released, Resource, TextId};
 use rustc_hash::FxHashMap;
 use stacks::Stacks;
 
-use crate::hip::Arguments;
+use crate::hip::{Arguments, Hip, ResultVariable};
 
-/// HIP does not tell a tool whether a call succeeded, and a program's variable may already hold the address that
-/// it is about to get again. So the variable holds this for the length of the call.
-const UNWRITTEN: u64 = u64::MAX;
-
-pub struct Ledger {
-    /// Held while a record is published, so that records come in the order of their totals.
-    books: Mutex<Books>,
+pub struct MemoryTracer {
+    recorder: &'static Recorder,
+    /// Locked while a record is published, so that records come in the order of their totals.
+    allocations: Mutex<Allocations>,
     stacks: Stacks,
-    get_device: Option<extern "C" fn(&mut u32) -> u32>,
 }
 
 #[derive(Default)]
-struct Books {
+struct Allocations {
     held: FxHashMap<(Family, u64), Acquired>,
     device_bytes: FxHashMap<u32, u64>,
     acquired: u64,
@@ -41,71 +35,47 @@ struct Books {
 /// A call in progress that may give the program something.
 #[derive(Clone, Copy)]
 pub struct Acquiring {
-    result: *mut u64,
-    previous: u64,
+    result: ResultVariable,
     resource: Resource,
-    bytes: u64,
     device: u32,
 }
 
-impl Ledger {
-    pub fn new(hip: &Library) -> Self {
-        // SAFETY: that is its type.
-        Self { books: Mutex::default(), stacks: Stacks::new(hip), get_device: unsafe { hip.function(c"hipGetDevice") } }
+impl MemoryTracer {
+    pub fn new(recorder: &'static Recorder, hip: &Hip) -> Self {
+        Self { recorder, allocations: Mutex::default(), stacks: Stacks::new(&hip.library) }
     }
 
-    /// A release is recorded here, before another thread can be given the same address.
-    ///
-    /// # Safety
-    /// `arguments` must be those of a call with this `effect`. [`Self::exit`] must get the result.
-    pub unsafe fn enter(&self, recorder: &Recorder, effect: Effect, arguments: Arguments) -> Option<Acquiring> {
+    /// A release is recorded here, before another thread can be given the same address. [`Self::exit`] must get the
+    /// result.
+    pub fn enter(&self, hip: &Hip, effect: Effect, arguments: Arguments) -> Option<Acquiring> {
         match effect {
-            // SAFETY: passed on from the caller. The pointer is null or valid, as HIP demands.
-            Effect::Acquire { resource, result, size } => unsafe {
-                let (bytes, device) = (size.bytes(arguments), self.current_device());
-                let result = std::ptr::NonNull::new(arguments.word(result) as *mut u64)?.as_ptr();
-                let previous = result.read_unaligned();
-                result.write_unaligned(UNWRITTEN);
-                return Some(Acquiring { result, previous, resource, bytes, device });
-            },
-            // SAFETY: passed on from the caller.
-            Effect::Release(family) => lock(&self.books).release(recorder, (family, unsafe { arguments.word(0) })),
+            Effect::Acquire { resource, result, .. } => {
+                return Some(Acquiring {
+                    device: hip.current_device(),
+                    result: arguments.result_variable(result)?,
+                    resource,
+                });
+            }
+            Effect::Release(family) => lock(&self.allocations).release(self.recorder, (family, arguments.word(0))),
             Effect::Reset => {
-                let (device, mut books) = (self.current_device(), lock(&self.books));
-                let on_device = books.held.iter().filter(|(_, held)| held.device == device);
+                let (device, mut allocations) = (hip.current_device(), lock(&self.allocations));
+                let on_device = allocations.held.iter().filter(|(_, held)| held.device == device);
                 let keys: Vec<_> = on_device.map(|(&key, _)| key).collect();
-                keys.into_iter().for_each(|key| books.release(recorder, key));
+                keys.into_iter().for_each(|key| allocations.release(self.recorder, key));
             }
         }
         None
     }
 
-    /// # Safety
-    /// The call must not have returned.
-    pub unsafe fn exit(&self, recorder: &Recorder, function: TextId, call: Acquiring) {
-        let Acquiring { result, previous, resource, bytes, device } = call;
-        // SAFETY: `enter` wrote there.
-        match unsafe { result.read_unaligned() } {
-            // SAFETY: as above.
-            UNWRITTEN => unsafe { result.write_unaligned(previous) },
-            0 => {}
-            handle => {
-                let (stack, thread) = (self.stacks.current(recorder), context::current().thread);
-                let new = Acquired { handle, bytes, stack, resource, function, device, thread, ..Acquired::default() };
-                lock(&self.books).acquire(recorder, new);
-            }
-        }
-    }
-
-    /// Only on entry, where the program's call is about to overwrite HIP's last error anyway.
-    fn current_device(&self) -> u32 {
-        let mut device = 0;
-        self.get_device.map(|get_device| get_device(&mut device));
-        device
+    pub fn exit(&self, Acquiring { result, resource, device }: Acquiring, function: TextId, bytes: u64) {
+        let Some(handle) = result.finish() else { return };
+        let (stack, thread) = (self.stacks.current(self.recorder), context::current().thread);
+        let new = Acquired { handle, bytes, stack, resource, function, device, thread, ..Acquired::default() };
+        lock(&self.allocations).acquire(self.recorder, new);
     }
 }
 
-impl Books {
+impl Allocations {
     fn acquire(&mut self, recorder: &Recorder, new: Acquired) {
         let key = (Family::of(new.resource), new.handle);
         // A capture into an existing graph returns that graph.

@@ -8,24 +8,22 @@
 //!
 //! The GPU decrements the program's signal exactly once in every case, and we never store to it.
 
-mod harvester;
 mod in_flight;
 mod program_signals;
 mod timer;
 
-pub use harvester::{Harvester, catch_up, drain, start};
 pub use in_flight::InFlight;
-pub use program_signals::{ProgramSignals, hook};
+pub use program_signals::ProgramSignals;
 use rocprof_records::{Caveats, Completed};
 pub use timer::Timer;
 
-use crate::runtime::{Runtime, Signal, Times};
+use crate::hsa::{Runtime, Signal, Times};
 
 /// A dispatch that is being timed.
 #[derive(Clone, Copy, Debug)]
 struct Timed {
     id: u64,
-    source: Source,
+    times_in: TimesIn,
     caveats: Caveats,
     /// It starts only after every earlier packet of its queue has finished.
     is_ordered: bool,
@@ -33,7 +31,7 @@ struct Timed {
 
 /// Where a dispatch's times will be.
 #[derive(Clone, Copy, Debug)]
-enum Source {
+enum TimesIn {
     Ours(OwnSignal),
     /// In our signal, which stands in for the program's.
     Swapped(OwnSignal, Signal),
@@ -62,8 +60,4 @@ fn completed(runtime: &Runtime, id: u64, caveats: Caveats, times: Times, raw: [u
     let (start, end) = (runtime.nanoseconds(times.start), runtime.nanoseconds(times.end));
     let is_bad = raw[0] == 0 || raw[1] < raw[0] || raw[1] == last_end || end < start;
     Completed { id, start, end, caveats: caveats.with(Caveats::BAD_TIMES, is_bad), reserved: 0 }
-}
-
-fn abandoned(id: u64) -> Completed {
-    Completed { id, caveats: Caveats::ABANDONED, ..Completed::default() }
 }

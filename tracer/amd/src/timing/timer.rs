@@ -1,14 +1,12 @@
-//! The doorbell's part of timing: gives a dispatch a signal, and notes it for the harvester.
+//! The doorbell's part of timing: gives a dispatch a signal, and notes it for the poller.
 
 use std::collections::VecDeque;
 
 use rocprof_records::{Caveats, Completed};
 
-use super::{OwnSignal, Source, Timed};
-use crate::Backend;
-use crate::agents::Gpu;
-use crate::packet::Packet;
-use crate::runtime::Runtime;
+use super::program_signals::ProgramSignals;
+use super::{OwnSignal, Timed, TimesIn};
+use crate::hsa::{Gpu, Packet};
 
 /// Signals that a queue starts with, and that a doorbell makes at once if it finds none.
 const BATCH: usize = 256;
@@ -16,6 +14,8 @@ const BATCH: usize = 256;
 const MAX_SPARE: usize = 4096;
 
 pub struct Timer {
+    signals: &'static ProgramSignals,
+    gpu: Gpu,
     pub(super) spare: Vec<OwnSignal>,
     pub(super) submitted: Vec<Timed>,
     /// How many signals should be spare. It grows with demand.
@@ -25,59 +25,49 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn new(runtime: &Runtime) -> Self {
-        let spare = OwnSignal::make(runtime, BATCH).collect();
-        Self { spare, submitted: Vec::new(), wanted_spare: BATCH / 2, after_our_barrier: false }
+    pub fn new(signals: &'static ProgramSignals, gpu: Gpu) -> Self {
+        let spare = OwnSignal::make(signals.runtime, BATCH).collect();
+        Self { signals, gpu, spare, submitted: Vec::new(), wanted_spare: BATCH / 2, after_our_barrier: false }
     }
 
     /// Appends `packet` to `out`, changed and followed by whatever it takes to time it.
     #[inline]
-    pub fn time(
-        &mut self,
-        backend: &Backend,
-        gpu: Gpu,
-        id: u64,
-        caveats: Caveats,
-        mut packet: Packet,
-        out: &mut VecDeque<Packet>,
-    ) {
+    pub fn time(&mut self, id: u64, caveats: Caveats, mut packet: Packet, out: &mut VecDeque<Packet>) {
         let (is_ordered, program_signal) = (packet.has_barrier_bit(), packet.completion_signal());
         let caveats = caveats.with(Caveats::OVERLAP_LOST, self.after_our_barrier && !is_ordered);
-        let is_busy = self.pass(backend, &packet);
-        let source = match program_signal {
-            Some(signal) if !is_ordered && !is_busy && backend.runtime.load(signal) == 1 => {
-                backend.program_signals.borrow(signal, gpu, id, caveats);
+        let is_busy = self.pass(&packet);
+        let times_in = match program_signal {
+            Some(signal) if !is_ordered && !is_busy && self.signals.runtime.load(signal) == 1 => {
+                self.signals.borrow(signal, self.gpu, id, caveats);
                 out.push_back(packet);
-                Source::Borrowed(signal)
+                TimesIn::Borrowed(signal)
             }
             _ => {
-                let Some(ours) = self.spare.pop().or_else(|| self.restock(&backend.runtime)) else {
-                    backend
-                        .recorder
-                        .publish(&Completed { id, caveats: Caveats::BAD_TIMES, ..Completed::default() }, &[]);
+                let Some(ours) = self.spare.pop().or_else(|| self.restock()) else {
+                    self.signals.runtime.recorder.publish(&Completed::at(id, 0, 0), &[]);
                     return out.push_back(packet);
                 };
                 packet.set_completion_signal(ours.signal);
                 out.push_back(packet);
-                program_signal.map_or(Source::Ours(ours), |signal| {
-                    backend.program_signals.swap(signal, gpu, ours.signal);
+                program_signal.map_or(TimesIn::Ours(ours), |signal| {
+                    self.signals.swap(signal, self.gpu, ours.signal);
                     out.push_back(Packet::forwarding_barrier(signal));
                     self.after_our_barrier = true;
-                    Source::Swapped(ours, signal)
+                    TimesIn::Swapped(ours, signal)
                 })
             }
         };
-        self.submitted.push(Timed { id, source, caveats, is_ordered });
+        self.submitted.push(Timed { id, times_in, caveats, is_ordered });
     }
 
     /// Notes any packet of the program's. Returns whether an unfinished dispatch has the same signal.
     #[inline]
-    pub fn pass(&mut self, backend: &Backend, packet: &Packet) -> bool {
+    pub fn pass(&mut self, packet: &Packet) -> bool {
         self.after_our_barrier = false;
-        packet.completion_signal().is_some_and(|signal| backend.program_signals.reuse(backend, signal))
+        packet.completion_signal().is_some_and(|signal| self.signals.reuse(signal))
     }
 
-    /// Whether there are dispatches that the harvester has not seen.
+    /// Whether there are dispatches that the poller has not seen.
     #[inline]
     pub fn has_news(&self) -> bool {
         !self.submitted.is_empty()
@@ -89,9 +79,9 @@ impl Timer {
     }
 
     #[cold]
-    fn restock(&mut self, runtime: &Runtime) -> Option<OwnSignal> {
+    fn restock(&mut self) -> Option<OwnSignal> {
         self.wanted_spare = MAX_SPARE.min(2 * self.wanted_spare);
-        self.spare.extend(OwnSignal::make(runtime, BATCH));
+        self.spare.extend(OwnSignal::make(self.signals.runtime, BATCH));
         self.spare.pop()
     }
 }

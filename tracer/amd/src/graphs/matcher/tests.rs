@@ -2,13 +2,11 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rocprof_records::Dag;
-use rocprof_records::GraphNode;
+use rocprof_records::{Dag, GraphNode};
 
 use super::*;
-use crate::graphs::arguments::Argument;
-use crate::graphs::executable::Node;
-use crate::graphs::work::{KernelWork, Transfer, Work};
+use crate::graphs::code_object::Argument;
+use crate::graphs::node::{KernelWork, Node, Transfer, Work};
 
 const UNSURE: u32 = UNSURE_NODE;
 
@@ -17,8 +15,8 @@ fn shape(kernel: u32) -> Shape {
 }
 
 fn kernel(kernel: u32, argument: u8) -> Work {
-    let layout = [Argument { offset: 0, size: 1, is_pointer: false }].into();
-    Work::Kernel(KernelWork { shape: shape(kernel), name: TextId(kernel), layout, values: vec![argument] })
+    let signature = [Argument { offset: 0, size: 1, is_pointer: false }].into();
+    Work::Kernel(KernelWork { shape: shape(kernel), name: TextId(kernel), signature, values: vec![argument] })
 }
 
 /// 16 bytes at `start`, in an allocation at 1000.
@@ -33,11 +31,11 @@ fn fill(start: u64) -> Work {
 fn matcher(nodes: impl IntoIterator<Item = (Work, Vec<u32>)>) -> Matcher {
     let nodes: Vec<_> = nodes.into_iter().map(|(work, before)| Node::new(GraphNode::default(), before, work)).collect();
     let dag = Dag::new(nodes.iter().map(|node| (&node.record, &node.dependencies[..]))).unwrap();
-    Matcher::new(Arc::new(Plan::new(Arc::new(dag), &nodes)))
+    Matcher::new(Arc::new(NodeIndex::new(Arc::new(dag), &nodes)))
 }
 
 fn dispatch(matcher: &mut Matcher, kernel: u32, argument: u8) -> u32 {
-    // SAFETY: every layout here is this one byte.
+    // SAFETY: every signature here is this one byte.
     matcher.kernel(&shape(kernel), unsafe { Buffer::new(&argument) })
 }
 

@@ -1,0 +1,118 @@
+//! The doorbell's part of counting: the packets that go around a queue's dispatches, as drawn in `serializer`.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rocprof_aqlprofile::Packets;
+use rocprof_recorder::KnownKernel;
+use rocprof_recorder::guest::lock;
+use rocprof_records::Caveats;
+
+use crate::hsa::{Packet, Signal};
+use crate::worker::Worker;
+
+/// A queue needs no more than these however many dispatches wait, since it runs them in order.
+#[derive(Clone, Copy)]
+pub(super) struct Signals {
+    /// Each goes down by one when a kernel takes a step.
+    pub measured_steps: Signal,
+    pub unmeasured_steps: Signal,
+    /// A gate is open at 0. Measurements alternate between two, so that the next can be closed before this one opens.
+    pub measured_gates: [Signal; 2],
+    pub unmeasured_gate: Signal,
+}
+
+pub struct CounterPackets {
+    pub(super) signals: Signals,
+    commands: Packets,
+    is_exclusive: bool,
+    worker: &'static Worker,
+    /// Each measured dispatch locks this on its way to the GPU.
+    waiting: Mutex<Waiting>,
+    /// The program let a kernel overlap an earlier one of this queue, which our packets prevent.
+    pub(super) has_lost_overlap: AtomicBool,
+}
+
+#[derive(Default)]
+struct Waiting {
+    count: usize,
+    /// The measured dispatches whose values are not published yet, oldest first.
+    dispatches: VecDeque<(u64, &'static KnownKernel)>,
+    is_retired: bool,
+}
+
+impl CounterPackets {
+    pub(super) fn new(signals: Signals, commands: Packets, is_exclusive: bool, worker: &'static Worker) -> Self {
+        let (waiting, has_lost_overlap) = Default::default();
+        Self { signals, commands, is_exclusive, worker, waiting, has_lost_overlap }
+    }
+
+    /// Measures dispatch `id`. `time` appends the packet that it is given, and then perhaps a barrier that tells
+    /// the program, which must not hear of the kernel's end before the counters have been read.
+    pub fn measure(
+        &self,
+        (id, kernel): (u64, &'static KnownKernel),
+        dispatch: Packet,
+        out: &mut VecDeque<Packet>,
+        time: impl FnOnce(Packet, Caveats, &mut VecDeque<Packet>),
+    ) {
+        let Some(number) = self.enlist(id, kernel) else { return time(dispatch, Caveats::NONE, out) };
+        self.note_order(&dispatch);
+        let Signals { measured_steps, measured_gates, .. } = self.signals;
+        out.push_back(dispatch.readiness_barrier(measured_steps));
+        out.push_back(Packet::gate(measured_gates[number % 2]));
+        out.push_back(Packet::commands(self.commands.start));
+        let after_dispatch = out.len() + 1;
+        time(dispatch.with_barrier_bit(), Caveats::NONE.with(Caveats::SERIALIZED, self.is_exclusive), out);
+        let mut stop = Packet::commands(self.commands.stop);
+        stop.set_completion_signal(measured_steps);
+        out.insert(after_dispatch, stop);
+        out.insert(after_dispatch, Packet::commands(self.commands.read));
+        self.worker.wake();
+    }
+
+    /// Keeps a dispatch that is not measured from running beside those that are.
+    pub fn keep_apart(&self, dispatch: Packet, out: &mut VecDeque<Packet>) {
+        if !self.is_exclusive {
+            return out.push_back(dispatch);
+        }
+        self.note_order(&dispatch);
+        let steps = self.signals.unmeasured_steps;
+        let mut enter = Packet::gate(self.signals.unmeasured_gate);
+        enter.set_completion_signal(steps);
+        out.extend([dispatch.readiness_barrier(steps), enter, dispatch, Packet::forwarding_barrier(steps)]);
+    }
+
+    /// A `Completed` must follow its dispatch's values, so only those with lower ids than this may be published.
+    pub fn first_unpublished(&self) -> u64 {
+        self.oldest().map_or(u64::MAX, |(id, _)| id)
+    }
+
+    pub(super) fn oldest(&self) -> Option<(u64, &'static KnownKernel)> {
+        lock(&self.waiting).dispatches.front().copied()
+    }
+
+    pub(super) fn forget_oldest(&self) {
+        lock(&self.waiting).dispatches.pop_front();
+    }
+
+    /// Nothing more is measured or waited for.
+    pub(super) fn retire(&self) {
+        *lock(&self.waiting) = Waiting { is_retired: true, ..Waiting::default() };
+    }
+
+    fn note_order(&self, dispatch: &Packet) {
+        if !dispatch.has_barrier_bit() {
+            self.has_lost_overlap.store(true, Relaxed);
+        }
+    }
+
+    fn enlist(&self, id: u64, kernel: &'static KnownKernel) -> Option<usize> {
+        let mut waiting = Some(lock(&self.waiting)).filter(|waiting| !waiting.is_retired)?;
+        waiting.dispatches.push_back((id, kernel));
+        waiting.count += 1;
+        Some(waiting.count - 1)
+    }
+}

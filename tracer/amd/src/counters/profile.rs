@@ -1,0 +1,84 @@
+//! Works out each selected GPU's events, and has aqlprofile make the commands and buffers that count them.
+#![allow(unsafe_code)]
+
+use std::error::Error;
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
+use hsa_sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT as UNCACHED;
+use rocprof_aqlprofile::{AgentInfo, Aqlprofile, Profile};
+use rocprof_counters::{Definitions, Event, Pass};
+use rocprof_records::CounterLayout;
+
+use crate::hsa::{Gpu, Runtime};
+
+/// `HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG`. Runtimes that refuse it make all memory executable.
+const EXECUTABLE: u32 = 1 << 2;
+
+pub struct GpuEvents {
+    pub gpu: Gpu,
+    library: Aqlprofile,
+    xccs: usize,
+    events: Vec<Event>,
+}
+
+/// The events of each selected GPU that has any. This tells the collector what to make of their values.
+pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
+    let settings = &runtime.recorder.settings;
+    if settings.counters.is_empty() {
+        return Vec::new();
+    }
+    let tools = || -> Result<_, Box<dyn Error>> {
+        // SAFETY: an `hsa_agent_t` is passed as its handle, and we stop before the runtime does.
+        let library = unsafe {
+            let agent_info = runtime.api.hsa_agent_get_info as *const c_void;
+            Aqlprofile::load(std::mem::transmute::<*const c_void, AgentInfo>(agent_info))?
+        };
+        Ok((library, Definitions::load(settings.metrics_path.as_deref())?))
+    };
+    let report = |error: Box<dyn Error>| report_failure(runtime, &error.to_string());
+    let Ok((library, definitions)) = tools().map_err(report) else { return Vec::new() };
+    let resolve = |gpu: &Gpu| -> Result<_, Box<dyn Error>> {
+        let described = library.describe(gpu.agent.handle, gpu.ordinal)?;
+        let Pass { events, layout } =
+            Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
+        runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, layout.to_json().as_bytes());
+        Ok(GpuEvents { gpu: *gpu, library: library.clone(), xccs: layout.xccs(), events })
+    };
+    let selected = runtime.gpus.iter().filter(|gpu| runtime.recorder.filter.selects_gpu(gpu.ordinal));
+    selected.filter_map(|gpu| resolve(gpu).map_err(report).ok()).filter(|gpu| !gpu.events.is_empty()).collect()
+}
+
+pub fn report_failure(runtime: &Runtime, why: &str) {
+    runtime.report_loss(&format!("counters are not collected: {why}"));
+}
+
+/// One queue's profile, with the memory that holds its commands and results.
+pub struct QueueProfile {
+    pub profile: Profile,
+    memory: Vec<NonNull<u8>>,
+}
+
+// SAFETY: only the profile uses the memory, and that can be sent.
+unsafe impl Send for QueueProfile {}
+
+impl QueueProfile {
+    pub fn new(runtime: &Runtime, GpuEvents { gpu, library, xccs, events }: &GpuEvents) -> Result<Self, String> {
+        let mut memory = Vec::new();
+        let allocate = |bytes: usize| {
+            let attempt = |flags| runtime.allocate(UNCACHED, bytes.max(1).next_multiple_of(4096), flags, &[*gpu]);
+            let buffer = attempt(EXECUTABLE).or_else(|| attempt(0)).ok_or("no memory could be had for them")?;
+            memory.push(buffer);
+            Ok(buffer.as_ptr().cast())
+        };
+        // SAFETY: the memory is zeroed, open to this GPU, and freed only with the profile.
+        let profile = unsafe { Profile::new(library, gpu.agent.handle, *xccs, events.clone(), allocate)? };
+        Ok(Self { profile, memory })
+    }
+
+    /// The queue that got its packets must be gone.
+    pub fn free(self, runtime: &Runtime) {
+        // SAFETY: the profile goes with the memory, and no queue holds its packets.
+        self.memory.into_iter().for_each(|memory| unsafe { runtime.free(memory) });
+    }
+}

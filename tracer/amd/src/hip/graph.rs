@@ -1,0 +1,215 @@
+//! The HIP functions and structures through which we read a graph.
+//!
+//! Every call sets the thread's last error, which the program may read next. So they are made only after a
+//! call of the program's has succeeded, with handles that it has just used, and they succeed too.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::null_mut;
+
+use rocprof_recorder::library::Library;
+use rocprof_records::NodeKind;
+
+use super::trace_data::text;
+
+/// The address of a graph, node, executable graph or stream.
+pub type Handle = usize;
+
+/// `hipKernelNodeParams`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct KernelParameters {
+    pub workgroup: [u32; 3],
+    pub extra: usize,
+    pub function: usize,
+    pub workgroups: [u32; 3],
+    pub arguments: usize,
+    pub shared_bytes: u32,
+}
+
+/// `hipMemsetParams`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct FillParameters {
+    pub destination: u64,
+    pub element_bytes: u32,
+    pub height: u64,
+    pub pitch: u64,
+    pub value: u32,
+    pub width: u64,
+}
+
+/// `hipMemcpy3DParms`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CopyParameters {
+    pub source: CopySide,
+    pub destination: CopySide,
+    pub extent: [u64; 3],
+    pub kind: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CopySide {
+    pub array: Handle,
+    pub position: [u64; 3],
+    pub pointer: u64,
+    pub pitch_and_size: [u64; 3],
+}
+
+type Status = c_int;
+type Getter<T> = unsafe extern "C" fn(Handle, *mut T) -> Status;
+type Lister = unsafe extern "C" fn(Handle, *mut Handle, *mut usize) -> Status;
+type CaptureInfo =
+    unsafe extern "C" fn(Handle, *mut u32, *mut u64, *mut Handle, *mut *const Handle, *mut usize) -> Status;
+
+pub struct Getters {
+    /// Major and minor.
+    version: (c_int, c_int),
+    last_error: unsafe extern "C" fn() -> Status,
+    nodes: Lister,
+    dependencies: Lister,
+    node_type: Getter<u32>,
+    child_graph: Getter<Handle>,
+    kernel_parameters: Getter<KernelParameters>,
+    fill_parameters: Getter<FillParameters>,
+    capture_info: CaptureInfo,
+    name_of_host_function: unsafe extern "C" fn(usize, *mut c_void) -> *const c_char,
+    name_of_module_function: unsafe extern "C" fn(usize) -> *const c_char,
+}
+
+impl Getters {
+    /// `None` if `library` lacks one of the functions. This calls HIP, so it must come as a call of the program's
+    /// begins, which then sets the last error anew.
+    pub fn load(library: &Library) -> Option<Self> {
+        // SAFETY: each field has its function's type.
+        unsafe {
+            let mut version = 0;
+            library.function::<unsafe extern "C" fn(*mut c_int) -> Status>(c"hipRuntimeGetVersion")?(&mut version);
+            Some(Self {
+                version: (version / 10_000_000, version / 100_000 % 100),
+                last_error: library.function(c"hipPeekAtLastError")?,
+                nodes: library.function(c"hipGraphGetNodes")?,
+                dependencies: library.function(c"hipGraphNodeGetDependencies")?,
+                node_type: library.function(c"hipGraphNodeGetType")?,
+                child_graph: library.function(c"hipGraphChildGraphNodeGetGraph")?,
+                kernel_parameters: library.function(c"hipGraphKernelNodeGetParams")?,
+                fill_parameters: library.function(c"hipGraphMemsetNodeGetParams")?,
+                capture_info: library.function(c"hipStreamGetCaptureInfo_v2")?,
+                name_of_host_function: library.function(c"hipKernelNameRefByPtr")?,
+                name_of_module_function: library.function(c"hipKernelNameRef")?,
+            })
+        }
+    }
+
+    /// The error that will still be the thread's last if the call that is beginning succeeds.
+    pub fn lasting_error(&self) -> Status {
+        if self.version >= (7, 0) { self.last_error() } else { 0 }
+    }
+
+    pub fn last_error(&self) -> Status {
+        // SAFETY: it has no preconditions.
+        unsafe { (self.last_error)() }
+    }
+
+    pub fn nodes(&self, graph: Live) -> Vec<Live> {
+        list(self.nodes, graph)
+    }
+
+    pub fn dependencies(&self, node: Live) -> Vec<Live> {
+        list(self.dependencies, node)
+    }
+
+    pub fn kind(&self, node: Live) -> NodeKind {
+        let first = u32::from(self.version < (5, 3));
+        match get(self.node_type, node).and_then(|number| number.checked_sub(first)) {
+            Some(0) => NodeKind::KERNEL,
+            Some(1 | 12 | 13) => NodeKind::COPY,
+            Some(8..=11) if self.version < (5, 3) => NodeKind::COPY,
+            Some(10 | 11) if self.version < (5, 5) => NodeKind::COPY,
+            Some(2) => NodeKind::FILL,
+            Some(3) => NodeKind::HOST,
+            Some(4) => NodeKind::CHILD_GRAPH,
+            Some(5) => NodeKind::EMPTY,
+            Some(6) => NodeKind::EVENT_WAIT,
+            Some(7) => NodeKind::EVENT_RECORD,
+            Some(10) => NodeKind::ALLOC,
+            Some(11) => NodeKind::FREE,
+            _ => NodeKind::OTHER,
+        }
+    }
+
+    pub fn child_graph(&self, node: Live) -> Option<Live> {
+        (self.kind(node) == NodeKind::CHILD_GRAPH).then(|| get(self.child_graph, node).map(Live))?
+    }
+
+    pub fn kernel_parameters(&self, node: Live) -> Option<KernelParameters> {
+        (self.kind(node) == NodeKind::KERNEL).then(|| get(self.kernel_parameters, node))?
+    }
+
+    pub fn fill_parameters(&self, node: Live) -> Option<FillParameters> {
+        (self.kind(node) == NodeKind::FILL).then(|| get(self.fill_parameters, node))?
+    }
+
+    /// The graph that `stream` is capturing into, and the node that was captured last if there is just one.
+    pub fn capture(&self, stream: Live) -> Option<(Handle, Option<Handle>)> {
+        const ACTIVE: u32 = 1;
+        const LEGACY_STREAM: Handle = 1;
+        let (mut status, mut id, mut graph, mut last, mut count) = (0, 0, 0, std::ptr::null(), 0);
+        // SAFETY: the stream is live, and HIP points `last` at `count` handles.
+        unsafe {
+            let answered = stream.0 > LEGACY_STREAM
+                && (self.capture_info)(stream.0, &mut status, &mut id, &mut graph, &mut last, &mut count) == 0;
+            (answered && status == ACTIVE).then(|| (graph, (count == 1).then(|| *last)))
+        }
+    }
+
+    /// The kernel's symbol in its code object.
+    ///
+    /// # Safety
+    /// HIP must have accepted `parameters` for a node.
+    pub unsafe fn symbol(&self, parameters: &KernelParameters) -> Option<String> {
+        // SAFETY: like HIP, we take a function that is not a registered host function for a module's.
+        let name = unsafe {
+            let (function, stream) = (parameters.function, null_mut());
+            text((self.name_of_host_function)(function, stream))
+                .or_else(|| text((self.name_of_module_function)(function)))
+        };
+        Some(format!("{}.kd", name?))
+    }
+}
+
+/// A handle that HIP can be asked about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Live(Handle);
+
+impl Live {
+    /// # Safety
+    /// The call in progress on this thread must have used `handle` successfully, and it may be used only until
+    /// that call returns.
+    pub unsafe fn new(handle: Handle) -> Self {
+        Self(handle)
+    }
+
+    pub fn handle(self) -> Handle {
+        self.0
+    }
+}
+
+fn get<T: Default>(getter: Getter<T>, of: Live) -> Option<T> {
+    let mut answer = T::default();
+    // SAFETY: the handle is live, and of the kind that the getter is for.
+    (unsafe { getter(of.0, &mut answer) } == 0).then_some(answer)
+}
+
+fn list(lister: Lister, of: Live) -> Vec<Live> {
+    let mut count = 0;
+    // SAFETY: the handle is live; the first call only counts, and the second writes at most `count` handles.
+    unsafe {
+        lister(of.0, null_mut(), &mut count);
+        let mut handles = vec![0; count];
+        let listed = count > 0 && lister(of.0, handles.as_mut_ptr(), &mut count) == 0;
+        handles.into_iter().filter(|_| listed).map(Live).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! The program's copy of HIP.
+#![allow(unsafe_code)]
+
+use std::ffi::c_char;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rocprof_recorder::guest::lock;
+use rocprof_recorder::library::{Library, loaded_files};
+
+use super::trace_data::{Arguments, text};
+
+/// ROCm 7.2 has 449.
+const MAX_FUNCTIONS: u32 = 4096;
+
+pub struct Hip {
+    pub library: Library,
+    /// Releases are told apart by the functions that they have.
+    pub is_5_2: bool,
+    pub is_before_5_5: bool,
+    pub is_7_or_later: bool,
+    command_name: Option<extern "C" fn(u32) -> *const c_char>,
+    get_device: Option<extern "C" fn(&mut u32) -> u32>,
+    name_of_host_function: Option<unsafe extern "C" fn(u64, u64) -> *const c_char>,
+    name_of_module_function: Option<unsafe extern "C" fn(u64) -> *const c_char>,
+    /// The address of the word in which HIP keeps our callback, and that callback.
+    callback_slot: Mutex<Option<(usize, usize)>>,
+}
+
+/// Whose kernel a dispatch runs. HIP copies and fills with kernels of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KernelOwner {
+    Program,
+    Copy,
+    Fill,
+    /// Other work of HIP's, such as setting up the device's heap.
+    Runtime,
+}
+
+impl KernelOwner {
+    #[inline]
+    pub fn of(symbol: &str) -> Self {
+        match symbol.strip_prefix("__amd_rocclr_") {
+            None => Self::Program,
+            Some(name) if name.starts_with("copy") => Self::Copy,
+            Some(name) if name.starts_with("fill") => Self::Fill,
+            Some(_) => Self::Runtime,
+        }
+    }
+}
+
+impl Hip {
+    pub fn find() -> Option<Self> {
+        let library = Library::find_loaded("libamdhip64")?;
+        // SAFETY: each field has its function's type, and the other functions are never called.
+        unsafe {
+            let exports = |name| library.function::<extern "C" fn()>(name).is_some();
+            Some(Self {
+                is_5_2: !exports(c"hipRegisterTracerCallback"),
+                is_before_5_5: !exports(c"hipGraphAddMemAllocNode"),
+                is_7_or_later: exports(c"hipLaunchKernelExC"),
+                command_name: library.function(c"hipGetCmdName"),
+                get_device: library.function(c"hipGetDevice"),
+                name_of_host_function: library.function(c"hipKernelNameRefByPtr"),
+                name_of_module_function: library.function(c"hipKernelNameRef"),
+                callback_slot: Mutex::default(),
+                library,
+            })
+        }
+    }
+
+    /// By the ids that HIP's callbacks get.
+    pub fn function_names(&self) -> Option<Vec<&'static str>> {
+        // SAFETY: that is its type.
+        let name_of: extern "C" fn(u32) -> *const c_char = unsafe { self.library.function(c"hipApiName") }?;
+        // SAFETY: it answers any id with a string constant, and the library stays loaded.
+        let name = |id| unsafe { text(name_of(id)) }.unwrap_or("unknown");
+        Some((0..=(0..MAX_FUNCTIONS).rfind(|&id| name(id) != "unknown")?).map(name).collect())
+    }
+
+    /// What HIP calls an OpenCL command type.
+    pub fn command_name(&self, command: u32) -> &'static str {
+        // SAFETY: it answers any command with a string constant.
+        self.command_name.and_then(|name_of| unsafe { text(name_of(command)) }).unwrap_or_default()
+    }
+
+    /// Only as a call of the program's begins, which is about to overwrite HIP's last error anyway.
+    pub fn current_device(&self) -> u32 {
+        let mut device = 0;
+        self.get_device.map(|get_device| get_device(&mut device));
+        device
+    }
+
+    /// The symbol, without `.kd`, behind the host function or `hipFunction_t` that a launch call takes first.
+    pub fn launched_kernel(&self, arguments: Arguments, is_from_module: bool) -> Option<&str> {
+        let function = Some(arguments.word(0)).filter(|&function| function != 0)?;
+        // SAFETY: HIP is about to use the function in the same way, and keeps the name while its module is loaded.
+        unsafe {
+            text(if is_from_module {
+                self.name_of_module_function?(function)
+            } else {
+                self.name_of_host_function?(function, 0)
+            })
+        }
+    }
+
+    /// Runs `register`, which gives HIP `callback`, and returns whether that replaced another tool's.
+    ///
+    /// HIP keeps one callback, and tells neither tool when a second one registers. So that no trace is silently short,
+    /// we find the word of HIP's data that holds ours, and look at it before and after.
+    pub fn register_callback(&self, callback: usize, register: impl FnOnce()) -> bool {
+        let files = loaded_files();
+        let data = files.iter().filter(|file| file.path == self.library.path).flat_map(|file| &file.writable);
+        let words = data.flat_map(|Range { start, end }| (start.next_multiple_of(8)..end - 7).step_by(8));
+        let before: Vec<usize> = words.clone().map(read_data).collect();
+        register();
+        let slot = words.zip(before).find(|&(address, _)| read_data(address) == callback);
+        *lock(&self.callback_slot) = slot.map(|(address, _)| (address, callback));
+        slot.is_some_and(|(_, before)| ![0, callback].contains(&before))
+    }
+
+    /// True once, if another tool has replaced our callback.
+    pub fn has_lost_callback(&self) -> bool {
+        lock(&self.callback_slot).take_if(|&mut (address, callback)| read_data(address) != callback).is_some()
+    }
+}
+
+fn read_data(address: usize) -> usize {
+    // SAFETY: it is an aligned word of HIP's data, which stays loaded.
+    unsafe { (address as *const usize).read_volatile() }
+}

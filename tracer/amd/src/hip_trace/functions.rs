@@ -1,0 +1,134 @@
+//! What each of HIP's functions does. Numbers are words of its [`Arguments`].
+
+use std::sync::OnceLock;
+
+use rocprof_recorder::Recorder;
+use rocprof_records::{TextId, Traced};
+
+use crate::graphs::GraphCall;
+use crate::hip::{Arguments, Size};
+use crate::memory::Effect;
+
+pub struct Function {
+    /// HIP copies every string argument for a tool that wants arguments, and never frees the copy.
+    pub needs_arguments: bool,
+    pub(super) action: Action,
+    /// What it copies, fills or allocates.
+    pub(super) size: Size,
+    pub(super) event: Option<usize>,
+    pub(super) effect: Option<Effect>,
+    pub(super) graph_call: Option<GraphCall>,
+    stream: Option<usize>,
+    /// It is a copy or fill that takes no stream.
+    uses_null_stream: bool,
+    name: &'static str,
+    text: OnceLock<TextId>,
+}
+
+/// Each of these takes its object first: a copy its destination, and a launch its kernel or executable graph.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Other,
+    Copy {
+        source: usize,
+    },
+    LaunchKernel,
+    LaunchModuleKernel,
+    /// It names its kernels in some other way.
+    LaunchOtherKernel,
+    LaunchGraph,
+    Instantiate,
+    DestroyExecutable,
+    DestroyStream,
+}
+
+impl Function {
+    pub fn new(name: &'static str, trace: Traced) -> Self {
+        let (stem, is_recorded) = (name.trim_start_matches("hip"), trace.has(Traced::HIP_API));
+        let (action, effect) = (action(stem), Effect::of(name));
+        let graph_call = GraphCall::named(name).filter(|_| trace.has(Traced::GRAPHS));
+        let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some());
+        let event = event_word(stem).filter(|_| is_recorded);
+        let size = match effect {
+            Some(Effect::Acquire { size, .. }) => Some(size),
+            _ => transfer_size(stem).filter(|_| is_recorded),
+        };
+        let is_transfer = ["Memcpy", "Memset", "DrvMemcpy"].iter().any(|start| stem.starts_with(start));
+        let has_places = stream.or(event).is_some() || size.is_some() || effect.is_some() || graph_call.is_some();
+        Self {
+            needs_arguments: has_places || action == Action::LaunchGraph,
+            action,
+            size: size.unwrap_or(Size::Bytes(&[])),
+            event,
+            effect,
+            graph_call,
+            stream,
+            uses_null_stream: is_transfer && !stem.ends_with("Async"),
+            name,
+            text: OnceLock::new(),
+        }
+    }
+
+    pub fn text(&self, recorder: &Recorder) -> TextId {
+        *self.text.get_or_init(|| recorder.text(self.name))
+    }
+
+    /// The handle of the stream that a call names or implies.
+    #[inline]
+    pub fn stream(&self, arguments: Arguments) -> Option<u64> {
+        self.stream.map(|word| arguments.word(word)).or(self.uses_null_stream.then_some(0))
+    }
+}
+
+fn action(stem: &str) -> Action {
+    match stem.trim_end_matches("Async") {
+        "Memcpy" | "MemcpyWithStream" | "MemcpyToSymbol" | "MemcpyFromSymbol" => Action::Copy { source: 1 },
+        "MemcpyHtoD" | "MemcpyDtoH" | "MemcpyDtoD" => Action::Copy { source: 1 },
+        "MemcpyPeer" | "Memcpy2D" => Action::Copy { source: 2 },
+        "LaunchKernel" | "ExtLaunchKernel" | "LaunchCooperativeKernel" => Action::LaunchKernel,
+        "ModuleLaunchKernel" | "ExtModuleLaunchKernel" | "HccModuleLaunchKernel" => Action::LaunchModuleKernel,
+        "GraphLaunch" => Action::LaunchGraph,
+        "GraphExecDestroy" => Action::DestroyExecutable,
+        "StreamDestroy" => Action::DestroyStream,
+        other if other.starts_with("GraphInstantiate") => Action::Instantiate,
+        other if other.contains("Launch") && other != "LaunchHostFunc" => Action::LaunchOtherKernel,
+        _ => Action::Other,
+    }
+}
+
+fn transfer_size(stem: &str) -> Option<Size> {
+    Some(match stem.trim_end_matches("Async") {
+        "MemcpyPeer" => Size::Bytes(&[4]),
+        "Memcpy2D" => Size::Bytes(&[4, 5]),
+        "Memset2D" => Size::Bytes(&[3, 4]),
+        "Memset" | "MemsetD8" => Size::Items(1),
+        "MemsetD16" => Size::Items(2),
+        "MemsetD32" => Size::Items(4),
+        other => matches!(action(other), Action::Copy { .. }).then_some(Size::Items(1))?,
+    })
+}
+
+fn stream_word(stem: &str) -> Option<usize> {
+    Some(match stem {
+        "StreamSynchronize" | "StreamQuery" | "StreamWaitEvent" | "StreamDestroy" | "StreamAddCallback" => 0,
+        "StreamBeginCapture" | "StreamEndCapture" | "LaunchHostFunc" => 0,
+        "GraphLaunch" | "FreeAsync" | "EventRecord" | "EventRecordWithFlags" => 1,
+        "MemcpyDtoDAsync" | "MemcpyDtoHAsync" | "MemcpyHtoDAsync" | "MallocAsync" | "MemPrefetchAsync" => 3,
+        "MemsetAsync" | "MemsetD8Async" | "MemsetD16Async" | "MemsetD32Async" => 3,
+        "MemcpyAsync" | "MemcpyWithStream" | "MallocFromPoolAsync" => 4,
+        "ModuleLaunchKernel" | "ExtModuleLaunchKernel" | "HccModuleLaunchKernel" | "ModuleLaunchCooperativeKernel" => 5,
+        "Memset2DAsync" | "MemcpyPeerAsync" | "MemcpyToSymbolAsync" | "MemcpyFromSymbolAsync" => 5,
+        "LaunchKernel" | "ExtLaunchKernel" | "LaunchCooperativeKernel" | "Memcpy2DAsync" => 7,
+        "Memset3DAsync" => 8,
+        "Memcpy3DAsync" => 21,
+        _ => return None,
+    })
+}
+
+fn event_word(stem: &str) -> Option<usize> {
+    match stem {
+        "EventRecord" | "EventRecordWithFlags" | "EventSynchronize" | "EventQuery" | "EventDestroy" => Some(0),
+        "StreamWaitEvent" => Some(1),
+        _ => None,
+    }
+}

@@ -1,0 +1,169 @@
+//! HIP's calls, and the operations that it reports. Every call passes [`HipTracer::enter`] and [`HipTracer::exit`].
+
+mod functions;
+mod operations;
+mod signal_handlers;
+mod streams;
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+
+use functions::{Action, Function};
+use operations::{Operations, Origin};
+use rocprof_recorder::context::{self, Context};
+use rocprof_records::{Api, ApiCall, TextId, Traced};
+pub use signal_handlers::SignalHandlers;
+use streams::Streams;
+
+use crate::api_call::{OpenCall, is_untraced, untraced};
+use crate::graphs::{GraphLaunches, GraphTracer};
+use crate::hip::{Arguments, Hip, probe};
+use crate::hsa::Runtime;
+use crate::memory::{Acquiring, MemoryTracer};
+
+pub struct HipTracer {
+    pub hip: Hip,
+    pub operations: Option<Operations>,
+    pub signal_handlers: SignalHandlers,
+    runtime: &'static Runtime,
+    /// These two are found at the first call, when HIP is sure to have started.
+    functions: OnceLock<Vec<Function>>,
+    entry_word: OnceLock<Option<usize>>,
+    streams: Streams,
+    memory: Option<MemoryTracer>,
+    graphs: Option<GraphTracer>,
+}
+
+/// What a call's exit needs to know of its entry.
+#[derive(Clone, Copy)]
+struct CallInProgress {
+    function: &'static Function,
+    /// `None` if the call gets no record.
+    open: Option<OpenCall>,
+    origin: Origin,
+    event: u64,
+    acquiring: Option<Acquiring>,
+    expected_error: Option<i32>,
+}
+
+thread_local! {
+    static CURRENT: Cell<Option<CallInProgress>> = const { Cell::new(None) };
+}
+
+impl HipTracer {
+    pub fn new(hip: Hip, runtime: &'static Runtime, launches: &'static GraphLaunches) -> Self {
+        let (signal_handlers, functions, entry_word, streams) = Default::default();
+        let operations = runtime.traces(Traced::HIP_ACTIVITY).then(|| Operations::new(runtime));
+        let memory = runtime.traces(Traced::MEMORY).then(|| MemoryTracer::new(runtime.recorder, &hip));
+        let graphs = runtime.traces(Traced::GRAPHS).then(|| GraphTracer::new(runtime, launches));
+        Self { hip, operations, signal_handlers, runtime, functions, entry_word, streams, memory, graphs }
+    }
+
+    /// The function `id`, if a call to it on this thread is the program's own: not ours, and not one that HIP makes
+    /// to itself. Passing over those also keeps HIP from forgetting the outer call's ticket.
+    #[inline]
+    pub fn wanted(&self, id: u32) -> Option<&Function> {
+        if is_untraced() || self.is_in_call() {
+            return None;
+        }
+        let describe_all = || {
+            let names = self.hip.function_names().or_else(|| self.give_up("it does not name its functions"));
+            names.into_iter().flatten().map(|name| Function::new(name, self.runtime.recorder.settings.trace)).collect()
+        };
+        self.functions.get_or_init(describe_all).get(id as usize)
+    }
+
+    #[inline]
+    pub fn is_in_call(&self) -> bool {
+        CURRENT.get().is_some()
+    }
+
+    /// See [`probe`].
+    #[inline]
+    pub fn entry_word(&self) -> Option<usize> {
+        let why = "its trace data has a layout that this release cannot find";
+        *self.entry_word.get_or_init(|| probe::find_entry_word(&self.hip).or_else(|| self.give_up(why)))
+    }
+
+    /// `arguments` are read only if the function [needs them](Function::needs_arguments).
+    #[inline]
+    pub fn enter(&self, function: &'static Function, arguments: Arguments) {
+        let recorder = self.runtime.recorder;
+        untraced(|| {
+            let (memory, graphs) =
+                (self.memory.as_ref().zip(function.effect), self.graphs.as_ref().zip(function.graph_call));
+            let acquiring = memory.and_then(|(memory, effect)| memory.enter(&self.hip, effect, arguments));
+            let mut origin = Origin::default();
+            let event = function.event.map_or(0, |word| arguments.word(word));
+            origin.bytes = arguments.bytes(function.size);
+            let open = self.runtime.traces(Traced::HIP_API).then(|| {
+                origin.stream_plus_one = function.stream(arguments).map_or(0, |it| self.streams.number(it) + 1);
+                context::update(|context| context.stream_plus_one = origin.stream_plus_one);
+                self.operations.as_ref().inspect(|it| it.enter(&self.hip, function.action, arguments, &mut origin));
+                OpenCall::begin(recorder)
+            });
+            let open = open.flatten();
+            origin.correlation = open.map(|call| call.correlation);
+            match function.action {
+                Action::DestroyStream => self.streams.forget(arguments.word(0)),
+                Action::LaunchGraph if self.hip.is_7_or_later => self.signal_handlers.begin_launch(arguments.word(0)),
+                Action::DestroyExecutable if !self.signal_handlers.wait_for_launches(arguments.word(0)) => {
+                    recorder
+                        .warn("a graph was destroyed while it ran; HIP 7 can crash when it ends, if calls are traced");
+                }
+                _ => {}
+            }
+            let expected_error = graphs.and_then(|(graphs, call)| graphs.enter(&self.hip, call, arguments));
+            CURRENT.set(Some(CallInProgress { function, open, origin, event, acquiring, expected_error }));
+        });
+    }
+
+    #[inline]
+    pub fn exit(&self, arguments: Arguments) {
+        let Some(CallInProgress { function, open, origin, event, acquiring, expected_error }) = CURRENT.take() else {
+            return;
+        };
+        let (recorder, Origin { stream_plus_one, bytes, .. }) = (self.runtime.recorder, origin);
+        untraced(|| {
+            if let Some(call) = open {
+                let function = function.text(recorder);
+                call.end(
+                    recorder,
+                    ApiCall { api: Api::HIP, function, stream_plus_one, event, bytes, ..ApiCall::default() },
+                );
+            }
+            context::update(|it| *it = Context { stream_plus_one: 0, api: Api::NONE, operation: TextId::NONE, ..*it });
+            if let Some((graphs, call)) = self.graphs.as_ref().zip(function.graph_call) {
+                graphs.exit(call, arguments, function.stream(arguments), expected_error);
+            }
+            match (function.action, &self.operations) {
+                (Action::LaunchGraph, _) => self.signal_handlers.end_launch(),
+                (Action::Instantiate, Some(operations)) => operations.note_executable(arguments),
+                _ => {}
+            }
+            if let Some((memory, acquiring)) = self.memory.as_ref().zip(acquiring) {
+                memory.exit(acquiring, function.text(recorder), bytes);
+            }
+        });
+    }
+
+    /// HIP will report the operations of the call in progress, if there is one, under `ticket`.
+    #[inline]
+    pub fn bind_ticket(&self, ticket: u64) {
+        self.operations.as_ref().inspect(|it| it.remember(ticket, CURRENT.get().map(|call| call.origin)));
+    }
+
+    /// At the process's exit.
+    pub fn finish(&self) {
+        if self.hip.has_lost_callback() {
+            self.runtime
+                .report_loss("another tool took HIP's one tracer callback, so HIP events from then on are missing");
+        }
+        self.operations.as_ref().inspect(|operations| operations.wait_for_reports());
+    }
+
+    pub fn give_up<T>(&self, why: &str) -> Option<T> {
+        self.runtime.report_loss(&format!("the calls of {} cannot be traced: {why}", self.hip.library.path.display()));
+        None
+    }
+}

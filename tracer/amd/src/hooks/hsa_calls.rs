@@ -1,0 +1,92 @@
+//! `--hsa-api`: a wrapper for every function in the runtime's tables.
+//!
+//! The wrappers go on last, above our other hooks, so the trace shows the program's calls with the program's
+//! arguments. Our own calls use the tables as they were before any hook.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::mem::offset_of;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use hsa_sys::{Api, for_each_function, hsa_status_t};
+use rocprof_recorder::guest::guard;
+use rocprof_records::ApiCall;
+
+use super::table::wrapper;
+use crate::api_call::{OpenCall, is_untraced};
+use crate::backend::Backend;
+
+/// The image extension's functions take at most nine integers or pointers, which are passed on unread. In the C
+/// calling convention a function may ignore arguments.
+type ImageFunction = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64, u64) -> hsa_status_t;
+
+/// These outlast a back end, since a runtime that starts again keeps our wrappers in that table.
+static IMAGE_FUNCTIONS: [AtomicUsize; 14] = [const { AtomicUsize::new(0) }; _];
+
+thread_local! {
+    static CORRELATION: Cell<u64> = const { Cell::new(0) };
+}
+
+/// For the hooks below: the correlation id of the call that they are serving, or 0 if it is not recorded.
+pub fn current_correlation() -> u64 {
+    CORRELATION.get()
+}
+
+pub fn install(api: &mut Api, images: &mut [usize]) {
+    macro_rules! wrap {
+        ($($name:ident)*) => {$(
+            api.$name = wrapper(|backend| backend.hooked_api.$name, |backend, call| {
+                record(backend, offset_of!(Api, $name) / 8, stringify!($name), || call.pass_on())
+            });
+        )*};
+    }
+    macro_rules! wrap_declared {
+        ($(fn $name:ident $arguments:tt $(-> $result:ty)?;)*) => { wrap!($($name)*) };
+    }
+    for_each_function!(wrap_declared);
+    wrap!(hsa_amd_counted_queue_acquire hsa_amd_queue_create);
+    wrap!(hsa_amd_queue_signal_external_semaphore hsa_amd_queue_wait_external_semaphore);
+
+    macro_rules! wrap_images {
+        ($($index:literal $name:ident)*) => {$(
+            // SAFETY: the entry's function is stored below, before the wrapper takes its place.
+            let below = |_: &Backend| unsafe { std::mem::transmute::<usize, ImageFunction>(IMAGE_FUNCTIONS[$index].load(Acquire)) };
+            let ours = wrapper(below, |backend, call| {
+                record(backend, size_of::<Api>() / 8 + $index, stringify!($name), || call.pass_on())
+            }) as usize;
+            if let Some(entry) = images.get_mut($index).filter(|entry| ![0, ours].contains(entry)) {
+                IMAGE_FUNCTIONS[$index].store(std::mem::replace(entry, ours), Release);
+            }
+        )*};
+    }
+    wrap_images! {
+        0 hsa_ext_image_get_capability 1 hsa_ext_image_data_get_info 2 hsa_ext_image_create 3 hsa_ext_image_import
+        4 hsa_ext_image_export 5 hsa_ext_image_copy 6 hsa_ext_image_clear 7 hsa_ext_image_destroy
+        8 hsa_ext_sampler_create 9 hsa_ext_sampler_destroy 10 hsa_ext_image_get_capability_with_layout
+        11 hsa_ext_image_data_get_info_with_layout 12 hsa_ext_image_create_with_layout 13 hsa_ext_sampler_create_v2
+    }
+}
+
+/// Runs and records a call of the function at `place` in the tables.
+#[inline]
+fn record<T>(backend: &Backend, place: usize, name: &str, call: impl FnOnce() -> T) -> T {
+    let (open, result) = (begin(backend), call());
+    open.inspect(|&open| end(backend, open, place, name));
+    result
+}
+
+fn begin(&Backend { runtime, .. }: &Backend) -> Option<OpenCall> {
+    let call =
+        (runtime.is_recording() && !is_untraced()).then(|| guard(|| OpenCall::begin(runtime.recorder))?).flatten();
+    CORRELATION.set(call.map_or(0, |call| call.correlation));
+    call
+}
+
+fn end(backend: &Backend, call: OpenCall, place: usize, name: &str) {
+    let recorder = backend.runtime.recorder;
+    guard(|| {
+        let function = *backend.function_names[place].get_or_init(|| recorder.text(name));
+        call.end(recorder, ApiCall { api: rocprof_records::Api::HSA, function, ..ApiCall::default() });
+    });
+}

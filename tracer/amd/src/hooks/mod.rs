@@ -1,0 +1,12 @@
+//! Every function that a runtime calls. Each finds the [`Backend`](crate::backend::Backend) and hands over to it.
+
+#[macro_use]
+mod table;
+
+mod hip;
+mod hsa_calls;
+mod loading;
+mod queues;
+mod signals;
+
+pub use loading::{advertise, hsa_init, on_load, on_unload};
