@@ -46,7 +46,8 @@ struct Backlog {
     /// How many there have been, and the number of each that is unfinished.
     count: usize,
     running: FxHashMap<u64, usize>,
-    /// Results that came a whole window after their submission, so that reading back would not reach them.
+    /// What reading back might not reach in time: results that came a whole window after their submission, and the
+    /// counters of unfinished rows.
     late: FxHashMap<u64, RowResult>,
 }
 
@@ -68,9 +69,11 @@ impl Order {
                 backlog.running.insert(id, backlog.count);
                 return None;
             }
-            (_, Some(number)) if backlog.count - number >= self.capacity && !self.window.places.contains_key(&id) => {
-                backlog.late.entry(id).or_default().take(record);
+            _ if self.window.places.contains_key(&id) => {}
+            (Record::Completed(_), Some(number)) if backlog.count - number < self.capacity => {
+                backlog.late.remove(&id);
             }
+            (_, Some(_)) => backlog.late.entry(id).or_default().take(record),
             _ => {}
         }
         if let Record::Completed(_) = record {
@@ -196,8 +199,11 @@ mod tests {
 
     use super::*;
 
+    /// A row's id, end and counters.
+    type Described = (u64, Option<u64>, Vec<u8>);
+
     /// The rows of `steps`, each of which is saved and then read by itself, and the most rows that were in memory.
-    fn rows_of(steps: &[Vec<u64>], capacity: usize) -> (Vec<(u64, Option<u64>, Vec<u8>)>, usize) {
+    fn rows_of(steps: &[Vec<u64>], capacity: usize) -> (Vec<Described>, usize) {
         let (file, mut first) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
         let mut writer = Writer::new(file.reopen().unwrap()).unwrap();
         let (mut reader, mut order) = (Reader::open(file.path()).unwrap(), Order { capacity, ..Order::default() });
@@ -230,9 +236,14 @@ mod tests {
         words
     }
 
-    fn completion(id: u64) -> Vec<u64> {
+    fn counters(id: u64) -> Vec<u64> {
         let mut words = Vec::new();
         CounterValues { id }.encode(&[id as u8], &mut words);
+        words
+    }
+
+    fn completion(id: u64) -> Vec<u64> {
+        let mut words = Vec::new();
         Completed::at(id, 1, id + 1000).encode(&[], &mut words);
         words
     }
@@ -240,8 +251,9 @@ mod tests {
     #[test]
     fn rows_behind_long_kernels_do_not_stay_in_memory() {
         let is_long = |id: &u64| id.is_multiple_of(9000);
-        let step = |id| if is_long(&id) { submission(id) } else { [submission(id), completion(id)].concat() };
-        let steps: Vec<_> = (0..30_000).map(step).chain((0..30_000).rev().filter(is_long).map(completion)).collect();
+        let results = |id| [counters(id), completion(id)].concat();
+        let step = |id| if is_long(&id) { submission(id) } else { [submission(id), results(id)].concat() };
+        let steps: Vec<_> = (0..30_000).map(step).chain((0..30_000).rev().filter(is_long).map(results)).collect();
         let (rows, most) = rows_of(&steps, 64);
         assert!(rows.into_iter().eq((0..30_000).map(|id| (id, Some(id + 1000), vec![id as u8]))));
         // Reading back takes a whole block of the capture, in which each of these rows is 9 words.
@@ -253,24 +265,33 @@ mod tests {
 
         #[test]
         fn any_order_of_completions_gives_dispatch_order(
-            choices in prop::collection::vec((any::<bool>(), any::<prop::sample::Index>(), 1..4_u64), 0..400),
+            choices in prop::collection::vec((prop::bool::weighted(0.66), any::<prop::sample::Index>(), 1..4_u64), 0..400),
             capacity in 1..20_usize,
         ) {
-            let (mut submitted, mut running, mut steps) = (Vec::<u64>::new(), Vec::new(), Vec::new());
-            for (completes, which, gap) in choices {
-                if completes && !running.is_empty() {
-                    // The padding spreads the rows over many blocks.
-                    let mut words = completion(running.swap_remove(which.index(running.len())));
-                    rocprof_records::Warning::default().encode(&[0; 20_000], &mut words);
-                    steps.push(words);
+            let (mut submitted, mut running, mut counted, mut steps) = (Vec::<u64>::new(), Vec::new(), Vec::new(), Vec::new());
+            for (goes_on, which, gap) in choices {
+                let mut words = if goes_on && !running.is_empty() {
+                    let index = which.index(running.len());
+                    if counted.contains(&running[index]) {
+                        completion(running.swap_remove(index))
+                    } else {
+                        counted.push(running[index]);
+                        counters(running[index])
+                    }
                 } else {
                     let id = submitted.last().map_or(0, |last| last + gap);
-                    steps.push(submission(id));
                     submitted.push(id);
                     running.push(id);
-                }
+                    submission(id)
+                };
+                // The padding spreads the rows over many blocks.
+                rocprof_records::Warning::default().encode(&[0; 20_000], &mut words);
+                steps.push(words);
             }
-            let expected = |id: u64| if running.contains(&id) { (id, None, vec![]) } else { (id, Some(id + 1000), vec![id as u8]) };
+            let expected = |id: u64| {
+                let values = Vec::from_iter(counted.contains(&id).then_some(id as u8));
+                (id, (!running.contains(&id)).then_some(id + 1000), values)
+            };
             prop_assert_eq!(rows_of(&steps, capacity).0, submitted.into_iter().map(expected).collect::<Vec<_>>());
         }
     }
