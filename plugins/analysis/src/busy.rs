@@ -56,12 +56,7 @@ impl GpuUse {
             after: name(after),
             before: name(before),
         });
-        Self {
-            process: run.process.title(),
-            gpu,
-            busy_ns: busy_until - first - idle,
-            span_ns: busy_until - first,
-            gaps: gaps.collect(),
-        }
+        let span_ns = busy_until - first;
+        Self { process: run.process.title(), gpu, busy_ns: span_ns - idle, span_ns, gaps: gaps.collect() }
     }
 }

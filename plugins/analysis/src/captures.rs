@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use rocprof_capture::{EXTENSION, Reader};
 use rocprof_run::{Columns, ProcessInfo, Run};
+use rocprof_text::terminal::error_at;
 
 /// The captures that the user means: files as they are, and those directly inside folders. Each comes once.
 pub fn find_captures(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
@@ -32,7 +33,7 @@ pub fn find_captures(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
 /// Reads a whole capture, so that damage shows before any output is replaced. Returns what its first record says.
 pub fn check(path: &Path) -> io::Result<ProcessInfo> {
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return Err(io::Error::other(format!("{}: not a regular file, and it must be read twice", path.display())));
+        return Err(error_at(path, "not a regular file, and it must be read twice"));
     }
     let mut reader = Reader::open(path)?;
     let process = ProcessInfo::of(reader.next_records()?.unwrap_or_default());

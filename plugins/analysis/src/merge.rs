@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rocprof_outputs::perfetto::{Perfetto, Placement};
 use rocprof_plugin_api::Sink;
 use rocprof_run::{Columns, ProcessInfo, totals_by_name};
-use rocprof_text::terminal::{duration, escape};
+use rocprof_text::terminal::{duration, error_at, escape};
 use serde::Serialize;
 
 use crate::check;
@@ -40,7 +40,7 @@ struct Source<'a> {
 pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result<Merged> {
     let sources = survey(captures)?;
     let first_epoch = sources.iter().map(|source| source.epoch).min().unwrap_or(0);
-    let file = create(output)?;
+    let file = create(output).map_err(|error| error_at(output, error))?;
     let same_rank = |a: &Source<'_>, b: &Source<'_>| match (&a.process, &b.process) {
         (a, b) if a.rank.is_some() => a.rank == b.rank,
         (a, b) => (&a.host, a.pid) == (&b.host, b.pid),
@@ -55,22 +55,19 @@ pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result
             let shift = i64::try_from(epoch - first_epoch).unwrap_or(0);
             let placement = Placement { sequence, pid: sequence, name: process.title(), shift };
             let plugin = Perfetto::new(Sink::new(file.try_clone()?, output.to_owned()), process, placement, basenames);
-            let mut outcome = rocprof_collector::replay(path, Columns::default(), |_| {
-                vec![rocprof_outputs::named("perfetto", plugin)]
-            })?;
+            let open = |_: &ProcessInfo| vec![rocprof_outputs::named("perfetto", plugin)];
+            let mut outcome = rocprof_collector::replay(path, Columns::default(), open)?;
             if let Some(error) = outcome.errors.pop() {
                 return Err(io::Error::other(error));
             }
-            doubts(&outcome.run)
-                .into_iter()
-                .for_each(|doubt| notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1);
+            for doubt in doubts(&outcome.run) {
+                notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1;
+            }
             totals.extend(outcome.run.kernel_totals(basenames));
         }
         let process = &rank[0].process;
-        imbalances.add_rank(
-            &process.rank.map_or_else(|| process.title(), |rank| format!("rank {rank}")),
-            totals_by_name(totals),
-        );
+        let name = process.rank.map_or_else(|| process.title(), |rank| format!("rank {rank}"));
+        imbalances.add_rank(&name, totals_by_name(totals));
     }
     let note = |(doubt, (first, count)): (String, (String, usize))| match count {
         1 => format!("{first}: {doubt}"),
@@ -101,12 +98,11 @@ fn survey(captures: &[PathBuf]) -> io::Result<Vec<Source<'_>>> {
 }
 
 fn create(output: &Path) -> io::Result<File> {
-    let at = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", output.display()));
     if output.is_file() && rocprof_capture::Reader::open(output).is_ok() {
-        return Err(at(io::Error::other("this is a capture, which the timeline would replace")));
+        return Err(io::Error::other("this is a capture, which the timeline would replace"));
     }
-    fs::create_dir_all(output.parent().unwrap_or(Path::new(""))).map_err(at)?;
-    File::create(output).map_err(at)
+    fs::create_dir_all(output.parent().unwrap_or(Path::new("")))?;
+    File::create(output)
 }
 
 impl Merged {

@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rocprof_run::ProcessInfo;
 use rocprof_settings::Settings;
+use rocprof_text::terminal::error_at;
 
 use crate::claim::{Claimant, claim};
 use crate::placeholders;
-use crate::sink::{Sink, error_at};
+use crate::sink::Sink;
 
 /// Creates one process's files. A file of an earlier job is replaced; one of this job never is.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rocprof_text::terminal::escape;
+use rocprof_text::terminal::error_at;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::FlockOperation;
 
@@ -110,11 +110,6 @@ impl Write for Sink {
     fn flush(&mut self) -> io::Result<()> {
         Self::flush(self)
     }
-}
-
-/// `error`, saying which file it is about.
-pub(crate) fn error_at(path: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", escape(&path.to_string_lossy())))
 }
 
 /// Closes `file`. Unlike dropping it, this reports an error.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rocprof_records::{Body, End, Header, Process};
-use rocprof_text::terminal::escape;
+use rocprof_text::terminal::error_at;
 use rustix::fs::FlockOperation;
 
 use crate::block::{BLOCK_WORDS, HEADER_BYTES, LAST_TAG, MAGIC, VERSION, seal_after};
@@ -44,8 +44,8 @@ impl Reader {
             (Err(error), _) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error.to_string()),
             _ => Err("not a capture; make one with --plugin capture".to_owned()),
         };
-        let (upgrade, (block, taken, is_sealed, has_ended)) =
-            (upgrade.map_err(|why| error_at(path, why))?, Default::default());
+        let upgrade = upgrade.map_err(|why| error_at(path, why))?;
+        let (block, taken, is_sealed, has_ended) = Default::default();
         let (length, offset) = (file.metadata()?.len(), HEADER_BYTES);
         Ok(Self { file: file.into(), path: path.into(), length, offset, block, taken, is_sealed, has_ended, upgrade })
     }
@@ -129,8 +129,4 @@ impl Reader {
         }
         Ok(words <= available)
     }
-}
-
-fn error_at(path: &Path, error: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!("{}: {error}", escape(&path.to_string_lossy())))
 }

@@ -13,37 +13,36 @@ use crate::block::{HEADER_BYTES, MAGIC, VERSION, seal_after};
 pub struct Writer {
     file: File,
     length: u64,
-    /// The records of the open block, which are summed at once because that is several times faster.
+    /// The open block. Its records are summed all at once, because that is several times faster.
     block: Vec<u64>,
-    sealed: Vec<u64>,
 }
 
 impl Writer {
     /// `file` must be empty.
     pub fn new(file: File) -> io::Result<Self> {
         file.write_all_at(bytemuck::cast_slice(&[MAGIC, VERSION]), 0)?;
-        Ok(Self { file, length: HEADER_BYTES, block: Vec::new(), sealed: Vec::new() })
+        Ok(Self { file, length: HEADER_BYTES, block: Vec::new() })
     }
 
     /// Goes on with `file`, which `reader` has read to its end.
     pub fn resume(file: File, reader: &Reader) -> Self {
-        Self { file, length: reader.position(), block: reader.open_block().to_vec(), sealed: Vec::new() }
+        Self { file, length: reader.position(), block: reader.open_block().to_vec() }
     }
 
     /// After an error the file is as it was before, and nothing more may be appended.
     pub fn append(&mut self, records: &[u64]) -> io::Result<()> {
-        self.sealed.clear();
+        let (written, mut block_start) = (self.block.len(), 0);
         for frame in frames(records) {
             self.block.extend_from_slice(frame.words());
-            self.sealed.extend_from_slice(frame.words());
-            if let Some(seal) = seal_after(&self.block, frame.header()) {
-                self.sealed.push(seal);
-                self.block.clear();
+            if let Some(seal) = seal_after(&self.block[block_start..], frame.header()) {
+                self.block.push(seal);
+                block_start = self.block.len();
             }
         }
-        let bytes = bytemuck::cast_slice(&self.sealed);
+        let bytes = bytemuck::cast_slice(&self.block[written..]);
         self.file.write_all_at(bytes, self.length).inspect_err(|_| _ = self.file.set_len(self.length))?;
         self.length += bytes.len() as u64;
+        self.block.drain(..block_start);
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use crate::order::{Order, Row, id_of};
 use crate::plugin_set::PluginSet;
 
 /// Keeps the sums of a damaged capture in range.
-const MOST: u64 = 1 << 60;
+const MAX_COUNT: u64 = 1 << 60;
 
 pub struct Pipeline {
     pub order: Order,
@@ -66,7 +66,7 @@ impl Pipeline {
         Ok(true)
     }
 
-    /// Takes records that are in no capture. With nowhere to wait, rows out of order beat memory without bound.
+    /// Takes records that are in no capture. Rows cannot wait there, so when too many wait they go out of order.
     pub fn feed(&mut self, records: &[u64]) {
         frames(records).filter_map(Frame::decode).for_each(|record| self.take(&record));
         if self.order.is_full() {
@@ -90,11 +90,13 @@ impl Pipeline {
 
     /// Ends the stream, whose capture was read up to byte `end`. Without an `End` record it counts as truncated.
     pub fn finish(mut self, end: u64) -> Outcome {
-        loop {
-            // Rows that cannot be read back are missing from the counts, which then fail to add up.
-            while self.read_back(end).unwrap_or(false) {}
-            let Some(row) = self.order.pop() else { break };
-            self.events.deliver(&row);
+        // Rows that cannot be read back are missing from the counts, which then fail to add up.
+        while let Ok(has_read) = self.read_back(end) {
+            match (!has_read).then(|| self.order.pop()).flatten() {
+                Some(row) => self.events.deliver(&row),
+                None if self.order.waiting().is_some() && !has_read => break,
+                None => {}
+            }
         }
         self.events.release_launches(true);
         let Events { mut run, plugins, metrics } = self.events;
@@ -129,10 +131,9 @@ impl Pipeline {
             Record::CounterLayout(layout, json) => metrics.learn(layout.gpu, json, &mut run.process),
             Record::End(end) => self.end = end,
             Record::Process(process, _) => {
-                let counts = &mut run.completeness;
-                (counts.recorded, counts.unfinished) =
-                    (process.earlier_recorded.min(MOST), process.earlier_unfinished.min(MOST));
-                self.dispatches = counts.recorded + counts.unfinished;
+                run.completeness.recorded = process.earlier_recorded.min(MAX_COUNT);
+                run.completeness.unfinished = process.earlier_unfinished.min(MAX_COUNT);
+                self.dispatches = run.completeness.recorded + run.completeness.unfinished;
             }
             _ => {}
         }

@@ -1,10 +1,8 @@
 //! Dependency arrows between the dispatches of a launch, for timelines.
 
 use rocprof_records::{NodeKind, Submitted};
+use rocprof_run::{Graphs, Topology};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use rocprof_run::Graphs;
-use rocprof_run::Topology;
 
 /// How many vertices a search for a kernel's dependencies visits. An empty node between two wide layers would
 /// otherwise ask for an arrow between every pair.

@@ -1,10 +1,10 @@
 //! What is kept of all the launches of one graph, in bounded memory.
 
 use rocprof_records::Caveats;
+use rocprof_run::Launch;
 use rustc_hash::FxHashMap;
 
 use crate::timing::{Step, Timing, Totals};
-use rocprof_run::Launch;
 
 /// Bytes of samples that all graphs share. Medians are exact while every launch fits.
 pub(crate) const SAMPLE_BYTES: usize = 128 << 20;
@@ -224,7 +224,7 @@ fn percentile(values: &mut [u64], percent: usize) -> u64 {
     (values.len() * percent).div_ceil(100).checked_sub(1).map_or(0, |rank| *values.select_nth_unstable(rank).1)
 }
 
-/// SplitMix64's mixing step: chance that is the same in a live run and in its replay.
+/// SplitMix64's mixing step: numbers that look random, yet are the same in a live run and in its replay.
 fn scramble(number: u64) -> u64 {
     let mixed = (number ^ number >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -1,29 +1,38 @@
 //! The plugin that `--graph-trace` and `rocprof-rs graph` add.
 
 use std::cmp::Reverse;
-use std::io;
+use std::io::{self, Write};
 
-use rocprof_plugin_api::{Destination, Plugin, Report};
+use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
 use rocprof_run::{Columns, Launch, Operation, Run, Topology};
 use rustc_hash::FxHashMap;
 
 use crate::history::{History, SAMPLE_BYTES};
-use crate::output::Files;
+use crate::output::{dot, page, tables};
 use crate::timing::Timing;
 use crate::verdict::Verdict;
 
 /// How many graphs the closing summary discusses, those that took longest first.
 const DISCUSSED_GRAPHS: usize = 3;
+/// How many the page and the DOT file draw. The tables hold them all.
+const DRAWN_GRAPHS: usize = 100;
 
 pub struct GraphPlugin {
     histories: FxHashMap<u32, History>,
     sample_room: usize,
-    files: Files,
+    destination: Destination,
+    launches: Sink,
+    dispatches: Sink,
 }
 
 impl GraphPlugin {
     pub fn open(destination: &Destination) -> io::Result<Self> {
-        Ok(Self { histories: FxHashMap::default(), sample_room: SAMPLE_BYTES, files: Files::open(destination)? })
+        let mut launches = destination.table("graph_launches", "csv")?;
+        launches.write_all(tables::LAUNCH_HEADER.as_bytes())?;
+        let mut dispatches = destination.table("graph_dispatches", "csv")?;
+        dispatches.write_all(tables::DISPATCH_HEADER.as_bytes())?;
+        let (histories, destination) = (FxHashMap::default(), destination.clone());
+        Ok(Self { histories, sample_room: SAMPLE_BYTES, destination, launches, dispatches })
     }
 }
 
@@ -33,21 +42,23 @@ impl Plugin for GraphPlugin {
     }
 
     fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
-        match dispatch.submitted.graph_launch {
-            0 => Ok(()),
-            launch => self.files.add_dispatch(dispatch.submitted, run.graphs.find(launch).map(|(_, graph)| graph.id)),
+        if dispatch.submitted.graph_launch == 0 {
+            return Ok(());
         }
+        let graph = run.graphs.find(dispatch.submitted.graph_launch).map(|(_, graph)| graph.id);
+        self.dispatches.record(|out| tables::write_dispatch(out, dispatch.submitted, graph))
     }
 
     fn graph_launch(&mut self, run: &Run, launch: &Launch) -> io::Result<()> {
         let timing = Timing::of(launch, run.graphs.of(launch));
-        self.files.add_launch(launch, &timing.totals)?;
+        self.launches.write_all(&tables::launch_row(launch, &timing.totals)?)?;
         self.histories.entry(launch.call.graph).or_default().add(launch, timing, &mut self.sample_room);
         Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.files.flush()
+        self.launches.flush()?;
+        self.dispatches.flush()
     }
 
     fn finish(&mut self, run: &Run) -> io::Result<Report> {
@@ -58,9 +69,20 @@ impl Plugin for GraphPlugin {
         let mut ranked: Vec<_> = verdicts.iter().filter(|verdict| verdict.history.launches > 0).collect();
         ranked.sort_by_key(|verdict| Reverse(verdict.history.total_span));
 
-        let losses = losses(run);
+        let (losses, drawn) = (losses(run), &ranked[..ranked.len().min(DRAWN_GRAPHS)]);
+        let write = |kind, extension, contents: &dyn Fn(&mut Sink) -> io::Result<()>| {
+            let mut file = self.destination.table(kind, extension)?;
+            contents(&mut file).and_then(|()| file.finish())
+        };
+        let files = [
+            self.dispatches.finish()?,
+            self.launches.finish()?,
+            write("graph_nodes", "csv", &|out| tables::write_nodes(out, &verdicts))?,
+            write("graph", "dot", &|out| dot::write(out, drawn))?,
+            write("graph", "html", &|out| page::write(out, process, drawn, ranked.len(), &losses))?,
+        ];
         Ok(Report {
-            files: self.files.finish(process, &verdicts, &ranked, &losses)?,
+            files: files.into_iter().flatten().collect(),
             findings: findings(&ranked, verdicts.len()),
             warnings: [losses, warnings(&verdicts)].concat(),
             ..Report::default()
@@ -95,7 +117,7 @@ fn warnings(verdicts: &[Verdict<'_>]) -> Vec<String> {
     lines
 }
 
-/// What is missing, but cannot be laid at one graph's door.
+/// Losses that belong to no one graph.
 fn losses(run: &Run) -> Vec<String> {
     let losses = [
         (run.graphs.without_graph, "graph launches left out, since their graph's description is missing or damaged"),

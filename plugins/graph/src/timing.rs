@@ -2,11 +2,8 @@
 
 use std::collections::BinaryHeap;
 
-use rocprof_records::NodeKind;
-
-use rocprof_records::Dag;
-use rocprof_run::Launch;
-use rocprof_run::Topology;
+use rocprof_records::{Dag, NodeKind};
+use rocprof_run::{Launch, Topology};
 
 /// Longer times come of damaged records. Cutting them here, at about ten hours, keeps every sum in range.
 const LONGEST_TIME: u64 = 1 << 45;

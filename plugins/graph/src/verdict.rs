@@ -3,12 +3,11 @@
 use std::cmp::Reverse;
 
 use rocprof_records::NodeKind;
-use rocprof_run::ProcessInfo;
+use rocprof_run::{ProcessInfo, Topology};
 use rocprof_text::terminal::{duration, shorten};
 
 use crate::history::{History, NodeFigures};
 use crate::timing::{Timing, Totals};
-use rocprof_run::Topology;
 
 /// How many nodes, edges or launches each list names.
 const LISTED: usize = 3;

@@ -5,7 +5,6 @@ use std::io;
 use std::path::PathBuf;
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
-use rocprof_records::Traced;
 use rocprof_run::{Columns, ProcessInfo, Run, Total, totals_by_name};
 use rocprof_settings::Domain;
 
@@ -20,8 +19,7 @@ pub struct Stats {
 
 impl Stats {
     pub fn open(destination: &Destination, process: &ProcessInfo, basenames: bool) -> io::Result<Self> {
-        let has_kernels = process.traced.has(Traced::KERNELS | Traced::HIP_ACTIVITY);
-        let kernel_file = has_kernels.then(|| destination.table("stats", "csv")).transpose()?;
+        let kernel_file = process.traced.sees_kernels().then(|| destination.table("stats", "csv")).transpose()?;
         Ok(Self { destination: destination.clone(), basenames, kernel_file })
     }
 }
@@ -39,12 +37,8 @@ impl Plugin for Stats {
         }
         let kernels = self.kernel_file.take().map(|sink| write(sink, run.kernel_totals(self.basenames)));
         let others = others.into_iter().map(|(kind, totals)| write(self.destination.table(kind, "csv")?, totals));
-        kernels
-            .into_iter()
-            .chain(others)
-            .filter_map(Result::transpose)
-            .collect::<io::Result<Vec<_>>>()
-            .map(Report::of_files)
+        let files = kernels.into_iter().chain(others).filter_map(Result::transpose);
+        files.collect::<io::Result<Vec<_>>>().map(Report::of_files)
     }
 }
 

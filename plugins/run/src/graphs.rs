@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rocprof_records::{Caveats, GraphLaunch, GraphNode, MAX_GRAPH_NODES, Record};
+use rocprof_records::{Caveats, GraphLaunch, GraphNode, MAX_GRAPH_NODES, Record, dependencies};
 use rustc_hash::FxHashMap;
 
 use crate::Operation;
-use crate::topology::{Draft, Topology};
+use crate::topology::{Node, Topology};
 
-/// Nothing says that a launch's last record has come, so launches wait until this many later runs have.
+/// No record marks the end of a launch's work, so a launch waits until this many runs of later ones have come.
 const WAITING_RUNS: usize = 2 * MAX_GRAPH_NODES as usize;
 
 /// The most launches that wait, which matters when a filter leaves them without runs.
@@ -26,7 +26,8 @@ pub struct NodeRun {
     pub queue: (u32, u32),
 }
 
-#[derive(Debug)]
+/// A graph's launch, with the times of its nodes.
+#[derive(Debug, Default)]
 pub struct Launch {
     pub call: GraphLaunch,
     /// When the launch call returned.
@@ -51,13 +52,13 @@ impl Launch {
 /// Takes a process's records and gives back its launches, whole and in order.
 #[derive(Debug, Default)]
 pub struct Graphs {
-    /// With the number of nodes that each is to have.
-    drafts: FxHashMap<u32, (u32, Draft)>,
+    /// Graphs whose nodes are still arriving, each with the number that it is to have.
+    drafts: FxHashMap<u32, (u32, BTreeMap<u32, Node>)>,
     graphs: BTreeMap<u32, Topology>,
     waiting: BTreeMap<u32, Launch>,
     waiting_runs: usize,
     launched_edges: u64,
-    /// Graphs of graphs whose description is missing or damaged.
+    /// Launches of graphs whose description is missing or damaged.
     pub without_graph: u64,
     /// Runs whose launch is unknown or was given back already.
     pub without_launch: u64,
@@ -67,7 +68,7 @@ impl Graphs {
     pub(crate) fn learn(&mut self, record: &Record<'_>) {
         match *record {
             Record::Graph(graph) if graph.nodes <= MAX_GRAPH_NODES && !self.graphs.contains_key(&graph.id) => {
-                self.drafts.insert(graph.id, (graph.nodes, Draft::default()));
+                self.drafts.insert(graph.id, (graph.nodes, BTreeMap::new()));
                 self.finish_if_whole(graph.id);
             }
             Record::GraphNode(node, tail) => self.define(node, tail),
@@ -129,14 +130,14 @@ impl Graphs {
         if let Some(graph) = self.graphs.get_mut(&node.graph) {
             graph.update(node);
         } else if let Some((_, draft)) = self.drafts.get_mut(&node.graph).filter(|(nodes, _)| node.id < *nodes) {
-            draft.add(node, tail);
+            draft.insert(node.id, Node { record: node, dependencies: dependencies(tail).collect(), kernel: 0 });
             self.finish_if_whole(node.graph);
         }
     }
 
     fn finish_if_whole(&mut self, id: u32) {
         if self.drafts.get(&id).is_some_and(|(nodes, draft)| draft.len() == *nodes as usize) {
-            let graph = self.drafts.remove(&id).and_then(|(_, draft)| draft.finish(id));
+            let graph = self.drafts.remove(&id).and_then(|(_, draft)| Topology::new(id, draft.into_values().collect()));
             self.graphs.extend(graph.map(|graph| (id, graph)));
         }
     }
@@ -148,15 +149,6 @@ impl Graphs {
         };
         let (disabled, earlier_edges) = (graph.disabled.clone(), self.launched_edges);
         self.launched_edges += graph.dag.edge_count();
-        let launch = Launch {
-            call,
-            returned: None,
-            runs: Vec::new(),
-            disabled,
-            strays: 0,
-            caveats: Caveats::NONE,
-            earlier_edges,
-        };
-        self.waiting.entry(call.id).or_insert(launch);
+        self.waiting.entry(call.id).or_insert(Launch { call, disabled, earlier_edges, ..Launch::default() });
     }
 }

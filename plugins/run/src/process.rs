@@ -112,7 +112,8 @@ impl ProcessInfo {
         self.gpus.iter().find(|gpu| gpu.record.id == id)
     }
 
-    /// Whether the table of dispatches shows this operation. Here and below is all that the flags decide.
+    /// Whether the table of dispatches shows this operation. The trace flags choose tables only through this and the
+    /// next two functions.
     #[inline]
     pub fn has_dispatch_row(&self, operation: &Submitted) -> bool {
         operation.is_dispatch() && self.traced.has(Traced::KERNELS)

@@ -1,34 +1,11 @@
 //! An executable graph's nodes and edges, as the records define them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rocprof_records::{Dag, GraphNode, NodeFlags, NodeKind, dependencies};
+use rocprof_records::{Dag, GraphNode, NodeFlags, NodeKind};
 use rocprof_text::basename;
 
 use crate::{ProcessInfo, names};
-
-/// A graph whose nodes are still arriving.
-#[derive(Debug, Default)]
-pub(crate) struct Draft(BTreeMap<u32, (GraphNode, Vec<u32>)>);
-
-impl Draft {
-    pub fn add(&mut self, node: GraphNode, tail: &[u8]) {
-        self.0.insert(node.id, (node, dependencies(tail).collect()));
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// `None` if the nodes do not make a graph.
-    pub fn finish(self, id: u32) -> Option<Topology> {
-        let dag = Dag::new(self.0.values().map(|(node, dependencies)| (node, &dependencies[..])))?;
-        let disabled = Arc::new(self.0.values().map(|(node, _)| node.flags.has(NodeFlags::DISABLED)).collect());
-        let nodes = self.0.into_values().map(|(record, dependencies)| Node { record, dependencies, kernel: 0 });
-        Some(Topology { id, nodes: nodes.collect(), dag, disabled })
-    }
-}
 
 #[derive(Debug)]
 pub struct Topology {
@@ -40,6 +17,13 @@ pub struct Topology {
 }
 
 impl Topology {
+    /// `None` if the nodes, which are in order of id, do not make a graph.
+    pub(crate) fn new(id: u32, nodes: Vec<Node>) -> Option<Self> {
+        let dag = Dag::new(nodes.iter().map(|node| (&node.record, &node.dependencies[..])))?;
+        let disabled = Arc::new(nodes.iter().map(|node| node.record.flags.has(NodeFlags::DISABLED)).collect());
+        Some(Self { id, nodes, dag, disabled })
+    }
+
     pub(crate) fn update(&mut self, record: GraphNode) {
         let Some(node) = self.nodes.get_mut(record.id as usize) else { return };
         node.record = GraphNode { kind: node.record.kind, parent_plus_one: node.record.parent_plus_one, ..record };

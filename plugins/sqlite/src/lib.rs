@@ -10,6 +10,7 @@ use rocprof_plugin_api::{Destination, Opened, Plugin, Report};
 use rocprof_records::{ApiCall, Caveats, Direction, Gpu, Kernel, MarkerKind, OperationKind, Record, Submitted, volume};
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, names};
 use rocprof_settings::{PluginChoice, Settings};
+use rocprof_text::terminal::error_at;
 use rusqlite::{Connection, OpenFlags, ToSql, params};
 
 /// The journal lets a database survive a killed collector. Holding the lock throughout is faster.
@@ -47,16 +48,12 @@ impl Sqlite {
     }
 
     fn run(&self, statements: &str) -> io::Result<()> {
-        self.connection.execute_batch(statements).map_err(|error| self.error(&error))
+        self.connection.execute_batch(statements).map_err(|error| error_at(&self.path, error))
     }
 
     fn insert(&self, statement: &str, values: &[&dyn ToSql]) -> io::Result<()> {
         let inserted = self.connection.prepare_cached(statement).and_then(|mut statement| statement.execute(values));
-        inserted.map(drop).map_err(|error| self.error(&error))
-    }
-
-    fn error(&self, error: &rusqlite::Error) -> io::Error {
-        io::Error::other(format!("{}: {error}", self.path.display()))
+        inserted.map(drop).map_err(|error| error_at(&self.path, error))
     }
 
     fn insert_facts(&self, facts: &[(&str, String)]) -> io::Result<()> {
@@ -101,28 +98,9 @@ impl Sqlite {
         };
         let unsure = (is_sure == Some(false)).then(|| "unsure node".to_owned());
         let caveats = caveats.into_iter().chain(unsure).reduce(|first, second| format!("{first}, {second}"));
-        self.insert(
-            "INSERT INTO dispatches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-            params![
-                id,
-                kernel,
-                label,
-                gpu,
-                queue,
-                thread,
-                grid,
-                workgroup,
-                lds_bytes,
-                scratch_bytes,
-                correlation,
-                launch,
-                node,
-                start,
-                end,
-                duration,
-                caveats
-            ],
-        )
+        let launched = params![id, kernel, label, gpu, queue, thread, grid, workgroup, lds_bytes, scratch_bytes];
+        let ran = params![correlation, launch, node, start, end, duration, caveats];
+        self.insert("INSERT INTO dispatches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", &[launched, ran].concat())
     }
 
     fn insert_call(&self, call: &ApiCall) -> io::Result<()> {
@@ -139,35 +117,16 @@ impl Plugin for Sqlite {
         columns.ranges = true;
     }
 
-    fn activity(
-        &mut self,
-        run: &Run,
-        &Operation { submitted: work, start, end, .. }: &Operation<'_>,
-    ) -> io::Result<()> {
-        let (&Submitted { operation, label, gpu, thread, .. }, queue) = (work, work.stream_or_queue());
-        let kernel_name =
-            if work.kind == OperationKind::KERNEL { run.process.kernel(work.kernel).record.name.0 } else { 0 };
+    fn activity(&mut self, run: &Run, activity: &Operation<'_>) -> io::Result<()> {
+        let Operation { submitted: work, start, end, .. } = *activity;
+        let kernel = (work.kind == OperationKind::KERNEL).then(|| run.process.kernel(work.kernel));
+        let kernel_name = kernel.map_or(0, |kernel| kernel.record.name.0);
         let [bytes, start, end, correlation] = [work.bytes, start, end, work.correlation].map(u64::cast_signed);
         let (api, kind) = (names::api(work.api), names::operation_kind(work.kind));
         let direction = (work.direction != Direction::UNKNOWN).then(|| names::direction(work.direction));
-        self.insert(
-            "INSERT INTO activity_records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
-            params![
-                api,
-                kind,
-                operation.0,
-                kernel_name,
-                label.0,
-                direction,
-                bytes,
-                gpu,
-                queue,
-                thread,
-                start,
-                end,
-                correlation
-            ],
-        )
+        let what = params![api, kind, work.operation.0, kernel_name, work.label.0, direction, bytes];
+        let ran = params![work.gpu, work.stream_or_queue(), work.thread, start, end, correlation];
+        self.insert("INSERT INTO activity_records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", &[what, ran].concat())
     }
 
     fn range(&mut self, range: &Range) -> io::Result<()> {

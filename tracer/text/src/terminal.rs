@@ -1,10 +1,11 @@
 //! Users' text and numbers, made fit for a terminal.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::Path;
 
 /// Prints one of our messages. A closed standard error is no reason to stop.
 pub fn print_message(message: &str) {
-    let _ = std::io::stderr().write_all(format!("rocprof-rs: {message}\n").as_bytes());
+    let _ = io::stderr().write_all(format!("rocprof-rs: {message}\n").as_bytes());
 }
 
 /// `text` with control characters and direction overrides escaped, so that it cannot steer a terminal.
@@ -18,6 +19,11 @@ pub fn escape(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// `error`, saying which file it is about.
+pub fn error_at(path: &Path, error: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("{}: {error}", escape(&path.to_string_lossy())))
 }
 
 /// `text`, escaped and cut to `width` characters.

@@ -30,26 +30,18 @@ fn write_cluster(out: &mut dyn Write, verdict: &Verdict<'_>) -> io::Result<()> {
     for ((vertex, node), figures) in (0..).zip(&graph.nodes).zip(&verdict.nodes) {
         let mut lines = vec![format!("{vertex}: {}", quote(&node.short_name(process)))];
         lines.extend(Some(quote(process.text(node.record.label))).filter(|label| !label.is_empty()));
-        lines.extend(
-            (figures.counts.ran > 0).then(|| format!("{}, slack {}", time(figures.median), time(figures.slack))),
-        );
+        let times = || format!("{}, slack {}", time(figures.median), time(figures.slack));
+        lines.extend((figures.counts.ran > 0).then(times));
         lines.extend((figures.counts.unsure > 0).then(|| "unsure".to_owned()));
-        writeln!(
-            out,
-            "    g{id}n{vertex} [label=\"{}\"{}];",
-            lines.join("\\n"),
-            style(critical_nodes.contains(&vertex))
-        )?;
+        let (label, style) = (lines.join("\\n"), style(critical_nodes.contains(&vertex)));
+        writeln!(out, "    g{id}n{vertex} [label=\"{label}\"{style}];")?;
     }
     for (vertex, child) in (graph.nodes.len() as u32..).zip(graph.dag.child_ends()) {
         writeln!(out, "    g{id}n{vertex} [label=\"end of {child}\"{}];", style(critical_nodes.contains(&vertex)))?;
     }
     for edge @ (from, to) in graph.dag.edges() {
-        writeln!(
-            out,
-            "    g{id}n{from} -> g{id}n{to} [{}];",
-            style(critical_edges.contains(&edge)).trim_start_matches(", ")
-        )?;
+        let style = style(critical_edges.contains(&edge)).trim_start_matches(", ");
+        writeln!(out, "    g{id}n{from} -> g{id}n{to} [{style}];")?;
     }
     writeln!(out, "  }}")
 }

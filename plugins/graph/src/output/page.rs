@@ -2,14 +2,13 @@
 
 use std::io::{self, Write};
 
-use rocprof_run::ProcessInfo;
+use rocprof_run::{Node, ProcessInfo};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::history::NodeFigures;
 use crate::timing::Timing;
 use crate::verdict::Verdict;
-use rocprof_run::Node;
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/style.css");

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use rocprof_records::{Caveats, NodeKind, Submitted};
+use rocprof_run::Launch;
 
 use crate::timing::Totals;
 use crate::verdict::Verdict;
-use rocprof_run::Launch;
 
 pub const DISPATCH_HEADER: &str = "Dispatch_ID,Graph_ID,Launch_ID,Node_ID,Unsure\n";
 

@@ -51,6 +51,7 @@ pub struct Dispatch {
     pub counter_rows: u32,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct Event {
     pub domain: *const c_char,

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::{io, ptr};
 
 use rocprof_plugin_api::{Destination, Plugin, Report};
-use rocprof_records::{MarkerKind, Record, TextId, volume};
+use rocprof_records::{ApiCall, Marker, MarkerKind, Record, Submitted, TextId, volume};
 use rocprof_run::{Columns, Completeness, Operation, ProcessInfo, Range, Run, names};
 use rustc_hash::FxHashMap;
 
@@ -68,10 +68,11 @@ impl External {
         result(callback.map(|callback| unsafe { callback(self.state, argument.map_or(ptr::null(), ptr::from_ref)) }))
     }
 
-    fn send_event(&mut self, domain: &str, name: &str, event: abi::Event) -> io::Result<()> {
-        let (domain, name) = (c_string(domain.as_bytes()), c_string(name.as_bytes()));
+    fn send_event(&mut self, texts: [&str; 3], event: abi::Event) -> io::Result<()> {
+        let texts = texts.map(|text| c_string(text.as_bytes()));
+        let [domain, name, label] = texts.each_ref().map(|text| text.as_ptr());
         self.latest = self.latest.max(event.end);
-        self.call(self.table.event, Some(&abi::Event { domain: domain.as_ptr(), name: name.as_ptr(), ..event }))
+        self.call(self.table.event, Some(&abi::Event { domain, name, label, ..event }))
     }
 }
 
@@ -82,23 +83,24 @@ impl Plugin for External {
 
     fn range(&mut self, range: &Range) -> io::Result<()> {
         let kind = if range.opening.kind == MarkerKind::MARK { abi::MARK } else { abi::RANGE };
-        self.send_event("ROCTX", &range.message, event(kind, range.opening.thread, range.opening.time, range.end, 0))
+        let (Marker { thread, time: start, .. }, end) = (range.opening, range.end);
+        self.send_event(["ROCTX", &range.message, ""], abi::Event { kind, thread, start, end, ..Default::default() })
     }
 
     fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
-        let Record::ApiCall(call) = record else { return Ok(()) };
-        let event = event(abi::API_CALL, call.thread, call.start, call.end, call.correlation);
-        self.send_event(names::api(call.api), run.process.text(call.function), event)
+        let Record::ApiCall(ApiCall { api, function, thread, start, end, correlation, .. }) = *record else {
+            return Ok(());
+        };
+        let event = abi::Event { kind: abi::API_CALL, thread, start, end, correlation, ..Default::default() };
+        self.send_event([names::api(api), run.process.text(function), ""], event)
     }
 
     fn activity(&mut self, run: &Run, &Operation { submitted, start, end, .. }: &Operation<'_>) -> io::Result<()> {
-        let (process, event) =
-            (&run.process, event(abi::ACTIVITY, submitted.thread, start, end, submitted.correlation));
-        let name = Some(process.kernel_of(submitted))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(process.text(submitted.operation));
-        let label = self.text(submitted.label, process.text(submitted.label));
-        self.send_event(names::api(submitted.api), name, abi::Event { label, bytes: submitted.bytes, ..event })
+        let Submitted { api, operation, label, thread, correlation, bytes, .. } = *submitted;
+        let kernel = run.process.kernel_of(submitted);
+        let name = if kernel.is_empty() { run.process.text(operation) } else { kernel };
+        let event = abi::Event { kind: abi::ACTIVITY, thread, start, end, correlation, bytes, ..Default::default() };
+        self.send_event([names::api(api), name, run.process.text(label)], event)
     }
 
     fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
@@ -109,12 +111,9 @@ impl Plugin for External {
         }
         let (submitted, kernel) = (dispatch.submitted, process.kernel(dispatch.submitted.kernel));
         self.latest = self.latest.max(dispatch.end);
+        let name = self.kernel_names.entry(submitted.kernel).or_insert_with(|| c_string(kernel.full_name.as_bytes()));
         let description = abi::Dispatch {
-            name: self
-                .kernel_names
-                .entry(submitted.kernel)
-                .or_insert_with(|| c_string(kernel.full_name.as_bytes()))
-                .as_ptr(),
+            name: name.as_ptr(),
             symbol: self.text(kernel.record.symbol, process.text(kernel.record.symbol)),
             label: self.text(submitted.label, process.text(submitted.label)),
             counter_names: self.counter_pointers.as_ptr(),
@@ -160,20 +159,6 @@ impl Drop for External {
     fn drop(&mut self) {
         // It has failed already, and that is what the user is told.
         let _ = self.call(self.table.close, None);
-    }
-}
-
-fn event(kind: u32, thread: u32, start: u64, end: u64, correlation: u64) -> abi::Event {
-    abi::Event {
-        domain: ptr::null(),
-        name: ptr::null(),
-        label: c"".as_ptr(),
-        start,
-        end,
-        correlation,
-        bytes: 0,
-        kind,
-        thread,
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use rocprof_graph::Arrows;
 use rocprof_records::{Caveats, Direction, OperationKind, Submitted, volume};
-use rocprof_run::{Operation, ProcessInfo, Run, Span, names};
+use rocprof_run::{Operation, ProcessInfo, Run, names};
 use rocprof_settings::{Domain, Rows};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,6 @@ use super::graphs::describe_node;
 use super::trace::{Description, Trace, Track};
 use super::tracks::{TrackName, Tracks};
 use crate::launch_cache::LaunchCache;
-use crate::timeline::Flows;
 
 /// Keeps the arrows along a graph's edges apart from those that lead from calls to their work.
 const GRAPH_ARROW: u64 = 1 << 43;
@@ -33,22 +32,17 @@ impl Device {
     }
 
     #[inline]
-    pub fn draw_dispatch(
-        &mut self,
-        tracks: &mut Tracks,
-        flows: &Flows,
-        run: &Run,
-        dispatch: &Operation<'_>,
-    ) -> io::Result<()> {
+    pub fn draw_dispatch(&mut self, tracks: &mut Tracks, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
         let (process, submitted) = (&run.process, dispatch.submitted);
         let launch = self.launches.get(submitted, |fields| {
             describe_launch(tracks.trace.describe(fields).category("KERNELS"), process, submitted, self.basenames);
         });
         launch.clone_into(&mut tracks.fields);
+        let flow = tracks.flows.of_dispatch(submitted);
         let mut event = tracks.describe();
         event.number("Dispatch ID", submitted.id).number("Signal", submitted.signal);
         if submitted.correlation != 0 {
-            event.number("Correlation ID", submitted.correlation).flows(flows.of_dispatch(submitted));
+            event.number("Correlation ID", submitted.correlation).flows(flow);
         }
         if submitted.graph_launch != 0 {
             describe_node(&mut event, submitted);
@@ -59,38 +53,25 @@ impl Device {
         }
         let track = TrackName::Kernels { gpu: submitted.gpu, queue: submitted.queue };
         tracks.draw(track, dispatch.span(), dispatch.start, dispatch.end)?;
-        match dispatch.span() {
-            Some(span) if !dispatch.counters.is_empty() => {
-                self.draw_counters(&mut tracks.trace, process, dispatch, span)
-            }
-            _ => Ok(()),
-        }
+        self.draw_counters(&mut tracks.trace, process, dispatch)
     }
 
     pub fn draw_unfinished(&self, tracks: &mut Tracks, process: &ProcessInfo, dispatch: &Submitted) -> io::Result<()> {
-        describe_launch(
-            tracks.event("UNFINISHED").number("Dispatch ID", dispatch.id),
-            process,
-            dispatch,
-            self.basenames,
-        );
+        let mut event = tracks.event("UNFINISHED");
+        describe_launch(event.number("Dispatch ID", dispatch.id), process, dispatch, self.basenames);
         tracks.mark(TrackName::Unfinished, tracks.trace.latest())
     }
 
-    pub fn draw_activity(
-        &self,
-        tracks: &mut Tracks,
-        flows: &Flows,
-        process: &ProcessInfo,
-        operation: &Operation<'_>,
-    ) -> io::Result<()> {
-        let submitted @ &Submitted { correlation, api, gpu, thread, .. } = operation.submitted;
+    pub fn draw_activity(&self, tracks: &mut Tracks, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
+        let (process, submitted @ &Submitted { correlation, api, gpu, thread, .. }) =
+            (&run.process, operation.submitted);
         let (category, track) = match Domain::with(Rows::Operations(api)) {
             Some((_, domain)) if submitted.kind != OperationKind::COPY => {
                 (domain.label, TrackName::Operations { api, gpu, queue: submitted.stream_or_queue() })
             }
             _ => ("MEM_COPIES", TrackName::Copies { thread }),
         };
+        let flow = tracks.flows.of_activity(correlation);
         let mut event = tracks.event(category);
         match process.kernel_of(submitted) {
             "" => event.name(process.text(submitted.operation)),
@@ -99,7 +80,7 @@ impl Device {
                 .text("Full Kernel Name", kernel),
         };
         event.number("Agent ID", gpu).number("Process ID", process.pid).number("Correlation ID", correlation);
-        event.flows(flows.of_activity(correlation));
+        event.flows(flow);
         if submitted.direction != Direction::UNKNOWN {
             event.text("Direction", names::direction(submitted.direction));
         }
@@ -115,13 +96,8 @@ impl Device {
         trace.counter(track, time, bytes as f64)
     }
 
-    fn draw_counters(
-        &mut self,
-        trace: &mut Trace,
-        process: &ProcessInfo,
-        dispatch: &Operation<'_>,
-        span: Span,
-    ) -> io::Result<()> {
+    fn draw_counters(&mut self, trace: &mut Trace, process: &ProcessInfo, dispatch: &Operation<'_>) -> io::Result<()> {
+        let Some(span) = dispatch.span().filter(|_| !dispatch.counters.is_empty()) else { return Ok(()) };
         let gpu = dispatch.submitted.gpu;
         for row in 0..dispatch.rows {
             let values = process.counter_columns.iter().zip(dispatch.counter_row(row)).enumerate();

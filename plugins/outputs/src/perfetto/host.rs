@@ -7,12 +7,12 @@ use rocprof_run::{ProcessInfo, Range, Span};
 use rocprof_settings::{Domain, Rows};
 
 use super::tracks::{TrackName, Tracks};
-use crate::timeline::Flows;
 
-pub fn draw_call(tracks: &mut Tracks, flows: &mut Flows, process: &ProcessInfo, call: &ApiCall) -> io::Result<()> {
+pub fn draw_call(tracks: &mut Tracks, process: &ProcessInfo, call: &ApiCall) -> io::Result<()> {
     let &ApiCall { start, end, correlation, api, function, thread, .. } = call;
+    let flows = tracks.flows.of_call(correlation);
     let mut event = tracks.event(Domain::with(Rows::Calls(api)).map_or("API", |(_, domain)| domain.label));
-    event.name(process.text(function)).number("Correlation ID", correlation).flows(flows.of_call(correlation));
+    event.name(process.text(function)).number("Correlation ID", correlation).flows(flows);
     tracks.draw(TrackName::Calls { api, thread }, Span::new(start, end), start, end)
 }
 

@@ -14,7 +14,6 @@ use crate::timeline::{self, Flows};
 
 pub struct Perfetto {
     tracks: Tracks,
-    flows: Flows,
     device: Device,
 }
 
@@ -24,8 +23,8 @@ impl Perfetto {
     }
 
     pub fn new(sink: Sink, process: &ProcessInfo, placement: Placement, basenames: bool) -> io::Result<Self> {
-        let tracks = Tracks::new(Trace::new(sink, process, placement));
-        let mut plugin = Self { tracks, flows: Flows::new(process), device: Device::new(basenames) };
+        let tracks = Tracks::new(Trace::new(sink, process, placement), Flows::new(process));
+        let mut plugin = Self { tracks, device: Device::new(basenames) };
         let title = if process.simulated.is_some() { "Start (simulated GPU)" } else { "Start" };
         plugin.note(title, process.started, &timeline::opening_facts(process))?;
         plugin.flush().map(|()| plugin)
@@ -49,8 +48,8 @@ impl Plugin for Perfetto {
 
     fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
         match *record {
-            Record::Submitted(ref submitted) => self.flows.observe(&run.process, submitted),
-            Record::ApiCall(ref call) => host::draw_call(&mut self.tracks, &mut self.flows, &run.process, call)?,
+            Record::Submitted(ref submitted) => self.tracks.flows.observe(&run.process, submitted),
+            Record::ApiCall(ref call) => host::draw_call(&mut self.tracks, &run.process, call)?,
             Record::Marker(ref marker, message) => host::begin_range(&mut self.tracks, marker, message)?,
             Record::Acquired(Acquired { resource, device, time, device_bytes, .. })
             | Record::Released(Released { resource, device, time, device_bytes, .. })
@@ -67,11 +66,11 @@ impl Plugin for Perfetto {
     }
 
     fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
-        self.device.draw_dispatch(&mut self.tracks, &self.flows, run, dispatch)
+        self.device.draw_dispatch(&mut self.tracks, run, dispatch)
     }
 
     fn activity(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
-        self.device.draw_activity(&mut self.tracks, &self.flows, &run.process, operation)
+        self.device.draw_activity(&mut self.tracks, run, operation)
     }
 
     fn graph_transfer(&mut self, _: &Run, operation: &Operation<'_>) -> io::Result<()> {

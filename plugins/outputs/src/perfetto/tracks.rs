@@ -7,7 +7,7 @@ use rocprof_run::{Span, names};
 use rustc_hash::FxHashMap;
 
 use super::trace::{Description, Fields, Trace, Track};
-use crate::timeline::Lanes;
+use crate::timeline::{Flows, Lanes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TrackName {
@@ -44,6 +44,7 @@ impl fmt::Display for TrackName {
 
 pub struct Tracks {
     pub trace: Trace,
+    pub flows: Flows,
     /// The event being described. Kept, so that its memory is reused.
     pub fields: Fields,
     single: FxHashMap<TrackName, Track>,
@@ -51,8 +52,8 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    pub fn new(trace: Trace) -> Self {
-        Self { trace, fields: Fields::new(), single: FxHashMap::default(), lanes: FxHashMap::default() }
+    pub fn new(trace: Trace, flows: Flows) -> Self {
+        Self { trace, flows, fields: Fields::new(), single: FxHashMap::default(), lanes: FxHashMap::default() }
     }
 
     /// Starts describing an event.
