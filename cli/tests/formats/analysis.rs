@@ -71,6 +71,21 @@ fn report_says_when_idle_time_may_be_an_artefact() {
 }
 
 #[test]
+fn a_kernel_counts_once_whichever_flags_chose_it() {
+    let both = Traced::KERNELS | Traced::HIP_ACTIVITY;
+    for (traced, name) in [(Traced::KERNELS, "f() (.kd)"), (Traced::HIP_ACTIVITY, "f()"), (both, "f() (.kd)")] {
+        let (folder, mut stream) = (Folder::new(), Stream::new(traced));
+        let api = if traced.has(Traced::HIP_ACTIVITY) { Api::HIP } else { Api::NONE };
+        let [hung, finished] = [(); 2].map(|()| Submitted { api, ..stream.launch("f() (.kd)") });
+        folder.capture("a.rpcap", &stream.add(hung, &[]).run(finished, 200, 300).end());
+        let report = folder.run("report --json a.rpcap").json();
+        let kernel = &report["kernels"][0];
+        assert_eq!(json!([kernel["name"], kernel["calls"], kernel["total_ns"]]), json!([name, 1, 100]));
+        assert!(report["notes"].to_string().contains("2 submitted = 1 recorded + 0 filtered out + 1 unfinished"));
+    }
+}
+
+#[test]
 fn diff_compares_by_kernel_and_fails_only_past_the_threshold() {
     let folder = Folder::new();
     folder.capture("old", &run_of(&[("slower", 1000), ("faster", 400), ("gone", 50), ("more", 10)]));
@@ -95,7 +110,7 @@ fn diff_compares_by_kernel_and_fails_only_past_the_threshold() {
 }
 
 fn rank(rank: u32, host: &str, started: u64, started_wall: u64) -> Stream {
-    let traced = Traced::KERNELS.with(Traced::HIP_API, true);
+    let traced = Traced::KERNELS | Traced::HIP_API;
     Stream::of(Process { pid: 42, rank_plus_one: rank + 1, traced, started, started_wall, ..Process::default() }, host)
 }
 

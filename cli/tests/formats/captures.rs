@@ -6,23 +6,23 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use rocprof_analysis::{Layout, RunReport, replay};
-use rocprof_plugin_api::Completeness;
+use rocprof_analysis::{RunReport, TableSize, load};
 use rocprof_records::{Ending, Traced, frames};
+use rocprof_run::{Columns, Completeness};
 use rocprof_test_traces::{Stream, every_kind};
 
-use crate::support::{Folder, collect, counted, pipeline};
+use crate::support::{Folder, collect, counted, record};
 
 const ALL_PLUGINS: &str = "file,cli,json,perfetto,sqlite,capture";
 
 fn count(path: &Path) -> std::io::Result<Completeness> {
-    replay(path, |_| Default::default()).map(|outcome| outcome.completeness)
+    load(path, Columns::default()).map(|run| run.completeness)
 }
 
 /// Long enough for several blocks.
 fn long_run() -> Vec<u64> {
     let mut stream = Stream::new(Traced::KERNELS);
-    for n in 1..=1500 {
+    for n in 1..=2000 {
         stream.kernel("k", n * 10, n * 10 + 5);
     }
     stream.end()
@@ -86,7 +86,7 @@ fn a_capture_cut_anywhere_opens_and_says_so() {
         assert!(counts.ending == Ending::TRUNCATED && counts.recorded >= recorded, "{length}: {counts}");
         recorded = counts.recorded;
     }
-    assert_eq!(recorded, 1500);
+    assert_eq!(recorded, 2000);
     assert!(folder.run("report a.rpcap").ok().out.contains("the stream is cut short"));
     folder.run("convert -o run a.rpcap").fails(0, "the stream is cut short");
 }
@@ -95,13 +95,13 @@ fn a_capture_cut_anywhere_opens_and_says_so() {
 fn bad_files_are_refused_by_name_before_anything_is_written() {
     let folder = Folder::new();
     let good = fs::read(folder.capture("good.rpcap", &long_run())).unwrap();
-    let changed = |at: usize| [&good[..at], &[good[at] ^ 3], &good[at + 1..]].concat();
+    let changed = |at: usize| [&good[..at], &[good[at] ^ 1], &good[at + 1..]].concat();
     for (bytes, message) in [
         (vec![], "bad: not a capture"),
         (b"Dispatch_ID,GPU_ID,Queue_ID\n".to_vec(), "bad: not a capture"),
         (good[..20].to_vec(), "bad: the capture is cut short before its first record"),
-        (changed(8), "bad: the capture has format version 2; this release reads 1"),
-        (changed(good.len() - 500), "bad: the capture is damaged in the block that starts at byte 131"),
+        (changed(8), "bad: the capture has format version 3; this release reads 1 to 2"),
+        (changed(good.len() - 500), "bad: the capture is damaged in the block that starts at byte 196"),
         ([&good[..], &good].concat(), "bad: the capture is damaged"),
     ] {
         fs::write(folder.path("bad"), bytes).unwrap();
@@ -145,7 +145,7 @@ proptest! {
             let halves: &mut [u32] = bytemuck::cast_slice_mut(&mut words);
             match index.index(halves.len()) {
                 // Another kind of record, of the same length.
-                at if at > 1 && headers.contains(&(at / 2)) => halves[at & !1] = halves[at & !1] & !0xffff | (value % 40 + 1),
+                at if at > 1 && headers.contains(&(at / 2)) => halves[at & !1] = halves[at & !1] & !0xffff | (value % 44 + 1),
                 at if at > 1 => halves[at] = value,
                 _ => {}
             }
@@ -153,23 +153,22 @@ proptest! {
         let folder = Folder::new();
         let mut settings = folder.settings(ALL_PLUGINS);
         settings.output.stats = true;
-        let mut pipeline = pipeline(&settings);
-        frames(&words).for_each(|frame| pipeline.feed(frame));
-        let outcome = pipeline.finish();
-        prop_assert_eq!(outcome.errors, [""; 0]);
+        let outcome = record(&settings, &words).finish();
+        // A false `End` gives false counts, or stops the reader. SQLite refuses two dispatches with one id.
+        let is_expected = |error: &String| ["do not add up", "is damaged", "UNIQUE"].iter().any(|it| error.contains(it));
+        prop_assert!(outcome.errors.iter().all(is_expected), "{:?}", outcome.errors);
         for file in &outcome.report.files {
             prop_assert!(fs::metadata(file).unwrap().len() < 1 << 20);
             if file.extension().unwrap() == "json" {
                 serde_json::from_slice::<serde_json::Value>(&fs::read(file).unwrap()).unwrap();
             }
         }
-        let capture: Vec<_> = outcome.report.files.into_iter().filter(|file| file.extension().unwrap() == "rpcap").collect();
-        let layout = Layout { rows: 10, name_width: 10 };
-        let report = RunReport::read(&capture, true, 5).map(|report| report.to_text(layout));
-        let merged = rocprof_analysis::merge(&capture, &folder.path("merged"), true).map(|merged| merged.to_text(layout));
+        let capture = rocprof_analysis::find_captures(&[folder.path("")]).unwrap();
+        let size = TableSize { rows: 10, name_width: 10 };
+        let report = RunReport::read(&capture, true, 5).map(|report| report.to_text(size));
+        let merged = rocprof_analysis::merge(&capture, &folder.path("merged"), true).map(|merged| merged.to_text(size));
         for error in [report, merged].into_iter().filter_map(Result::err) {
-            // Only an `End` in the middle is beyond the reader.
-            prop_assert!(error.to_string().contains("is damaged"), "{}", error);
+            prop_assert!(is_expected(&error.to_string()), "{}", error);
         }
     }
 

@@ -33,8 +33,9 @@ fn every_field_of_the_header_arrives() {
     let printed = folder.run("convert --plugin ./libmine.so -o run a.rpcap").ok().out;
     for line in [
         "open node mi210 run 42 -1",
-        "dispatch void ns::f<int>(int) (.kd)|void ns::f<int>(int) (.kd)|axpy 0 2000 2500 1 1024 1 2 43 256 512 32 4 8 16 64 0",
+        "dispatch void ns::f<int>(int) (.kd)|_Z1.kd|axpy 0 2000 2500 1 1024 1 2 43 256 512 32 4 8 16 64 0",
         "event 1 HIP hipGraphLaunch 3000 3500 3 0 43",
+        "event 2 HIP void ns::f<int>(int) 2000 2500 1 0 43",
         "event 2 HIP CopyHostToDevice 5100 5400 4 4096 43",
         "event 3 ROCTX x 5800 5800 0 0 43",
         "event 4 ROCTX inner 900 3600 0 0 43",

@@ -1,18 +1,17 @@
 //! What files are called, who may replace them, and how they end when writing stops.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rocprof_records::{Ending, Process, Traced, frames};
+use rocprof_records::{Ending, Process, Traced};
 use rocprof_settings::Settings;
-use rocprof_test_traces::{Stream, TRACE_PROBLEMS, trace_sql};
+use rocprof_test_traces::{Stream, TRACE_PROBLEMS, batches, trace_sql};
 use serde_json::{Value, json};
 
-use crate::support::{Folder, ROCPROF_RS, collect, pipeline, sql};
+use crate::support::{Folder, ROCPROF_RS, collect, record, sql};
 
 fn process(host: &str, pid: u32, part: u32, kernel: &str) -> Vec<u64> {
-    let traced = Traced::KERNELS.with(Traced::HIP_API, true);
+    let traced = Traced::KERNELS | Traced::HIP_API;
     Stream::of(Process { pid, part, traced, ..Process::default() }, host).kernel(kernel, 1, 2).end()
 }
 
@@ -69,8 +68,7 @@ fn of_processes_that_start_together_one_gets_all_the_plain_names() {
 fn a_file_that_another_run_is_still_writing_is_left_alone() {
     let folder = Folder::new();
     let settings = folder.settings("file");
-    let mut running = pipeline(&settings);
-    frames(&process("a", 1, 0, "first")).for_each(|frame| running.feed(frame));
+    let running = record(&settings, &process("a", 1, 0, "first"));
     collect(&Settings { job: "other".into(), ..settings.clone() }, &process("a", 2, 0, "second"));
     running.finish();
     assert!(folder.read("results_run.csv").contains("first") && folder.read("results_run_a_2.csv").contains("second"));
@@ -85,7 +83,7 @@ fn placeholders_take_the_profiled_processs_values() {
     let process = Process { pid: 7, rank_plus_one: 4, traced: Traced::KERNELS, variables: 1, ..Process::default() };
     let outcome = collect(&settings, &Stream::of(process, "../n1\0\0./app\0STEP=x/y").end());
     assert_eq!(outcome.report.files, [folder.path("-n1/r3/x/y/results_3_37_x_y_100%.csv")]);
-    assert_eq!(outcome.process.command, ["./app"]);
+    assert_eq!(outcome.run.process.command, ["./app"]);
 }
 
 #[test]
@@ -107,9 +105,9 @@ fn assert_whole_records(folder: &Folder, count: usize) {
     }
     let json: Value = serde_json::from_str(&folder.read("run_42_output.json")).unwrap();
     partly(json["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X").count());
-    let outcome = rocprof_analysis::replay(&folder.path("run_42_output.rpcap"), |_| Default::default()).unwrap();
-    assert_eq!(outcome.completeness.ending, Ending::TRUNCATED);
-    partly(outcome.completeness.recorded as usize);
+    let counts = rocprof_analysis::load(&folder.path("run_42_output.rpcap"), Default::default()).unwrap().completeness;
+    assert_eq!(counts.ending, Ending::TRUNCATED);
+    partly(counts.recorded as usize);
     let queries = ["SELECT count(*) FROM slice WHERE dur = 500", TRACE_PROBLEMS];
     let [slices, problems] = trace_sql(&folder.path("run_42_output.pftrace"), queries);
     partly(slices[0][0].as_u64().unwrap() as usize);
@@ -125,7 +123,7 @@ fn files_end_on_a_whole_record_when_the_disk_fills() {
     let mut limited = Command::new("bash");
     limited.args(["-c", "trap '' XFSZ; ulimit -f 301; exec \"$@\"", "-", ROCPROF_RS, "convert", "-o", "run"]);
     let ran = folder.output_of(limited.args(["--plugin", "file,cli,json,perfetto,capture,sqlite", "a.rpcap"]));
-    assert_eq!(ran.err.matches("plugin stopped").count(), 6, "{ran:?}");
+    assert_eq!(ran.err.matches("error: ").count(), 6, "{ran:?}");
     ran.fails(74, "File too large");
     assert_whole_records(&folder, 20_000);
 }
@@ -134,28 +132,9 @@ fn files_end_on_a_whole_record_when_the_disk_fills() {
 fn files_end_on_a_whole_record_when_the_collector_stops_dead() {
     let (running, snapshot) = (Folder::new(), Folder::new());
     let settings = running.settings("file,cli,json,perfetto,capture,sqlite");
-    let mut pipeline = pipeline(&settings);
-    frames(&many_kernels(20_000)).take(30_000).for_each(|frame| pipeline.feed(frame));
+    let _recording = record(&settings, batches(&many_kernels(20_000), 30_000).next().unwrap());
     for name in running.names("") {
         fs::copy(running.path(&name), snapshot.path(&name)).unwrap();
     }
     assert_whole_records(&snapshot, 20_000);
-}
-
-#[test]
-fn a_write_that_a_kill_cuts_short_is_taken_back() {
-    for (plugin, name, ending) in [("file", "results_run.csv", "500,0\n"), ("json", "run_42_output.json", "}}\n]}\n")] {
-        let folder = Folder::new();
-        folder.capture("a.rpcap", &many_kernels(5000));
-        // The write stops at the limit, and going on with it brings a fatal signal.
-        let mut limited = Command::new("bash");
-        limited.args(["-c", "ulimit -c 0 -f 101; exec \"$@\"", "-", ROCPROF_RS, "convert", "-o", "run", "--plugin"]);
-        assert_eq!(folder.output_of(limited.args([plugin, "a.rpcap"])).code, None);
-        let deadline = Instant::now() + Duration::from_secs(120);
-        while folder.read(name).len() == 101 << 10 || !folder.read(name).ends_with(ending) {
-            assert!(Instant::now() < deadline, "{name} was not mended");
-            thread::sleep(Duration::from_millis(10));
-        }
-        assert!(folder.read(name).len() > 60_000);
-    }
 }

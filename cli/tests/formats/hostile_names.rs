@@ -1,6 +1,6 @@
 //! Names come back whole from every format, and never steer a terminal.
 
-use rocprof_records::{Activity, ActivityKind, MarkerKind, Submitted, Traced};
+use rocprof_records::{Api, MarkerKind, Submitted, Traced};
 use rocprof_test_traces::{Stream, trace_sql};
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ fn unescape(text: &str, end: &str) -> String {
 #[test]
 fn hostile_names_come_back_whole_from_every_format() {
     let (names, folder) = (hostile_names(), Folder::new());
-    let mut stream = Stream::new(Traced::KERNELS.with(Traced::MARKERS, true));
+    let mut stream = Stream::new(Traced::KERNELS | Traced::MARKERS);
     for (name, n) in names.iter().zip(1..) {
         stream.kernel(name, 1000 * n, 1000 * n + 100 - n).marker(MarkerKind::MARK, name, 1000 * n, 0);
     }
@@ -105,37 +105,21 @@ fn hostile_names_come_back_whole_from_every_format() {
 
 #[test]
 fn a_label_never_hides_the_full_name() {
-    for (traced, table) in [(Traced::KERNELS, "results_run.csv"), (Traced::HIP_ACTIVITY, "hcc_ops_trace_run.csv")] {
+    for (traced, api, table, name) in [
+        (Traced::KERNELS, Api::NONE, "results_run.csv", "void f<int>() (.kd)"),
+        (Traced::HIP_ACTIVITY, Api::HIP, "hcc_ops_trace_run.csv", "void f<int>()"),
+    ] {
         let (folder, mut stream) = (Folder::new(), Stream::new(traced));
-        let [label, kernel_name] = ["my \"loop\"", "void f<int>() (.kd)"].map(|text| stream.text(text));
-        if traced == Traced::KERNELS {
-            let launch = stream.launch("void f<int>() (.kd)");
-            stream.run(Submitted { label, ..launch }, 200, 300);
-        } else {
-            stream.add(
-                Activity {
-                    kind: ActivityKind::KERNEL,
-                    kernel_name,
-                    label,
-                    start: 200,
-                    end: 300,
-                    ..Activity::default()
-                },
-                &[],
-            );
-        }
-        folder.capture("a.rpcap", &stream.end());
+        let (label, launch) = (stream.text("my \"loop\""), stream.launch("void f<int>() (.kd)"));
+        folder.capture("a.rpcap", &stream.run(Submitted { label, api, ..launch }, 200, 300).end());
         folder.run("convert --plugin file,json,sqlite --stats -o run a.rpcap").ok();
         for file in [table, "stats_run.csv"] {
-            assert!(folder.read(file).contains(r#""my ""loop"" [void f<int>() (.kd)]""#), "{file}");
+            assert!(folder.read(file).contains(&format!(r#""my ""loop"" [{name}]""#)), "{file}");
         }
         let json = folder.read("run_42_output.json");
-        assert!(json.contains(r#""name":"my \"loop\"""#) && json.contains(r#""kernel":"void f<int>() (.kd)""#));
+        assert!(json.contains(r#""name":"my \"loop\"""#) && json.contains(&format!(r#""kernel":"{name}""#)));
         let query = "SELECT label, name FROM kernels UNION ALL SELECT label, kernel FROM activities";
-        assert_eq!(sql(&folder.path("run_42_results.db"), query), json!([["my \"loop\"", "void f<int>() (.kd)"]]));
-        assert_eq!(
-            folder.run("report --json a.rpcap").json()["kernels"][0]["name"],
-            "my \"loop\" [void f<int>() (.kd)]"
-        );
+        assert_eq!(sql(&folder.path("run_42_results.db"), query), json!([["my \"loop\"", name]]));
+        assert_eq!(folder.run("report --json a.rpcap").json()["kernels"][0]["name"], format!("my \"loop\" [{name}]"));
     }
 }

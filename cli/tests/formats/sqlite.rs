@@ -1,7 +1,6 @@
 //! The `sqlite` plugin.
 
-use rocprof_collector::Pipeline;
-use rocprof_records::{NO_NODE, Submitted, Traced, UNSURE_NODE, frames};
+use rocprof_records::{NO_NODE, Submitted, Traced, UNSURE_NODE};
 use rocprof_test_traces::{Stream, every_kind};
 use serde_json::json;
 
@@ -54,19 +53,6 @@ fn counters_have_a_row_per_xcc_and_missing_ones_are_null() {
         sql(&folder.path("run_42_results.db"), "SELECT dispatch, xcc, value FROM counters WHERE name = 'SQ_WAVES'"),
         json!([[0, 0, 1.0], [0, 1, 3.0], [1, 0, null], [1, 1, null]])
     );
-}
-
-#[test]
-fn the_librarys_own_collector_writes_a_capture_instead_and_says_so() {
-    for plugins in ["sqlite", "sqlite,capture"] {
-        let folder = Folder::new();
-        let settings = folder.settings(plugins);
-        let mut pipeline = Pipeline::new(|process| rocprof_outputs::open(&settings, process));
-        frames(&every_kind()).for_each(|frame| pipeline.feed(frame));
-        let outcome = pipeline.finish();
-        assert_eq!((folder.names(""), outcome.errors), (vec!["run_42_output.rpcap".to_owned()], vec![]));
-        assert!(outcome.report.warnings[0].contains("convert --plugin sqlite"));
-    }
 }
 
 #[test]

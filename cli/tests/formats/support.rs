@@ -2,9 +2,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use rocprof_collector::{Outcome, Pipeline};
-use rocprof_records::frames;
+use rocprof_collector::{Outcome, Recording};
 use rocprof_settings::Settings;
+use rocprof_test_traces::batches;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -96,20 +96,24 @@ impl Ran {
     }
 }
 
-pub fn pipeline(settings: &Settings) -> Pipeline<'_> {
-    Pipeline::new(|process| rocprof_sqlite::open_with_others(settings, process))
+/// The files of a process that has recorded `words` and still runs.
+pub fn record<'a>(settings: &'a Settings, words: &[u64]) -> Recording<'a> {
+    let mut recording = Recording::open(settings, rocprof_sqlite::open_with_others, words);
+    recording.append(words);
+    while recording.advance() {}
+    recording
 }
 
-/// Collects `words` as in a live run, which flushes at odd moments.
+/// Collects `words` as in a live run, which reads and flushes at odd moments.
 pub fn collect(settings: &Settings, words: &[u64]) -> Outcome {
-    let mut pipeline = pipeline(settings);
-    for (index, frame) in frames(words).enumerate() {
-        pipeline.feed(frame);
-        if index < 1000 && index % 7 == 0 {
-            pipeline.flush();
+    let mut recording = Recording::open(settings, rocprof_sqlite::open_with_others, words);
+    for (index, batch) in batches(words, 7).enumerate() {
+        recording.append(batch);
+        if index < 150 && recording.advance() {
+            recording.flush();
         }
     }
-    let outcome = pipeline.finish();
+    let outcome = recording.finish();
     assert_eq!(outcome.errors, [""; 0]);
     outcome
 }
@@ -142,7 +146,7 @@ pub fn counted(per_xcc: bool) -> Vec<u64> {
     };
     let catalog = Definitions::default().catalog("gfx942").unwrap();
     let layout = Pass::new(&["VALUInsts", "SQ_WAVES"], &catalog, &gpu).unwrap().layout;
-    let traced = Traced::KERNELS.with(Traced::COUNTERS, true).with(Traced::INDIVIDUAL_XCC, per_xcc);
+    let traced = (Traced::KERNELS | Traced::COUNTERS).with(Traced::INDIVIDUAL_XCC, per_xcc);
     let mut stream = rocprof_test_traces::Stream::new(traced);
     stream.add(CounterLayout { gpu: 1, reserved: 0 }, layout.to_json().as_bytes());
     let launch = stream.launch("k");

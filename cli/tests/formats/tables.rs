@@ -1,6 +1,6 @@
 //! The `file` and `cli` plugins and `--stats`. Headers and layouts are those of rocprofv2's real output.
 
-use rocprof_records::{Submitted, Traced};
+use rocprof_records::{Api, Submitted, Traced};
 use rocprof_settings::PluginChoice;
 use rocprof_test_traces::{Stream, every_kind};
 
@@ -28,8 +28,8 @@ fn each_kind_of_record_has_its_csv() {
         (
             "hcc_ops_trace_run.csv",
             "Domain,Operation,Kernel_Name,Start_Timestamp,Stop_Timestamp,Correlation_ID\n\n\
-             HIP_OPS_DOMAIN,\"CopyHostToDevice\",,5100,5400,4\n\
-             HIP_OPS_DOMAIN,\"KernelExecution\",\"void ns::f<int>(int) (.kd)\",2000,2500,1\n",
+             HIP_OPS_DOMAIN,\"KernelExecution\",\"axpy [void ns::f<int>(int)]\",2000,2500,1\n\
+             HIP_OPS_DOMAIN,\"CopyHostToDevice\",,5100,5400,4\n",
         ),
         (
             "hip_api_trace_run.csv",
@@ -60,7 +60,7 @@ fn each_kind_of_record_has_its_csv() {
 
 #[test]
 fn a_trace_with_no_kernels_still_has_a_whole_header() {
-    for traced in [Traced::KERNELS, Traced::KERNELS.with(Traced::COUNTERS, true)] {
+    for traced in [Traced::KERNELS, Traced::KERNELS | Traced::COUNTERS] {
         assert_eq!(Folder::with("file", &Stream::new(traced).end()).read("results_run.csv"), format!("{HEADER}\n"));
     }
 }
@@ -84,7 +84,7 @@ fn counters_have_six_decimals_and_missing_ones_are_blank() {
 
 #[test]
 fn xcc_mode_without_counters_repeats_rows_unindexed() {
-    let words = Stream::new(Traced::KERNELS.with(Traced::INDIVIDUAL_XCC, true)).kernel("k", 200, 300).end();
+    let words = Stream::new(Traced::KERNELS | Traced::INDIVIDUAL_XCC).kernel("k", 200, 300).end();
     let row = format!("0,{LAUNCH},\"k\",200,300,0\n");
     assert_eq!(Folder::with("file", &words).read("results_run.csv"), format!("{HEADER}\n{row}{row}"));
 }
@@ -109,10 +109,10 @@ fn every_field_of_a_launch_is_its_own_however_many_launches_differ() {
     let mut stream = Stream::new(Traced::KERNELS);
     let mut expected = format!("{HEADER}\n");
     for n in 0..30_000_u32 {
-        let [gpu, queue, thread, workgroup, lds_bytes, scratch_bytes] = [0, 1, 2, 3, 4, 5].map(|bit| n >> bit & 1);
-        let grid = u64::from(n / 64) << 32;
-        let launch = Submitted { gpu, queue, thread, workgroup, lds_bytes, scratch_bytes, grid, ..stream.launch("k") };
-        stream.run(launch, 9, 8);
+        let [gpu, queue, thread, workgroup, lds, scratch_bytes] = [0, 1, 2, 3, 4, 5].map(|bit| n >> bit & 1);
+        let (grid, lds_bytes) = (u64::from(n / 64) << 32, lds * 512);
+        let launch = Submitted { gpu, queue, thread, lds_bytes, scratch_bytes, ..stream.launch("k") };
+        stream.run(Submitted { grid: [1, grid, 1], workgroup: [1, 1, workgroup as u16], ..launch }, 9, 8);
         expected += &format!(
             "{n},{gpu},{queue},42,{thread},{grid},{workgroup},{lds_bytes},{scratch_bytes},4,8,16,64,\"k\",9,8,0\n"
         );
@@ -135,7 +135,7 @@ fn the_cli_plugin_labels_each_value() {
     for line in [
         "Domain(HIP_API_DOMAIN), Function(hipMemcpy), Start_Timestamp(5000), End_Timestamp(5500), Correlation_ID(4)",
         "Domain(HSA_OPS_DOMAIN), Operation_Name(COPY), Start_Timestamp(5150), End_Timestamp(5350), Correlation_ID(0)",
-        "Domain(HIP_OPS_DOMAIN), Operation_Name(KernelExecution), Kernel_Name(f), Start_Timestamp(2000), \
+        "Domain(HIP_OPS_DOMAIN), Operation_Name(KernelExecution), Kernel_Name(axpy [f]), Start_Timestamp(2000), \
          End_Timestamp(2500), Correlation_ID(1)",
         "Domain(ROCTX_DOMAIN), Timestamp(910), ROCTX_ID(1), ROCTX_Message(a)",
         "Domain(ROCTX_DOMAIN), Timestamp(5600), ROCTX_ID(1), ",
@@ -161,4 +161,13 @@ fn statistics_have_rocprofs_columns_with_the_largest_total_first() {
     assert_eq!(folder.read("hsa_stats_b.csv"), format!("{HEADER}\"hsa_signal_create\",1,100,100,100.0\n"));
     assert_eq!(folder.read("copy_stats_b.csv"), format!("{HEADER}\"CopyHostToDevice\",1,300,300,100.0\n"));
     assert_eq!(folder.read("hip_stats_b.csv").lines().count(), 4);
+}
+
+#[test]
+fn statistics_hold_the_kernels_of_a_trace_of_cuda_calls() {
+    let (folder, mut stream) = (Folder::new(), Stream::new(Traced::CUDA_API));
+    let launch = Submitted { api: Api::CUDA, ..stream.launch("f()") };
+    folder.capture("a.rpcap", &stream.run(launch, 100, 350).end());
+    folder.run("convert --stats -o a a.rpcap").ok();
+    assert_eq!(folder.read("stats_a.csv").lines().nth(1), Some("\"f()\",1,250,250,100.0"));
 }

@@ -17,7 +17,7 @@ fn perfetto_has_a_track_for_each_kind_of_record() {
         [
             "SELECT t.name, category, s.name, ts, dur, depth FROM slice s JOIN track t ON t.id = track_id ORDER BY 1, 4, s.id",
             "SELECT substr(key, 7), display_value FROM slice JOIN args USING (arg_set_id) \
-             WHERE name IN ('axpy', 'CopyHostToDevice') AND key GLOB 'debug.*' ORDER BY ts, key",
+             WHERE name IN ('axpy', 'CopyHostToDevice') AND category != 'HIP_OPS' AND key GLOB 'debug.*' ORDER BY ts, key",
             FLOWS,
             "SELECT substr(name, instr(name, '.') + 1), str_value FROM metadata WHERE name GLOB '*rocprof-rs.*' ORDER BY 1",
             "SELECT name FROM process WHERE pid = 42",
@@ -34,7 +34,7 @@ fn perfetto_has_a_track_for_each_kind_of_record() {
             ["HIP API 43", "HIP_API", "hipLaunchKernel", 1000, 500, 0],
             ["HIP API 43", "HIP_API", "hipGraphLaunch", 3000, 500, 0],
             ["HIP API 43", "HIP_API", "hipMemcpy", 5000, 500, 0],
-            ["HIP Ops Dev 1 Queue 2", "HIP_OPS", "void ns::f<int>(int) (.kd)", 2000, 500, 0],
+            ["HIP Ops Dev 1 Queue 2", "HIP_OPS", "axpy", 2000, 500, 0],
             ["HSA API 43", "HSA_API", "hsa_signal_create", 1100, 100, 0],
             ["MEM COPIES(43): ", "MEM_COPIES", "CopyHostToDevice", 5100, 300, 0],
             ["MEM COPIES(43): ", "MEM_COPIES", "COPY", 5150, 200, 0],
@@ -112,8 +112,8 @@ fn json_has_rocprofv2s_processes_with_exact_times() {
             ["GPU", 2, "axpy", 2000, 500],
             ["GPU", 2, "g() (.kd)", 4000, 400],
             ["GPU", 2, "g() (.kd)", 4600, 1],
+            ["GPU", 1001, "axpy", 2000, 500],
             ["GPU", 1001, "g() (.kd)", 4200, 400],
-            ["GPU", 1002, "void ns::f<int>(int) (.kd)", 2000, 500],
         ])
     );
     assert_eq!((flows, problems), (expected_flows("GPU", "gpu", "COPY"), json!([])));
@@ -133,7 +133,7 @@ fn json_flows_can_be_turned_off() {
 
 #[test]
 fn any_times_give_valid_tracks_with_exact_durations() {
-    let mut stream = Stream::new(Traced::KERNELS.with(Traced::HIP_API, true));
+    let mut stream = Stream::new(Traced::KERNELS | Traced::HIP_API);
     let mut times = vec![(0, 0), (0, 500), (900, 800), (1000, 1000), (1000, 1000), (1000, 1200), (1200, 1300)];
     times.extend([(1000, u64::MAX), (1100, 1250), (1 << 50, (1 << 50) + 7)]);
     // More kernels at once than there are lanes, the latest first.

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use rocprof_records::NodeKind;
+use rocprof_test_traces::peak_megabytes;
 use trace::{Trace, node};
 
 const NODES: u32 = 4096;
@@ -38,22 +39,16 @@ fn main() -> ExitCode {
         for (id, (record, before)) in (0..).zip(&nodes) {
             let free = &mut free[(id % QUEUES) as usize];
             let start = before.iter().map(|&before| runs[before as usize].2).fold(*free, u64::max) + 800;
-            *free = start + u64::from(record.name.0 * 1000 + random(2000));
+            *free = start + u64::from((record.name.0 - names[0].0 + 1) * 1000 + random(2000));
             runs.push((id, start, *free, id % QUEUES));
         }
         trace.launch(&runs);
     }
     let results = trace.finish();
-    let (seconds, megabytes) = (started.elapsed().as_secs_f64(), peak_kilobytes() * 1024 / 1_000_000);
+    let (seconds, megabytes) = (started.elapsed().as_secs_f64(), peak_megabytes());
 
     assert!(results.cells("nodes", "Launches").iter().all(|launches| *launches == LAUNCHES.to_string()));
     println!("{}", results.report.findings.join("\n"));
     println!("{LAUNCHES} launches of {NODES} nodes: {seconds:.2} s, {megabytes} MB at peak");
     if seconds < 10.0 && megabytes < 300 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn peak_kilobytes() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
 }

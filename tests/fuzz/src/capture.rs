@@ -2,37 +2,35 @@
 
 use std::hint::black_box;
 
-use rocprof_analysis::{Diff, Layout, Metric, RunReport, check, find_captures, merge, replay};
-use rocprof_collector::Pipeline;
-use rocprof_records::frames;
+use rocprof_analysis::{Diff, Metric, RunReport, TableSize, check, find_captures, load, merge};
+use rocprof_collector::Recording;
+use rocprof_records::Traced;
 use rocprof_settings::{PluginChoice, Settings};
 
-const LAYOUT: Layout = Layout { rows: usize::MAX, name_width: 100 };
+const SIZE: TableSize = TableSize { rows: usize::MAX, name_width: 100 };
 
 /// A whole file, which tests the reader: few changed records get past the checksums.
 pub fn file(bytes: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("input.rpcap");
     std::fs::write(&path, bytes).unwrap();
-    assert_eq!(check(&path).is_ok(), replay(&path, |_| Default::default()).is_ok());
+    assert_eq!(check(&path).is_ok(), load(&path, Default::default()).is_ok());
 }
 
-/// Bare records. The capture plugin gives them checksums, with which they reach the commands that read files.
+/// Bare records. The collector gives them checksums, with which they reach the commands that read files.
 pub fn records(bytes: &[u8]) {
     let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
     let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings { job: "fuzz".into(), ..Settings::default() };
-    (settings.trace.graphs, settings.trace.memory, settings.output.stats) = (true, true, true);
+    (settings.trace, settings.output.stats) = (Traced::GRAPHS | Traced::MEMORY, true);
     settings.output.directory = Some(folder.path().into());
     settings.output.basenames = bytes.len() % 2 == 1;
     settings.output.plugins =
         vec![PluginChoice::FILE, PluginChoice::Cli, PluginChoice::Perfetto, PluginChoice::Json, PluginChoice::Capture];
-    let mut pipeline = Pipeline::new(|process| rocprof_outputs::open(&settings, process));
-    frames(&words).for_each(|frame| pipeline.feed(frame));
-    black_box(pipeline.finish().completeness.to_string());
+    black_box(Recording::of(&settings, rocprof_outputs::open, &words).run.completeness.to_string());
 
     let Ok(captures) = find_captures(&[folder.path().into()]) else { return };
     let Ok(report) = RunReport::read(&captures, settings.output.basenames, 5) else { return };
-    black_box([report.to_text(LAYOUT), Diff::new(&report, &report, Metric::Mean).to_text(LAYOUT)]);
-    black_box(merge(&captures, &folder.path().join("merged"), false).map(|merged| merged.to_text(LAYOUT)).ok());
+    black_box([report.to_text(SIZE), Diff::new(&report, &report, Metric::Mean).to_text(SIZE)]);
+    black_box(merge(&captures, &folder.path().join("merged"), false).map(|merged| merged.to_text(SIZE)).ok());
 }

@@ -1,16 +1,23 @@
 //! Our field numbers and wire types are those of Google's schema.
 
-use std::fs::{self, File};
+use std::fs;
 
 use perfetto_protos::trace::Trace;
 use perfetto_protos::track_event::track_event::Type;
 use protobuf::reflect::{ReflectFieldRef, ReflectValueRef};
 use protobuf::{Message, MessageDyn};
-use rocprof_collector::Pipeline;
-use rocprof_outputs::perfetto::{self, Placement};
-use rocprof_plugin_api::ProcessInfo;
-use rocprof_records::frames;
+use rocprof_collector::Recording;
+use rocprof_records::{Acquired, MarkerKind, Resource, Traced};
 use rocprof_settings::{PluginChoice, Settings};
+use rocprof_test_traces::{Stream, every_kind};
+
+fn trace_of(words: &[u64]) -> Trace {
+    let (folder, mut settings) = (tempfile::tempdir().unwrap(), Settings::default());
+    settings.output.directory = Some(folder.path().into());
+    settings.output.plugins = vec![PluginChoice::Perfetto];
+    let outcome = Recording::of(&settings, rocprof_outputs::open, words);
+    Trace::parse_from_bytes(&fs::read(&outcome.report.files[0]).unwrap()).unwrap()
+}
 
 /// Lists each field as `Message.field=value`, and fails on one that the schema does not know.
 fn list_fields(message: &dyn MessageDyn, fields: &mut Vec<String>) {
@@ -41,12 +48,7 @@ fn assert_holds(trace: &Trace, expected: &[&str]) {
 
 #[test]
 fn every_kind_of_record_is_written_in_known_fields() {
-    let (folder, mut settings) = (tempfile::tempdir().unwrap(), Settings::default());
-    settings.output.directory = Some(folder.path().into());
-    settings.output.plugins = vec![PluginChoice::Perfetto];
-    let mut pipeline = Pipeline::new(|process| rocprof_outputs::open(&settings, process));
-    frames(&rocprof_test_traces::every_kind()).for_each(|frame| pipeline.feed(frame));
-    let trace = Trace::parse_from_bytes(&fs::read(&pipeline.finish().report.files[0]).unwrap()).unwrap();
+    let trace = trace_of(&every_kind());
     assert_holds(
         &trace,
         &[
@@ -73,21 +75,18 @@ fn every_kind_of_record_is_written_in_known_fields() {
 
 #[test]
 fn counters_and_long_messages_are_written_in_known_fields() {
-    let (folder, process) = (tempfile::tempdir().unwrap(), ProcessInfo::default());
-    let path = folder.path().join("trace");
-    let sink = rocprof_outputs::Sink::new(File::create(&path).unwrap(), path.clone());
-    let mut writer = perfetto::Trace::new(sink, &process, Placement::alone(&process));
-    let track = writer.counter_track("waves");
-    writer.counter(track, 5, 2.5).unwrap();
-    // Around the sizes at which a length takes another byte.
-    let names: Vec<_> = (100..130).chain(16_360..16_390).map(|length| "x".repeat(length)).collect();
+    let mut stream = Stream::new(Traced::MARKERS | Traced::MEMORY);
+    stream
+        .add(Acquired { time: 200, device_bytes: 4096, resource: Resource::DEVICE_MEMORY, ..Default::default() }, &[]);
+    // Around the sizes at which the length of a name, an event or a packet takes another byte.
+    let names: Vec<_> = (50..130).chain(16_300..16_390).map(|length| "x".repeat(length)).collect();
     for name in &names {
-        writer.track(name);
+        stream.marker(MarkerKind::MARK, name, 300, 0);
     }
-    writer.finish().unwrap();
-    let trace = Trace::parse_from_bytes(&fs::read(path).unwrap()).unwrap();
-    assert_holds(&trace, &["TrackEvent.double_counter_value=2.5"]);
-    let tracks: Vec<_> =
-        trace.packet.iter().filter(|it| it.has_track_descriptor()).map(|it| it.track_descriptor()).collect();
-    assert!(tracks[1].counter.is_some() && tracks[2..].iter().map(|track| track.name()).eq(&names));
+    let trace = trace_of(&stream.end());
+    assert_holds(&trace, &["TrackEvent.double_counter_value=4096"]);
+    let mut counters = trace.packet.iter().map(|it| it.track_descriptor()).filter(|track| track.counter.is_some());
+    assert_eq!(counters.next().unwrap().name(), "Device 0 Memory (bytes)");
+    let events = trace.packet.iter().map(|packet| packet.track_event());
+    assert!(events.filter(|event| event.has_name()).map(|event| event.name()).eq(&names));
 }

@@ -2,7 +2,8 @@
 
 use std::env::VarError;
 
-use rocprof_settings::{Domains, Error, PluginChoice, Settings, TracePeriod};
+use rocprof_records::Traced;
+use rocprof_settings::{Error, PluginChoice, Settings, TracePeriod};
 
 fn from_variables(variables: &[(&str, &str)]) -> Result<Settings, Error> {
     let lookup = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.into()).ok_or(VarError::NotPresent);
@@ -14,7 +15,7 @@ fn from_variables(variables: &[(&str, &str)]) -> Result<Settings, Error> {
 #[test]
 fn nothing_set_means_a_kernel_trace_on_standard_output() {
     let settings = from_variables(&[("ROCPROFILER_HIP_API_TRACE", "0"), ("OUTPUT_PATH", "")]).unwrap();
-    assert_eq!(settings.trace, Domains { kernels: true, ..Domains::default() });
+    assert_eq!(settings.trace, Traced::KERNELS);
     assert_eq!(settings.output.plugins, [PluginChoice::Cli]);
     assert!(settings.serialize);
 }
@@ -22,10 +23,10 @@ fn nothing_set_means_a_kernel_trace_on_standard_output() {
 #[test]
 fn tracing_calls_replaces_the_kernel_trace_unless_there_are_counters() {
     let activity = ("ROCPROFILER_HIP_ACTIVITY_TRACE", "1");
-    let calls = Domains { hip_api: true, hip_activity: true, ..Domains::default() };
+    let calls = Traced::HIP_API | Traced::HIP_ACTIVITY;
     assert_eq!(from_variables(&[activity]).unwrap().trace, calls);
     let with_counters = from_variables(&[activity, ("ROCPROFILER_COUNTERS", "pmc : A, B[1]")]).unwrap();
-    assert_eq!(with_counters.trace, Domains { kernels: true, ..calls });
+    assert_eq!(with_counters.trace, Traced::KERNELS | calls);
     assert_eq!(with_counters.counters, ["A", "B[1]"]);
 }
 
@@ -58,7 +59,7 @@ fn a_plugins_path_is_not_taken_for_a_file_name_of_rocprofv2() {
 
 #[test]
 fn another_version_is_refused() {
-    let error = Settings::decode(r#"{"version": 2, "settings": {"trace": 7}}"#).unwrap_err();
+    let error = Settings::decode(r#"{"version": 1, "settings": {"trace": {"kernels": true}}}"#).unwrap_err();
     assert!(error.to_string().contains("different releases"));
 }
 

@@ -1,6 +1,6 @@
 //! Shapes whose critical path, slack and waits are worked out by hand.
 
-use rocprof_records::{GraphNode, GraphNodeTime, NodeFlags, NodeKind, Record};
+use rocprof_records::{GraphNode, NodeFlags, NodeKind};
 
 use crate::trace::{LATENCY, Node, Trace, kernels, node, origin};
 
@@ -111,8 +111,7 @@ fn copies_and_fills_count_however_they_were_timed() {
     let nodes: Vec<_> = kinds.into_iter().zip(diamond()).map(|(kind, (_, before))| node(kind, &before)).collect();
     let mut trace = Trace::of(&nodes);
     let launch = trace.launch(&[(1, 20, 24, 1), (1, 25, 30, 1), (3, 30, 33, 1)]);
-    let (start, end) = (origin(launch), origin(launch) + 20);
-    trace.record(Record::GraphNodeTime(GraphNodeTime { launch, node: 0, start, end, gpu: 0, queue: 9 }));
+    trace.transfer(launch, (0, origin(launch), origin(launch) + 20, 9));
     let results = trace.finish();
     assert_eq!(results.nodes("Median_Ns"), "20 10 - 3");
     assert_eq!(results.nodes("Slack_Ns"), "0 0 10 0");
@@ -124,7 +123,7 @@ fn a_node_is_disabled_for_the_launches_called_after_the_change() {
     let mut trace = Trace::of(&diamond());
     let (first, second) = (trace.begin(1), {
         let disabled = GraphNode { graph: 1, id: 1, flags: NodeFlags::DISABLED, ..diamond()[1].0 };
-        trace.record(Record::GraphNode(disabled, &[]));
+        trace.record(disabled);
         trace.begin(1)
     });
     DIAMOND_IN_PARALLEL.into_iter().for_each(|run| trace.dispatch(first, run, Default::default()));

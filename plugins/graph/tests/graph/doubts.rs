@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rocprof_records::{Caveats, Graph, GraphNode, GraphNodeTime, NO_NODE, NodeKind, Record, UNSURE_NODE};
+use rocprof_records::{Caveats, Graph, GraphNode, NO_NODE, NodeKind, UNSURE_NODE};
 
 use crate::by_hand::{DIAMOND_IN_PARALLEL, diamond};
 use crate::trace::{Trace, kernels, node};
@@ -46,7 +46,7 @@ fn unsure_nodes_are_marked() {
     assert_eq!([results.nodes("Unsure_Launches"), results.launches("Unsure_Nodes")], ["1 1 0", "2"]);
     assert_eq!(
         results.file("graph_dispatches.csv"),
-        "Dispatch_ID,Graph_ID,Launch_ID,Node_ID,Unsure\n0,1,1,0,1\n0,1,1,1,1\n0,1,1,2,0\n"
+        "Dispatch_ID,Graph_ID,Launch_ID,Node_ID,Unsure\n0,1,1,0,1\n1,1,1,1,1\n2,1,1,2,0\n"
     );
     assert!(results.report.findings.last().unwrap().starts_with("  2 nodes marked unsure"));
 }
@@ -66,8 +66,8 @@ fn time_in_an_untimed_node_is_not_blamed_on_the_queue() {
 #[test]
 fn a_graph_with_a_cycle_or_a_lost_node_is_left_out() {
     let mut trace = Trace::of(&kernels(&[&[1], &[0]]));
-    trace.record(Record::Graph(Graph { id: 2, nodes: 2, time: 0 }));
-    trace.record(Record::GraphNode(GraphNode { graph: 2, ..GraphNode::default() }, &[]));
+    trace.record(Graph { id: 2, nodes: 2, time: 0 });
+    trace.record(GraphNode { graph: 2, ..GraphNode::default() });
     [1, 2, 3].into_iter().for_each(|graph| _ = trace.begin(graph));
     let warnings = trace.finish().report.warnings;
     assert_eq!(warnings, ["graph launches left out, since their graph's description is missing or damaged: 3"]);
@@ -89,7 +89,7 @@ proptest! {
         for times in times.chunks(7) {
             let launch = trace.begin(1);
             for &(node, start, end) in times {
-                trace.record(Record::GraphNodeTime(GraphNodeTime { launch, node, start, end, gpu: 0, queue: node % 2 }));
+                trace.transfer(launch, (node, start, end, node % 2));
             }
         }
         prop_assert_eq!(trace.finish().report.files.len(), 5);

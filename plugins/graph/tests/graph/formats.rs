@@ -1,7 +1,8 @@
 //! The files' shapes, and names that must stay text in them.
 
-use rocprof_graph::{Arrows, Launches};
+use rocprof_graph::Arrows;
 use rocprof_records::{Graph, GraphLaunch, GraphNode, NodeKind, Record, Submitted};
+use rocprof_run::Run;
 
 use crate::by_hand::{DIAMOND_IN_PARALLEL, diamond};
 use crate::trace::{Trace, node};
@@ -62,17 +63,18 @@ fn arrows_join_kernels_across_other_nodes_and_never_across_launches() {
         node(NodeKind::KERNEL, &[1]),
         node(NodeKind::KERNEL, &[1]),
     ];
-    let mut launches = Launches::default();
-    launches.record(&Record::Graph(Graph { id: 1, nodes: 4, time: 0 }));
+    let mut run = Run::default();
+    run.columns.graphs = true;
+    run.learn(&Record::Graph(Graph { id: 1, nodes: 4, time: 0 }));
     for (id, (node, before)) in (0..).zip(&nodes) {
-        launches.record(&Record::GraphNode(GraphNode { graph: 1, id, ..*node }, bytemuck::cast_slice(before)));
+        run.learn(&Record::GraphNode(GraphNode { graph: 1, id, ..*node }, bytemuck::cast_slice(before)));
     }
     for id in [1, 2] {
-        launches.record(&Record::GraphLaunch(GraphLaunch { id, graph: 1, ..GraphLaunch::default() }));
+        run.learn(&Record::GraphLaunch(GraphLaunch { id, graph: 1, ..GraphLaunch::default() }));
     }
     let mut arrows = Arrows::default();
     let mut at = |graph_launch, graph_node| -> Vec<u64> {
-        arrows.at(&launches, &Submitted { graph_launch, graph_node, ..Submitted::default() }).collect()
+        arrows.at(&run.graphs, &Submitted { graph_launch, graph_node, ..Submitted::default() }).collect()
     };
     let leaving = at(1, 0);
     assert_eq!([at(1, 2), at(1, 3)], [[leaving[0]], [leaving[1]]]);

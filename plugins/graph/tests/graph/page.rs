@@ -46,7 +46,7 @@ fn colour(browser: &mut Browser, canvas: &str, point: &str) -> Value {
 #[test]
 fn the_page_answers_sorts_selects_and_stays_usable_at_5000_nodes() {
     let results = two_graphs().finish();
-    let browser = &mut Browser::open(&results.folder.path().join("graph.html"));
+    let browser = &mut Browser::open(&results.path("graph.html"));
     use_the_diamond(browser);
     browser.evaluate("{ byId('graphs').selectedIndex = 1; byId('graphs').dispatchEvent(new Event('change')); }");
     use_the_large_graph(browser);

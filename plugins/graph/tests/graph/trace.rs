@@ -1,23 +1,26 @@
-//! Feeds the plugin made-up records, and reads back what it wrote.
+//! Collects made-up records with the plugin, and reads back what it wrote.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs;
 use std::path::PathBuf;
 
-use rocprof_graph::{GraphPlugin, OutputFile};
-use rocprof_plugin_api::{Completeness, Dispatch, Plugin, ProcessInfo, Report};
-use rocprof_records::{Caveats, Graph, GraphLaunch, GraphNode, NodeKind, Record, Submitted, Text, TextId};
+use rocprof_collector::Recording;
+use rocprof_graph::GraphPlugin;
+use rocprof_plugin_api::{OpenPlugins, Report};
+use rocprof_records::{
+    Api, Body, Caveats, Completed, Graph, GraphLaunch, GraphNode, NodeKind, Submitted, TextId, Traced,
+};
+use rocprof_settings::Settings;
+use rocprof_test_traces::Stream;
 use tempfile::TempDir;
 
 /// Each launch's first node starts this long after the call.
 pub const LATENCY: u64 = 5_000;
 
 pub struct Trace {
-    plugin: GraphPlugin,
-    process: ProcessInfo,
+    stream: Stream,
+    recording: Recording<'static>,
     folder: TempDir,
-    texts: u32,
     launches: u32,
 }
 
@@ -46,46 +49,55 @@ impl Trace {
     }
 
     pub fn empty() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().to_owned();
-        let plugin = GraphPlugin::new(Box::new(move |kind, extension| {
-            let path = root.join(format!("{kind}.{extension}"));
-            Ok(Box::new(PlainFile(BufWriter::new(File::create(&path)?), path)))
-        }));
-        Self { plugin: plugin.unwrap(), process: ProcessInfo::default(), folder, texts: 0, launches: 0 }
+        let (folder, mut settings) =
+            (tempfile::tempdir().unwrap(), Settings { job: "job".into(), ..Settings::default() });
+        (settings.output.directory, settings.output.stem) = (Some(folder.path().into()), Some("run".into()));
+        let open: OpenPlugins =
+            |_, _, destination| vec![("graph".into(), Ok(Box::new(GraphPlugin::open(destination).unwrap())))];
+        let stream = Stream::new(Traced::KERNELS | Traced::GRAPHS);
+        let recording = Recording::open(Box::leak(Box::new(settings)), open, &stream.words);
+        Self { stream, recording, folder, launches: 0 }
     }
 
-    pub fn record(&mut self, record: Record<'_>) {
-        self.process.learn(&record);
-        self.plugin.record(&self.process, &record).unwrap();
+    pub fn record(&mut self, record: impl Body) {
+        self.stream.add(record, &[]);
     }
 
     pub fn text(&mut self, text: &str) -> TextId {
-        self.texts += 1;
-        self.record(Record::Text(Text { id: TextId(self.texts), reserved: 0 }, text.as_bytes()));
-        TextId(self.texts)
+        self.stream.text(text)
     }
 
     pub fn instantiate(&mut self, graph: u32, nodes: &[Node]) {
-        self.record(Record::Graph(Graph { id: graph, nodes: nodes.len() as u32, time: 0 }));
+        self.record(Graph { id: graph, nodes: nodes.len() as u32, time: 0 });
         for (id, (node, dependencies)) in (0..).zip(nodes) {
-            self.record(Record::GraphNode(GraphNode { graph, id, ..*node }, bytemuck::cast_slice(dependencies)));
+            self.stream.add(GraphNode { graph, id, ..*node }, bytemuck::cast_slice(dependencies));
         }
     }
 
     pub fn begin(&mut self, graph: u32) -> u32 {
+        // Otherwise the benchmark would measure the memory of its own records.
+        if self.stream.words.len() > 1 << 13 {
+            self.recording.append(&std::mem::take(&mut self.stream.words));
+            while self.recording.advance() {}
+        }
         self.launches += 1;
         let id = self.launches;
-        self.record(Record::GraphLaunch(GraphLaunch { id, graph, time: origin(id) - LATENCY, ..Default::default() }));
+        self.record(GraphLaunch { id, graph, time: origin(id) - LATENCY, ..Default::default() });
         id
     }
 
-    /// A dispatch as `(node, start, end, queue)`, with times from the launch's origin.
+    /// A dispatch as `(node, start, end, queue)`, with times from the launch's origin. Its node names its kernel.
     pub fn dispatch(&mut self, launch: u32, (node, start, end, queue): (u32, u64, u64, u32), caveats: Caveats) {
-        let submitted = &Submitted { graph_launch: launch, graph_node: node, queue, ..Submitted::default() };
-        let (start, end, kernel) = (origin(launch) + start, origin(launch) + end, self.process.kernel(0));
-        let dispatch = Dispatch { submitted, kernel, start, end, caveats, rows: 1, counters: &[] };
-        self.plugin.dispatch(&self.process, &dispatch).unwrap();
+        let submitted =
+            Submitted { graph_launch: launch, graph_node: node, queue, kernel: 0, ..self.stream.launch("") };
+        self.record(submitted);
+        self.record(Completed { caveats, ..Completed::at(submitted.id, origin(launch) + start, origin(launch) + end) });
+    }
+
+    /// A copy that ran without a kernel, with times on the trace's clock.
+    pub fn transfer(&mut self, launch: u32, (node, start, end, queue): (u32, u64, u64, u32)) {
+        let copy = self.stream.copy(Api::NONE, "");
+        self.stream.run(Submitted { graph_launch: launch, graph_node: node, queue, ..copy }, start, end);
     }
 
     /// A whole launch of graph 1.
@@ -96,18 +108,26 @@ impl Trace {
     }
 
     pub fn finish(mut self) -> Results {
-        Results { report: self.plugin.finish(&self.process, &Completeness::default()).unwrap(), folder: self.folder }
+        self.recording.append(&self.stream.end());
+        let outcome = self.recording.finish();
+        assert_eq!(outcome.errors, [""; 0]);
+        Results { report: outcome.report, folder: self.folder }
     }
 }
 
 pub struct Results {
     pub report: Report,
-    pub folder: TempDir,
+    folder: TempDir,
 }
 
 impl Results {
+    /// `name` is without the stem.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name.replace('.', "_run."))
+    }
+
     pub fn file(&self, name: &str) -> String {
-        fs::read_to_string(self.folder.path().join(name)).unwrap()
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     pub fn cells(&self, table: &str, column: &str) -> Vec<String> {
@@ -128,22 +148,4 @@ impl Results {
 
 fn join(cells: Vec<String>) -> String {
     cells.iter().map(|cell| if cell.is_empty() { "-" } else { cell }).collect::<Vec<_>>().join(" ")
-}
-
-struct PlainFile(BufWriter<File>, PathBuf);
-
-impl Write for PlainFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-impl OutputFile for PlainFile {
-    fn finish(&mut self) -> io::Result<Option<PathBuf>> {
-        self.flush().map(|()| Some(self.1.clone()))
-    }
 }
