@@ -11,6 +11,7 @@ mod operation;
 mod process;
 mod ranges;
 mod run;
+mod stacks;
 mod topology;
 
 pub use completeness::Completeness;
@@ -20,4 +21,5 @@ pub use operation::{Operation, Span};
 pub use process::{GpuInfo, KernelInfo, ProcessInfo};
 pub use ranges::Range;
 pub use run::{Columns, KernelKey, KernelTime, Run, Total, totals_by_name};
+pub use stacks::{StackFrame, Stacks};
 pub use topology::{Node, Topology};

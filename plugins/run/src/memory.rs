@@ -1,12 +1,8 @@
-//! What a process holds, and where it asked for that.
+//! What a process holds.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
-use rocprof_records::{Acquired, Module, Record, stack_frames};
-use rustc_hash::FxHashMap;
+use rocprof_records::{Acquired, Record};
 
 #[derive(Debug, Default)]
 pub struct Memory {
@@ -14,9 +10,6 @@ pub struct Memory {
     pub held: BTreeMap<u64, Acquired>,
     /// The most bytes held on each device.
     pub peaks: BTreeMap<u32, u64>,
-    pub modules: FxHashMap<u64, (Module, PathBuf)>,
-    /// Each frame is a module's id and an address in it.
-    pub stacks: FxHashMap<u64, Vec<[u64; 2]>>,
 }
 
 impl Memory {
@@ -28,10 +21,6 @@ impl Memory {
                 self.held.insert(new.id, new);
             }
             Record::Released(old) => _ = self.held.remove(&old.id),
-            Record::Module(module, path) => {
-                _ = self.modules.insert(module.id, (module, OsStr::from_bytes(path).into()))
-            }
-            Record::CallStack(stack, frames) => _ = self.stacks.insert(stack.id, stack_frames(frames).collect()),
             _ => {}
         }
     }

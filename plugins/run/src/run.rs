@@ -8,7 +8,7 @@ use rocprof_settings::Rows;
 use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
-use crate::{Completeness, Graphs, Memory, Operation, ProcessInfo, Span, names};
+use crate::{Completeness, Graphs, Memory, Operation, ProcessInfo, Span, Stacks, names};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,6 +18,7 @@ pub struct Columns {
     pub ranges: bool,
     pub graphs: bool,
     pub memory: bool,
+    pub stacks: bool,
 }
 
 #[derive(Debug, Default)]
@@ -39,6 +40,7 @@ pub struct Run {
     pub ranges: Ranges,
     pub graphs: Graphs,
     pub memory: Memory,
+    pub stacks: Stacks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +106,9 @@ impl Run {
         }
         if self.columns.memory {
             self.memory.learn(record);
+        }
+        if self.columns.stacks {
+            self.stacks.learn(record);
         }
     }
 

@@ -122,6 +122,7 @@ unsafe fn on_runtime_call(Backend { recorder, cupti, calls, .. }: &Backend, id: 
                 stream_plus_one: stream().filter(|it| it.is_default_stream()).map_or(context.stream_plus_one, number),
                 event: function.event.map_or(0, |place| parameter(call, place).0 as u64),
                 bytes: sizes.reduce(u64::saturating_mul).unwrap_or(0),
+                ..ApiCall::default()
             };
             recorder.publish(&record, &[]);
         }

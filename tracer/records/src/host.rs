@@ -37,6 +37,9 @@ fixed! {
         pub event: u64,
         /// What it copies, fills or allocates, or 0.
         pub bytes: u64,
+        /// The [`CallStack`](crate::CallStack) that made it, or 0.
+        pub stack: u32,
+        pub reserved: u32,
     }
 
     /// A ROCTx or NVTX call. Its tail is the message.

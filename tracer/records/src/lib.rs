@@ -67,6 +67,7 @@ mod memory;
 mod operation;
 mod process;
 mod record;
+mod stack;
 
 pub use dag::Dag;
 pub use frame::{Body, Frame, Header, MAX_TAIL_BYTES, frames};
@@ -76,6 +77,7 @@ pub use memory::*;
 pub use operation::*;
 pub use process::*;
 pub use record::Record;
+pub use stack::*;
 
 /// The time on the clock that all records use: nanoseconds of `CLOCK_BOOTTIME`.
 #[inline]

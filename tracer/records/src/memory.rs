@@ -24,21 +24,6 @@ impl Resource {
 }
 
 fixed! {
-    /// Defines a program or library that is on a call stack. Its tail is the path. Ids count up from 1.
-    pub struct Module {
-        pub id: u64,
-        /// With `modified`, tells the file from a later build.
-        pub file_bytes: u64,
-        /// Seconds since 1970.
-        pub modified: u64,
-    }
-
-    /// Defines a call stack. Its tail is two 64-bit values for each frame, innermost first: the id of a module, or
-    /// 0 for code outside any, and the call's address in that file. Ids count up from 1.
-    pub struct CallStack {
-        pub id: u64,
-    }
-
     /// The program obtained memory or an object.
     pub struct Acquired {
         /// Counts up from 1.
@@ -68,9 +53,4 @@ fixed! {
         pub resource: Resource,
         pub device: u32,
     }
-}
-
-/// The module ids and addresses in the tail of a [`CallStack`].
-pub fn stack_frames(tail: &[u8]) -> impl Iterator<Item = [u64; 2]> {
-    tail.chunks_exact(16).map(bytemuck::pod_read_unaligned)
 }

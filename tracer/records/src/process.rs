@@ -26,6 +26,8 @@ flags! {
         COUNTERS = 1 << 9,
         /// One row per XCC and dispatch.
         INDIVIDUAL_XCC = 1 << 10,
+        /// Calls that launch, copy, fill, allocate or wait have a stack.
+        STACKS = 1 << 11,
     }
 }
 

@@ -54,6 +54,7 @@ records! {
         22 => Marker,
         30 => Module,
         31 => CallStack,
+        34 => FrameName,
         41 => GraphNode,
     }
 }
@@ -68,7 +69,8 @@ impl Frame<'_> {
     #[inline]
     pub fn is_definition(self) -> bool {
         let process = [Process::KIND, Text::KIND, Warning::KIND, Runtime::KIND, Gpu::KIND, Kernel::KIND];
-        let others = [CounterLayout::KIND, Module::KIND, CallStack::KIND, Graph::KIND, GraphNode::KIND];
+        let others =
+            [CounterLayout::KIND, Module::KIND, CallStack::KIND, FrameName::KIND, Graph::KIND, GraphNode::KIND];
         process.contains(&self.header().kind()) || others.contains(&self.header().kind())
     }
 }

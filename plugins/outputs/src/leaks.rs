@@ -1,21 +1,30 @@
 //! `--memory-trace`: the peak, and `leaks_<N>.csv` with what was never freed.
 
-mod symbols;
-
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
 use rocprof_records::{Acquired, Ending};
-use rocprof_run::{Columns, Run, names};
-use rocprof_text::terminal;
-use symbols::{Site, Symbols};
+use rocprof_run::{Columns, Run, StackFrame, names};
+use rocprof_text::{basename, terminal};
 
 use crate::text::Append;
 
 const HEADER: &str = "Kind,Bytes,Function,File,Line,API,Handle,Device,TID,Timestamp,Stack\n";
 /// How many places the closing summary names.
 const PLACES_SHOWN: usize = 5;
+/// HIP's headers wrap these in templates, which are compiled into the program but are not its code.
+const HEADER_WRAPPERS: [&str; 9] = [
+    "hipExtMallocWithFlags",
+    "hipHostAlloc",
+    "hipHostMalloc",
+    "hipMalloc",
+    "hipMallocAsync",
+    "hipMallocFromPoolAsync",
+    "hipMallocHost",
+    "hipMallocManaged",
+    "hipMallocPitch",
+];
 
 pub struct Leaks {
     sink: Sink,
@@ -30,12 +39,16 @@ impl Leaks {
     }
 
     /// Writes the rows, and returns a line for each of the largest places.
-    fn write_rows(&mut self, run: &Run, symbols: &Symbols) -> io::Result<Vec<String>> {
+    fn write_rows(&mut self, run: &Run) -> io::Result<Vec<String>> {
         let process = &run.process;
         let mut places = BTreeMap::<_, (u64, u64)>::new();
         for leak in run.memory.held.values() {
-            let stack = symbols.stack(leak.stack);
-            let caller = stack.first().cloned().unwrap_or_default();
+            let (id, is_wrapper) =
+                (leak.stack as u32, |it: &&StackFrame| HEADER_WRAPPERS.contains(&basename(&it.function)));
+            let stack = run.stacks.frames(id);
+            let stack = &stack[stack.iter().take_while(is_wrapper).count()..];
+            // What calls HIP for a Python program is some library's allocator, which tells its reader nothing.
+            let caller = run.stacks.place(id).filter(|it| it.is_python).or(stack.first()).cloned().unwrap_or_default();
             self.sink.record(|out| write_row(out, leak, process.text(leak.function), &caller, stack))?;
             let (bytes, count) = places.entry((caller, leak.resource, leak.function)).or_default();
             (*bytes, *count) = (bytes.saturating_add(leak.bytes), *count + 1);
@@ -44,8 +57,12 @@ impl Leaks {
         places.sort_by_key(|&(_, total)| std::cmp::Reverse(total));
         let lines = places.iter().take(PLACES_SHOWN).map(|((caller, resource, function), (bytes, count))| {
             let size = if *bytes == 0 { String::new() } else { format!(", {},", size(*bytes)) };
-            let line =
-                format!("  {count} {}{size} from {} in {caller}", names::resource(*resource), process.text(*function));
+            let line = format!(
+                "  {count} {}{size} from {} in {}",
+                names::resource(*resource),
+                process.text(*function),
+                site(caller)
+            );
             terminal::shorten(&line, 200)
         });
         let rest = (places.len() > PLACES_SHOWN).then(|| format!("  and {} more places", places.len() - PLACES_SHOWN));
@@ -55,7 +72,7 @@ impl Leaks {
 
 impl Plugin for Leaks {
     fn request(&self, columns: &mut Columns) {
-        columns.memory = true;
+        (columns.memory, columns.stacks) = (true, true);
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -88,22 +105,25 @@ impl Plugin for Leaks {
         };
         report.warnings.extend(report.failed_check.then(|| format!("--fail-on-leak: {total}")));
         report.findings.push(total);
-        let symbols = Symbols::of_held(&run.memory);
-        report.findings.extend(self.write_rows(run, &symbols)?);
-        report.warnings.extend(symbols.warnings());
+        report.findings.extend(self.write_rows(run)?);
+        report.warnings.extend(run.stacks.warnings());
         report.files.extend(self.sink.finish()?);
         Ok(report)
     }
 }
 
-fn write_row(out: &mut Vec<u8>, leak: &Acquired, api: &str, caller: &Site, stack: &[Site]) {
+fn write_row(out: &mut Vec<u8>, leak: &Acquired, api: &str, caller: &StackFrame, stack: &[StackFrame]) {
     let Acquired { resource, bytes, handle, device, thread, time, .. } = leak;
     // Writing to a vector cannot fail.
     let _ = write!(out, "{},{bytes},", names::resource(*resource));
     out.quoted(&caller.function).text(",").quoted(&caller.file);
     let _ = write!(out, ",{},", caller.line.map(|line| line.to_string()).unwrap_or_default());
     let _ = write!(out.quoted(api), ",{handle:#x},{device},{thread},{time},");
-    out.quoted(&stack.iter().map(Site::to_string).collect::<Vec<_>>().join(" <- ")).text("\n");
+    out.quoted(&stack.iter().map(site).collect::<Vec<_>>().join(" <- ")).text("\n");
+}
+
+fn site(StackFrame { function, file, line, .. }: &StackFrame) -> String {
+    line.map_or_else(|| function.to_string(), |line| format!("{function} at {file}:{line}"))
 }
 
 /// The exact number, and from 1 MiB up a rounded one as well.

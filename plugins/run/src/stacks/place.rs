@@ -1,0 +1,189 @@
+//! Which frame of a stack its reader wants to see: the innermost one in their own code.
+
+use rocprof_text::basename;
+
+use super::frame::{StackFrame, file_name};
+
+/// Parts of the paths of installed code, be it a library, a header or a Python module.
+const INSTALLED: [&str; 14] = [
+    "/site-packages/",
+    "/dist-packages/",
+    "/lib/python3",
+    "/lib64/python3",
+    "/include/c++/",
+    "/include/hip/",
+    "/targets/x86_64-linux/",
+    "/include/thrust/",
+    "/include/cub/",
+    "/include/rocprim/",
+    "/torchinductor_",
+    "/.triton/",
+    "/rustc/",
+    ".cudafe1.",
+];
+/// Their beginnings. Python puts the names of code that has no file in angle brackets.
+const SYSTEM: [&str; 9] = [
+    "/usr/include/",
+    "/usr/lib",
+    "/lib/",
+    "/lib64/",
+    "/opt/rocm",
+    "/usr/local/cuda",
+    "/opt/nvidia/",
+    "<frozen ",
+    "<eval_with_key>",
+];
+/// Libraries that pass calls on, wherever they are installed.
+const PLUMBING: [&str; 14] = [
+    "ld-linux",
+    "libc.so",
+    "libc-2",
+    "libpthread",
+    "libstdc++",
+    "libffi",
+    "libgomp",
+    "libomp",
+    "libpython",
+    "_ctypes.",
+    "libamdhip64",
+    "libhsa-runtime",
+    "libcuda",
+    "libcupti",
+];
+/// Libraries that do a program's work on the GPU.
+const GPU_LIBRARIES: [&str; 22] = [
+    "libcublas",
+    "libcudnn",
+    "libcufft",
+    "libcurand",
+    "libcusolver",
+    "libcusparse",
+    "libnccl",
+    "librccl",
+    "libMIOpen",
+    "librocblas",
+    "librocfft",
+    "librocrand",
+    "librocsolver",
+    "librocsparse",
+    "libhipblas",
+    "libhipfft",
+    "libhipsolver",
+    "libhipsparse",
+    "libtorch",
+    "libc10",
+    "libkokkos",
+    "libmpi",
+];
+/// Functions that compilers, headers and static runtimes put into the program.
+const GENERATED: [&str; 9] = [
+    "std::",
+    "__gnu_cxx::",
+    "Kokkos::",
+    "thrust::",
+    "cub::",
+    "cudart::",
+    "__cudart",
+    "libcudart_static",
+    "__cudaLaunch",
+];
+const STUB: &str = "__device_stub_";
+
+/// A frame with a line comes before one without, which may be that of a library that we do not know. Where no code
+/// is the user's, as on a framework's own thread, it is the innermost frame that says something.
+pub fn choose(frames: &[StackFrame]) -> Option<usize> {
+    let telling = || (0..frames.len()).filter(|&index| !is_plumbing(frames, index));
+    let own = || telling().filter(|&index| !is_installed(&frames[index]));
+    own()
+        .find(|&index| frames[index].line.is_some())
+        .or_else(|| own().find(|&index| has_symbol(&frames[index])))
+        .or_else(|| telling().find(|&index| frames[index].is_python))
+        .or_else(|| own().next())
+        .or_else(|| telling().find(|&index| has_symbol(&frames[index])))
+        .or_else(|| telling().next())
+        .or((!frames.is_empty()).then_some(0))
+}
+
+fn has_symbol(frame: &StackFrame) -> bool {
+    !frame.function.contains("+0x") && !frame.function.starts_with("0x")
+}
+
+fn is_installed(frame: &StackFrame) -> bool {
+    let is_installed = |path: &str| INSTALLED.iter().any(|part| path.contains(part)) || starts_with_any(path, &SYSTEM);
+    is_installed(&frame.file)
+        || is_installed(&frame.library)
+        || starts_with_any(file_name(&frame.library), &GPU_LIBRARIES)
+}
+
+fn is_plumbing(frames: &[StackFrame], index: usize) -> bool {
+    let frame = &frames[index];
+    if frame.is_python {
+        return false;
+    }
+    let (function, library) = (frame.short_function(), file_name(&frame.library));
+    // nvcc's stub is called by a function with the kernel's own name, which the stub's name holds in mangled form.
+    let is_kernel = index.checked_sub(1).is_some_and(|inner| {
+        let (stub, name) = (&frames[inner].function, basename(&function));
+        stub.contains(&format!("__wrapper{STUB}{name}"))
+            || stub.contains(&format!("{STUB}_Z")) && stub.contains(&format!("{}{name}", name.len()))
+    });
+    // A user's own `cudaCheck` has the look of a runtime's function, but neither its lack of source nor its header.
+    let is_api = ["hip", "cuda"]
+        .iter()
+        .filter_map(|api| function.strip_prefix(api))
+        .any(|rest| rest.starts_with(char::is_uppercase) && (frame.file.is_empty() || frame.file.contains("_runtime")));
+    is_kernel
+        || is_api
+        || function.contains(STUB)
+        || function == "_start"
+        || starts_with_any(&function, &GENERATED)
+        || starts_with_any(library, &PLUMBING)
+        || library.starts_with("python")
+}
+
+fn starts_with_any(text: &str, beginnings: &[&str]) -> bool {
+    beginnings.iter().any(|beginning| text.starts_with(beginning))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each frame is `function|file|library`, and one without a library is Python's.
+    fn chosen(frames: &[&str]) -> Option<usize> {
+        let frame = |text: &&str| {
+            let [function, file, library] = text.split('|').collect::<Vec<_>>()[..] else { panic!("{text}") };
+            let (line, is_python) = (Some(1).filter(|_| !file.is_empty()), library.is_empty());
+            StackFrame { function: function.into(), file: file.into(), line, is_python, library: library.into() }
+        };
+        choose(&frames.iter().map(frame).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn stubs_and_runtimes_are_passed_over() {
+        assert_eq!(chosen(&["__device_stub__scale(float*)|/a/a.hip|/a/app", "scale(int)|/a/a.hip|/a/app"]), Some(1));
+        let nvcc = [
+            "libcudart_static_4d8b||/a/app",
+            "cudaLaunchKernel||/a/app",
+            "cudaError cudaLaunchKernel<char>(char const*)|/x/include/cuda_runtime.h|/a/app",
+            "__device_stub__Z5scalePf(float*)|/tmp/tmpxft_1-6_a.cudafe1.stub.c|/a/app",
+            "scale(float*)|/a/a.cu|/a/app",
+            "cudaStep()|/a/a.cu|/a/app",
+        ];
+        assert_eq!(chosen(&nvcc), Some(5));
+        assert_eq!(chosen(&["__device_stub__Z5scalePf(float*)||/a/app", "main||/a/app", "_start||/a/app"]), Some(1));
+    }
+
+    #[test]
+    fn a_script_comes_before_the_packages_that_it_calls() {
+        let stack = [
+            "libcublas.so.12+0x1234||/env/lib/libcublas.so.12",
+            "at::native::addmm()||/env/lib/python3.12/site-packages/torch/lib/libtorch_cuda.so",
+            "Linear.forward|/env/lib/python3.12/site-packages/torch/nn/modules/linear.py|",
+            "step|/home/me/train.py|",
+            "<module>|/home/me/train.py|",
+        ];
+        let places = [5, 3, 2, 1, 0].map(|length| chosen(&stack[..length]));
+        assert_eq!(places, [Some(3), Some(2), Some(1), Some(0), None]);
+    }
+}
