@@ -6,8 +6,7 @@
 
 int main() {
   sigset_t signals;
-  sigemptyset(&signals);
-  for (int signal : (int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) sigaddset(&signals, signal);
+  sigfillset(&signals);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   dprintf(STDOUT_FILENO, "ready");
 

@@ -1,6 +1,6 @@
 //! The spellings of AMD's profilers that clap cannot parse, and their flags that we lack.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use anyhow::{Result, bail};
 use clap::Command;
@@ -12,12 +12,25 @@ const RENAMED: [(&str, &str); 3] =
 /// rocprofv3 lets these take several words, up to the next flag.
 const TAKE_SEVERAL_WORDS: [&str; 2] = ["--pmc", "--kernel-iteration-range"];
 
-const REFUSED: [(&[&str], &str); 13] = [
+const REFUSED: &[(&[&str], &str)] = &[
     (&["--roc-sys"], "rocprofv2's rocsys sessions are not supported; use --trace-period or roctxProfilerPause"),
     (&["--mode", "--ports", "--att_kernel", "--trace_file", "--att"], "thread trace (att) is not supported"),
-    (&["-t", "--test", "-mt", "--mem-test"], "rocprofv2's self-tests are not supported; try `rocprof-rs doctor`"),
+    (
+        &["-t"],
+        "for rocprof's folder of temporary files, set TMPDIR; for rocprofv2's self-tests, try `rocprof-rs doctor`",
+    ),
+    (&["--test", "-mt", "--mem-test"], "rocprofv2's self-tests are not supported; try `rocprof-rs doctor`"),
     (&["--list-basic", "--list-derived", "-L", "--list-avail"], "use --list-counters"),
     (&["--timestamp"], "rocprof's flag is not needed, as every row has its times"),
+    (&["--trace-start"], "for `off`, use --start-paused; `on` is the default"),
+    (&["--roctx-rename"], "use --kernel-rename"),
+    (&["--parallel-kernels"], "use --no-serialization"),
+    (&["--merge-traces"], "record with --plugin capture, and use `rocprof-rs merge`"),
+    (&["--kfd-trace"], "calls to the driver cannot be traced"),
+    (
+        &["--verbose", "--heartbeat", "--obj-tracking", "--cmd-qts", "--ctx-wait", "--ctx-limit"],
+        "rocprof's flag is not needed",
+    ),
     (&["--flush-rate"], "use --flush-interval, in milliseconds"),
     (&["-f", "--output-format"], "use --plugin"),
     (&["-T", "--truncate-kernels"], "use --basenames"),
@@ -45,6 +58,13 @@ pub fn translate(words: Vec<OsString>, command: &Command) -> Result<Vec<OsString
         let long = RENAMED.iter().find(|(short, _)| *short == flag).map(|(_, long)| *long);
         let takes_next_word = attached_value.is_none() && takes_value(command, long.unwrap_or(flag));
         let value_words = if TAKE_SEVERAL_WORDS.contains(&flag) { list_length(rest.as_slice()) } else { 1 };
+        // rocprof's switches take a value, which would otherwise be taken for the program.
+        let value = attached_value.map(OsStr::new).or(rest.as_slice().first().map(OsString::as_os_str));
+        if let Some(is_on) = value.filter(|_| is_switch(command, flag)).and_then(switch_value) {
+            attached_value.is_none().then(|| rest.next());
+            translated.extend(is_on.then(|| flag.into()));
+            continue;
+        }
         translated.push(long.map_or_else(|| word.clone(), |long| text.replacen(flag, long, 1).into()));
         if takes_next_word && !rest.as_slice().is_empty() {
             translated.push(rest.by_ref().take(value_words).collect::<Vec<_>>().join(" ".as_ref()));
@@ -52,6 +72,18 @@ pub fn translate(words: Vec<OsString>, command: &Command) -> Result<Vec<OsString
     }
     translated.extend(rest);
     Ok(translated)
+}
+
+fn is_switch(command: &Command, flag: &str) -> bool {
+    let mut switches = command.get_arguments().filter(|arg| !arg.get_action().takes_values());
+    flag.strip_prefix("--").is_some_and(|long| switches.any(|arg| arg.get_long() == Some(long)))
+}
+
+fn switch_value(word: &OsStr) -> Option<bool> {
+    [("on", true), ("off", false)]
+        .into_iter()
+        .find(|(value, _)| word.eq_ignore_ascii_case(value))
+        .map(|(_, is_on)| is_on)
 }
 
 /// Whether the next word is the flag's value. In a bundle such as `-qd`, that is so for the last letter only.
@@ -102,6 +134,15 @@ mod tests {
         assert_eq!(translated("--pmc A B -d out -- app"), "--pmc|A B|-d|out|--|app");
         assert_eq!(translated("--pmc A app B"), "--pmc|A|app|B");
         assert_eq!(translated("--pmc A ./app -- B"), "--pmc|A|./app|--|B");
+    }
+
+    #[test]
+    fn a_switch_may_have_a_value_as_in_rocprof() {
+        assert_eq!(
+            translated("--basenames on --stats OFF --hip-trace=on -o on app off"),
+            "--basenames|--hip-trace|-o|on|app|off"
+        );
+        assert_eq!(translated("--stats -- on"), "--stats|--|on");
     }
 
     #[test]

@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueHint, value_parser};
 use rocprof_settings::{Output, PluginChoice};
 
+use crate::status::warn;
+
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
@@ -48,6 +50,13 @@ impl OutputArgs {
         output.stem = self.output_file_name.clone().or(output.stem.take());
         let is_a_name = |stem: &String| !stem.is_empty() && !stem.contains('/');
         ensure!(output.stem.as_ref().is_none_or(is_a_name), "-o takes part of a file's name; give the folder with -d");
+        if let Some((stem, extension)) = output.stem.as_ref().and_then(|stem| stem.rsplit_once('.'))
+            && ["csv", "json", "txt", "db", "pftrace", "rpcap"]
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known))
+        {
+            warn(format_args!("-o takes part of a file's name, and each file gets its own extension; try -o {stem}"));
+        }
 
         if !self.plugin.is_empty() {
             output.plugins.clear();

@@ -48,7 +48,8 @@ impl Rerun {
 }
 
 fn is_one_of_several_ranks() -> bool {
-    match SIZE_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse::<u32>().ok()) {
+    let size = |name: &&str| env::var(name).ok()?.parse::<u32>().ok();
+    match env::var_os("LOCAL_RANK").and(size(&"WORLD_SIZE")).or_else(|| SIZE_VARIABLES.iter().find_map(size)) {
         Some(size) => size > 1,
         // A Slurm batch script is task 0 of no step, and may well start a whole job.
         None => rocprof_settings::current_rank().is_some_and(|rank| {

@@ -46,6 +46,10 @@ impl Preloads {
         ensure!(encoded.len() <= MAX_SETTINGS_BYTES, "filters and counters exceed {} KiB", MAX_SETTINGS_BYTES >> 10);
         let mut command = self.unprofiled(program.name());
         command.args(&program.words()[1..]).env(SETTINGS_VARIABLE, encoded);
+        // GCC's AddressSanitizer refuses to start behind a preloaded library. Ours replaces no allocator, and the
+        // user's own options come later, so they win.
+        let options = env::var_os("ASAN_OPTIONS").unwrap_or_default();
+        command.env("ASAN_OPTIONS", ["verify_asan_link_order=0".as_ref(), &*options].join(OsStr::new(":")));
         preload(&mut command, Library::PROFILER.locate()?.as_ref());
         Ok(command)
     }

@@ -7,7 +7,7 @@ use std::io;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
-use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGSYS, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGXFSZ};
 use rustix::process::{self, Pid};
 
 use crate::helpers::SignalListener;
@@ -15,7 +15,8 @@ use crate::signals::{Inherited, SignalSet, is_ignored, send};
 
 /// These also cancel the passes that have not started.
 const ENDING: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
-const OTHERS_FORWARDED: [c_int; 3] = [SIGUSR1, SIGUSR2, SIGALRM];
+/// Every signal is passed on but these: job control stops and continues us too, and our own writes raise the others.
+const OUR_OWN: [c_int; 6] = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGPIPE, SIGXFSZ];
 
 /// Runs programs, one after the other. Must be made before any thread starts.
 pub struct Supervisor {
@@ -69,8 +70,8 @@ impl Supervisor {
     fn pass_on(&mut self, signal: c_int, program: &Child) {
         self.note(signal);
         let group_got_it = self.group_got(signal);
-        if group_got_it {
-            // `timeout` signals us and then the whole group.
+        if group_got_it && signal <= SIGSYS {
+            // `timeout` signals us and then the whole group. Real-time signals queue up, and each one counts.
             SignalSet::of([signal]).take(Some(Duration::ZERO));
         }
         let program_got_it = group_got_it && process::getpgid(Some(Pid::from_child(program))) == Ok(process::getpgrp());
@@ -85,5 +86,5 @@ impl Supervisor {
 }
 
 fn awaited() -> SignalSet {
-    SignalSet::of(ENDING.into_iter().chain(OTHERS_FORWARDED).chain([SIGCHLD]))
+    SignalSet::of((1..=libc::SIGRTMAX()).filter(|signal| !OUR_OWN.contains(signal)))
 }

@@ -123,3 +123,17 @@ fn a_label_never_hides_the_full_name() {
         assert_eq!(folder.run("report --json a.rpcap").json()["kernels"][0]["name"], format!("my \"loop\" [{name}]"));
     }
 }
+
+#[test]
+fn no_csv_cell_is_a_formula() {
+    let (folder, mut stream) = (Folder::new(), Stream::new(Traced::KERNELS | Traced::MARKERS));
+    for (name, n) in ["=1+1", "+1", "-1", "@A1"].into_iter().zip(1..) {
+        stream.kernel(name, 1000 * n, 1000 * n + 100 - n).marker(MarkerKind::MARK, name, 1000 * n, 0);
+    }
+    folder.capture("a.rpcap", &stream.end());
+    folder.run("convert --stats -o run a.rpcap").ok();
+    for (file, column) in [("results_run.csv", 13), ("stats_run.csv", 0), ("roctx_trace_run.csv", 2)] {
+        let rows = csv::Reader::from_path(folder.path(file)).unwrap().into_records();
+        assert_eq!(rows.map(|row| row.unwrap()[column].to_owned()).collect::<Vec<_>>(), ["'=1+1", "'+1", "'-1", "'@A1"]);
+    }
+}

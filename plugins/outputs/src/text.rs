@@ -6,7 +6,7 @@ pub trait Append {
     fn text(&mut self, text: &str) -> &mut Self;
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
     fn number(&mut self, number: impl itoa::Integer) -> &mut Self;
-    /// A quoted field, following RFC 4180.
+    /// A quoted field, following RFC 4180, that no spreadsheet takes for a formula.
     fn quoted(&mut self, text: &str) -> &mut Self;
     /// Six decimals, as rocprofv2 prints counters; nothing for a value that is unavailable.
     fn counter(&mut self, value: f64) -> &mut Self;
@@ -31,7 +31,7 @@ impl Append for Vec<u8> {
 
     fn quoted(&mut self, text: &str) -> &mut Self {
         self.push(b'"');
-        for piece in text.split_inclusive('"') {
+        for piece in rocprof_text::spreadsheet::cell(text).split_inclusive('"') {
             self.text(piece).text(if piece.ends_with('"') { "\"" } else { "" });
         }
         self.text("\"")

@@ -81,11 +81,12 @@ fn the_program_gets_no_descriptor_of_ours() {
 #[test]
 fn a_signal_reaches_the_program_once_whether_sent_to_us_or_to_the_group() {
     let program = Program::new("tests/programs/count_signals.cpp").build();
+    let batch_systems = [libc::SIGXCPU, libc::SIGPWR, libc::SIGABRT, libc::SIGPROF, libc::SIGRTMIN(), libc::SIGRTMAX()];
     for to_group in [false, true] {
         let sandbox = Sandbox::new();
         let mut running = sandbox.profiler("-d out").arg(&program).start();
         let mut expected = String::from("ready");
-        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTERM] {
+        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTERM].into_iter().chain(batch_systems) {
             wait_until(&expected, || running.stdout().len() >= expected.len());
             running.signal(signal, to_group);
             expected += &format!(" {signal}");
@@ -125,6 +126,23 @@ fn what_was_preloaded_stays_first() {
     let sandbox = Sandbox::new();
     let run = sandbox.cli().env("LD_PRELOAD", "libm.so.6").args(["-d", "out", "printenv", "LD_PRELOAD"]).succeed();
     assert_eq!(run.stdout, format!("libm.so.6:{}\n", built("librocprof_rs.so").display()));
+}
+
+#[test]
+fn a_program_with_address_sanitizer_runs_and_keeps_its_options() {
+    let sandbox = Sandbox::new();
+    let program = Program::new("tests/programs/late_loader.cpp").link(["-fsanitize=address", "-ldl"]).build();
+    let unprofiled = sandbox.command(&program).arg("missing").run();
+    let profiled = sandbox.cli().args(["-d", "out"]).arg(&program).arg("missing").run();
+    assert!(profiled.status == unprofiled.status && profiled.stderr.starts_with(&unprofiled.stderr), "{profiled}");
+    let options =
+        sandbox.cli().env("ASAN_OPTIONS", "detect_leaks=0").args(["-d", "out", "printenv", "ASAN_OPTIONS"]).succeed();
+    assert!(options.stdout.ends_with(":detect_leaks=0\n"));
+}
+
+#[test]
+fn a_stem_with_an_extension_gets_advice() {
+    Sandbox::new().profiler("--hip-trace -o run.CSV true").succeed().says("try -o run");
 }
 
 #[test]
@@ -178,6 +196,8 @@ fn a_bad_setup_fails_before_the_program_starts() {
         ("--plugin file,ctf", "ctf plugin is not supported"),
         ("--plugin ./absent.so", "absent.so"),
         ("--roc-sys name", "rocsys sessions are not supported"),
+        ("-t /tmp", "set TMPDIR"),
+        ("--trace-start off", "use --start-paused"),
         ("--simulate=mi1", "possible values: mi210, mi300x"),
         ("--kernel-trac", "--kernel-trace"),
         ("./absent", "cannot run './absent': no such file"),

@@ -82,3 +82,18 @@ fn each_launchers_variables_give_the_rank_and_keep_one_jobs_files_apart() {
         assert_eq!(sandbox.list("out")[0], "results_r7.csv");
     }
 }
+
+#[test]
+fn torchruns_workers_have_ranks_of_their_own_under_slurm_and_share_a_job() {
+    let sandbox = Sandbox::new();
+    let worker = |flags, variables: &[(&str, &str)]| sandbox.profiler(flags).envs(variables.iter().copied()).succeed();
+    worker("-d ranks -o r%rank true", &[("SLURM_PROCID", "0"), ("RANK", "5"), ("LOCAL_RANK", "1")]);
+    worker("-d ranks -o r%rank true", &[("SLURM_PROCID", "2"), ("RANK", "9")]);
+    assert_eq!(sandbox.list("ranks"), ["results_r2.csv", "results_r5.csv"]);
+    let files_after = |errors| {
+        worker("-d out -o run true", &[("TORCHELASTIC_ERROR_FILE", errors)]);
+        sandbox.list("out").len()
+    };
+    let workers = ["/tmp/a/attempt_0/0/error.json", "/tmp/b/attempt_0/0/error.json", "/tmp/b/attempt_0/1/error.json"];
+    assert_eq!(workers.map(files_after), [1, 1, 2]);
+}

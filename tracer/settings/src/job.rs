@@ -27,12 +27,15 @@ pub fn current_job() -> String {
         .or_else(hydra_control_port)
         .or_else(|| job_of_several_tasks("SLURM_STEP_NUM_TASKS", &["SLURM_STEP_ID", "SLURM_JOB_ID"]))
         .or_else(|| job_of_several_tasks("FLUX_JOB_SIZE", &["FLUX_JOB_ID"]))
+        .or_else(torchrun_folder)
         .unwrap_or_else(first_profiled_process)
 }
 
-/// This process's rank, from whichever launcher started it. `mpirun` under Slurm sets both, and is the one to trust.
+/// This process's rank, from the innermost launcher: `torchrun`'s or `mpirun`'s workers have Slurm's variables too.
 pub fn current_rank() -> Option<u32> {
-    [
+    // `RANK` is a common word, so it counts only beside another of PyTorch's variables.
+    let torch = |beside: &str| value(beside).and(value("RANK"))?.parse().ok();
+    let others = [
         "MPI_RANK",
         "OMPI_COMM_WORLD_RANK",
         "MV2_COMM_WORLD_RANK",
@@ -41,9 +44,10 @@ pub fn current_rank() -> Option<u32> {
         "PALS_RANKID",
         "FLUX_TASK_RANK",
         "SLURM_PROCID",
-    ]
-    .iter()
-    .find_map(|name| value(name)?.parse().ok())
+    ];
+    torch("LOCAL_RANK")
+        .or_else(|| others.iter().find_map(|name| value(name)?.parse().ok()))
+        .or_else(|| torch("WORLD_SIZE"))
 }
 
 fn value(name: &str) -> Option<String> {
@@ -58,6 +62,11 @@ fn joined_values(names: &[&str]) -> Option<String> {
 /// A step with one task is often an interactive shell, in which each command is a run of its own.
 fn job_of_several_tasks(task_count: &str, names: &[&str]) -> Option<String> {
     value(task_count).filter(|count| count != "1").and_then(|_| joined_values(names))
+}
+
+/// `torchrun`'s run id is often a constant, but it keeps `<attempt>/<worker>/error.json` in a folder new to each run.
+fn torchrun_folder() -> Option<String> {
+    Some(value("TORCHELASTIC_ERROR_FILE")?.rsplitn(4, '/').nth(3)?.to_owned())
 }
 
 /// MPICH and Intel MPI put no job name in the environment, but every host's proxy is told where `mpiexec` listens.

@@ -2,6 +2,7 @@
 
 mod basename;
 mod demangle;
+pub mod spreadsheet;
 pub mod terminal;
 
 pub use basename::basename;

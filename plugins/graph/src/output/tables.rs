@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use rocprof_records::{Caveats, NodeKind, Submitted};
 use rocprof_run::Launch;
+use rocprof_text::spreadsheet::cell;
 
 use crate::timing::Totals;
 use crate::verdict::Verdict;
@@ -58,7 +59,13 @@ pub fn write_nodes(out: &mut dyn Write, verdicts: &[Verdict<'_>]) -> io::Result<
             // A kernel without times was filtered out or lost; other nodes can run and leave none.
             let launches = if is_kernel { figures.counts.ran } else { figures.launches() };
             table.serialize((
-                (graph.id, record.id, node.kind_name(), node.kernel_name(process), process.text(record.label)),
+                (
+                    graph.id,
+                    record.id,
+                    node.kind_name(),
+                    cell(node.kernel_name(process)),
+                    cell(process.text(record.label)),
+                ),
                 (is_kernel.then_some(record.size), is_kernel.then_some(record.workgroup)),
                 (!is_kernel && record.size > 0).then_some(record.size),
                 (node.parent(), dependencies.join(" "), launches, figures.counts.unsure),
