@@ -6,6 +6,7 @@ mod cuda;
 mod hsa;
 mod kokkos;
 mod roctx;
+mod sudden_exits;
 
 use rocprof_recorder::guest::guard;
 
@@ -15,6 +16,7 @@ static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         guard(|| {
             rocprof_recorder::prepare();
+            sudden_exits::prepare();
             rocprof_amd::advertise();
             // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
             unsafe { rocprof_markers::kokkos::offer_tool() };

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use rocprof_records::Traced;
 use rocprof_settings::{SETTINGS_VARIABLE, Settings};
 
 pub use program::Program;
@@ -50,7 +51,15 @@ impl Preloads {
         // user's own options come later, so they win.
         let options = env::var_os("ASAN_OPTIONS").unwrap_or_default();
         command.env("ASAN_OPTIONS", ["verify_asan_link_order=0".as_ref(), &*options].join(OsStr::new(":")));
-        preload(&mut command, Library::PROFILER.locate()?.as_ref());
+        let library = Library::PROFILER.locate()?;
+        // Our constructor sets these too, but another library's may start CUDA before it runs.
+        let wants_markers = settings.trace.has(Traced::MARKERS | Traced::GRAPHS) || settings.kernel_rename;
+        for (name, is_wanted) in [("CUDA_INJECTION64_PATH", true), ("NVTX_INJECTION64_PATH", wants_markers)] {
+            if is_wanted && env::var_os(name).is_none_or(|value| value.is_empty()) {
+                command.env(name, &library);
+            }
+        }
+        preload(&mut command, library.as_ref());
         Ok(command)
     }
 }

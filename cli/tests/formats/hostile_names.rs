@@ -134,6 +134,9 @@ fn no_csv_cell_is_a_formula() {
     folder.run("convert --stats -o run a.rpcap").ok();
     for (file, column) in [("results_run.csv", 13), ("stats_run.csv", 0), ("roctx_trace_run.csv", 2)] {
         let rows = csv::Reader::from_path(folder.path(file)).unwrap().into_records();
-        assert_eq!(rows.map(|row| row.unwrap()[column].to_owned()).collect::<Vec<_>>(), ["'=1+1", "'+1", "'-1", "'@A1"]);
+        assert_eq!(
+            rows.map(|row| row.unwrap()[column].to_owned()).collect::<Vec<_>>(),
+            ["'=1+1", "'+1", "'-1", "'@A1"]
+        );
     }
 }

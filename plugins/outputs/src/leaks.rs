@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
-use rocprof_records::{Acquired, Ending};
+use rocprof_records::{Acquired, Ending, Vendor};
 use rocprof_run::{Columns, Run, StackFrame, names};
 use rocprof_text::{basename, terminal};
 
@@ -95,11 +95,13 @@ impl Plugin for Leaks {
             _ => Some("the process did not exit normally, so its leaks are whatever it held at that moment"),
         };
         report.warnings.extend(doubt.filter(|_| !held.is_empty() || process.part > 0).map(str::to_owned));
-        report.failed_check = self.fail_on_leak && !held.is_empty() && completeness.ending != Ending::HANDED_OVER;
+        let unseen = why_unseen(run);
+        report.failed_check =
+            self.fail_on_leak && (!held.is_empty() || unseen.is_some()) && completeness.ending != Ending::HANDED_OVER;
 
         let bytes = held.values().fold(0_u64, |total, leak| total.saturating_add(leak.bytes));
         let total = match held.len() {
-            0 => "no leaks".to_owned(),
+            0 => unseen.map_or("no leaks".to_owned(), |why| format!("cannot check for leaks: {why}")),
             1 => format!("1 leak of {}", size(bytes)),
             count => format!("{count} leaks of {} in all", size(bytes)),
         };
@@ -109,6 +111,17 @@ impl Plugin for Leaks {
         report.warnings.extend(run.stacks.warnings());
         report.files.extend(self.sink.finish()?);
         Ok(report)
+    }
+}
+
+/// Why an empty list would prove nothing.
+fn why_unseen(run: &Run) -> Option<&'static str> {
+    if run.process.runtimes.is_empty() {
+        Some("no GPU runtime was traced")
+    } else if run.process.runtimes.iter().any(|(vendor, _)| *vendor == Vendor::NVIDIA) {
+        Some("CUDA's allocations are not traced")
+    } else {
+        (run.completeness.lost_events > 0 || run.process.part > 0).then_some("records are missing")
     }
 }
 

@@ -3,6 +3,7 @@
 mod counters;
 mod dispatches;
 mod execution;
+mod exits;
 mod faults;
 mod filters;
 mod graphs;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rocprof_recorder::ExitStage;
 use rocprof_recorder::guest::guard;
 
 use crate::backend::Backend;
@@ -39,9 +40,17 @@ pub fn run(backend: &Backend) {
 /// Publishes what has finished, and waits briefly for the rest.
 pub fn catch_up(backend: &Backend) {
     let deadline = Instant::now() + EXIT_PATIENCE;
-    while poll(backend) != QueueState::Idle && Instant::now() < deadline {
+    // The counter thread may not get its turn in time, on a busy host.
+    let look = || (backend.services.counters.catch_up(), poll(backend)).1;
+    while look() != QueueState::Idle && Instant::now() < deadline {
         thread::sleep(DRAINING_POLL);
     }
+}
+
+/// Everything goes on working until the end, since exit handlers launch kernels too.
+pub fn at_exit(backend: &Backend, stage: ExitStage) {
+    backend.is_exiting.fetch_or(stage != ExitStage::Sudden, Relaxed);
+    if stage == ExitStage::End { finish(backend) } else { catch_up(backend) }
 }
 
 /// The last poll before the process or the runtime ends.

@@ -20,7 +20,8 @@ pub struct Packets {
 
 pub struct Profile {
     pub packets: Packets,
-    library: Aqlprofile,
+    /// Each sample's event and word of the output buffer.
+    samples: Vec<(Event, u64)>,
     raw: RawProfile,
     /// What `raw` points at.
     events: Vec<Event>,
@@ -50,28 +51,49 @@ impl Profile {
             library.check((library.stop)(&mut raw, &mut packets.stop))?;
             library.check((library.read)(&mut raw, &mut packets.read))?;
         }
-        Ok(Self { packets, library: library.clone(), raw, events, xccs })
+        // SAFETY: the buffer is ours, and no GPU has been given it yet.
+        let samples = unsafe { find_samples(library, &raw) }?;
+        let mut profile = Self { packets, samples, raw, events, xccs };
+        profile.take_values();
+        Ok(profile)
     }
 
     /// Each XCC's value of each event, XCC 0 first. The read packet must have completed.
-    pub fn take_values(&mut self) -> Result<Vec<u64>, String> {
-        unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> Status {
-            if kind == abi::INFO_PMC_DATA {
-                // SAFETY: the library passes a valid sample, and `samples` is the vector below.
-                unsafe { (*samples.cast::<Vec<(Event, u64)>>()).push(((*sample).event, (*sample).value)) };
-            }
-            abi::SUCCESS
-        }
-        let mut samples: Vec<(Event, u64)> = Vec::new();
-        // SAFETY: the callback runs before this returns, and the GPU is done with the buffer. Some commands write
-        // only part of a value, so it is cleared for its next use.
-        let status = unsafe {
-            let status = (self.library.iterate_data)(&self.raw, keep, (&raw mut samples).cast());
-            self.raw.output.address.write_bytes(0, self.raw.output.size as usize);
-            status
-        };
-        self.library.check(status).map(|()| sum_by_xcc(&self.events, self.xccs, &samples))
+    pub fn take_values(&mut self) -> Vec<u64> {
+        // SAFETY: the GPU is done with the buffer.
+        let words = unsafe { output_words(&self.raw) };
+        let value = |&(event, word): &(Event, u64)| Some((event, *words.get(word as usize)?));
+        let samples: Vec<_> = self.samples.iter().filter_map(value).collect();
+        // Some commands write only part of a value.
+        words.fill(0);
+        sum_by_xcc(&self.events, self.xccs, &samples)
     }
+}
+
+/// Asks where each sample lies, by numbering the buffer's words: `iterate_data` only copies them out. Asking once
+/// keeps counters working in the program's destructors, which can run after aqlprofile's.
+unsafe fn find_samples(library: &Aqlprofile, raw: &RawProfile) -> Result<Vec<(Event, u64)>, String> {
+    unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> Status {
+        if kind == abi::INFO_PMC_DATA {
+            // SAFETY: the library passes a valid sample, and `samples` is the vector below.
+            unsafe { (*samples.cast::<Vec<(Event, u64)>>()).push(((*sample).event, (*sample).value)) };
+        }
+        abi::SUCCESS
+    }
+    let mut samples: Vec<(Event, u64)> = Vec::new();
+    // SAFETY: nothing else uses the buffer, and the callback runs before this returns.
+    let status = unsafe {
+        output_words(raw).iter_mut().zip(0..).for_each(|(word, number)| *word = number);
+        (library.iterate_data)(raw, keep, (&raw mut samples).cast())
+    };
+    library.check(status).map(|()| samples)
+}
+
+/// # Safety
+/// Nothing else may use the buffer meanwhile.
+unsafe fn output_words<'a>(raw: &RawProfile) -> &'a mut [u64] {
+    // SAFETY: it was allocated with this size.
+    unsafe { std::slice::from_raw_parts_mut(raw.output.address.cast(), raw.output.size as usize / 8) }
 }
 
 /// An event's samples come XCC by XCC; within one, register by register, and then shader engine by shader engine.

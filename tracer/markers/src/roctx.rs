@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use rocprof_recorder::ExitStage;
 use rocprof_recorder::guest::guard;
 use rocprof_recorder::library::{Library, next_function};
 
@@ -127,7 +128,11 @@ pub fn attach(runtime_folder: Option<&Path>) {
         register(on_call);
         ATTACHED_TO.get_or_init(|| library);
     }
-    recorder.on_exit(explain_silence);
+    recorder.on_exit(|stage| {
+        if stage == ExitStage::End {
+            explain_silence()
+        }
+    });
 }
 
 type Callback = unsafe extern "C" fn(u32, u32, *const Arguments) -> c_int;

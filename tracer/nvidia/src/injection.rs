@@ -6,7 +6,7 @@ use std::ffi::{OsString, c_void};
 use std::path::{Path, PathBuf};
 
 use rocprof_recorder::library::Library;
-use rocprof_recorder::{Recorder, guest};
+use rocprof_recorder::{ExitStage, Recorder, guest};
 use rocprof_records::{Runtime, Traced, Vendor};
 
 use crate::backend::{BACKEND, Backend};
@@ -107,6 +107,10 @@ fn start(backend: &'static Backend) -> Result<(), String> {
     guest::spawn("rocprof-cupti", || flush::periodically(backend)).map_err(|error| format!("no thread: {error}"))?;
     // SAFETY: the library is never unloaded. Handlers run last to first, so ours runs before CUPTI's.
     unsafe { libc::atexit(flush::at_exit) };
-    backend.recorder.on_exit(flush::publish_rest);
+    backend.recorder.on_exit(|stage| {
+        if stage != ExitStage::Sudden {
+            flush::publish_rest()
+        }
+    });
     Ok(())
 }

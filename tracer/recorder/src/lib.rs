@@ -6,6 +6,7 @@
 mod collection;
 pub mod context;
 mod demangle;
+mod exit;
 pub mod guest;
 mod kernels;
 pub mod library;
@@ -17,8 +18,9 @@ mod recorder;
 mod texts;
 
 pub use demangle::demangle;
+pub use exit::ExitStage;
 pub use kernels::{KnownKernel, Registers};
-pub use lifecycle::{finish, get, prepare, start};
+pub use lifecycle::{finish, get, leave_suddenly, prepare, start};
 pub use own_collector::collector_assignment;
 pub use recorder::Recorder;
 pub use rocprof_records::now;

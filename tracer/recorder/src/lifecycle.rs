@@ -7,11 +7,11 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{LazyLock, Mutex, Once};
 
-use rocprof_records::Traced;
 use rocprof_settings::Settings;
 use rocprof_transport::{ADDRESS_VARIABLE, Link};
 
 use crate::collection::call_command;
+use crate::exit::ExitStage;
 use crate::guest::{self, lock};
 use crate::library::Library;
 use crate::recorder::Recorder;
@@ -22,11 +22,17 @@ static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(std::ptr::null_mut());
 /// The process that last tried to start a recorder; each tries once.
 static STARTER: Mutex<u32> = Mutex::new(0);
 
-/// Called when the library is loaded, into any process at all, so it does next to nothing.
+/// Called when the library is loaded, into any process at all, so it does next to nothing. Another library's
+/// constructor can start the recorder even earlier, and that calls it too.
 pub fn prepare() {
-    LazyLock::force(&own_collector::OUR_PATH);
-    report_first_panic_only();
-    let _ = std::env::var(ADDRESS_VARIABLE).map(|address| Link::greet(&address));
+    static PREPARED: Once = Once::new();
+    PREPARED.call_once(|| {
+        LazyLock::force(&own_collector::OUR_PATH);
+        report_first_panic_only();
+        let _ = std::env::var(ADDRESS_VARIABLE).map(|address| Link::greet(&address));
+        // SAFETY: the handler is a function of a library that stays mapped. Registered first, it runs last.
+        unsafe { __cxa_at_quick_exit(leave_suddenly, 0) };
+    });
 }
 
 /// This process's recorder, if it has started and not finished.
@@ -53,27 +59,36 @@ pub fn start() -> Option<&'static Recorder> {
 
 /// Called when the library is unloaded, which is after the program's exit handlers.
 pub fn finish() {
-    let Some(recorder) = get() else { return explain_missing_runtime() };
     run_exit_hooks();
-    // Libraries that are unloaded after us may still free memory. A handler that is registered now, and for no
-    // library, runs after them all.
+    // Libraries that are unloaded after us may still launch kernels and free memory. A handler that is registered now,
+    // and for no library, runs after them all.
     // SAFETY: the handler is a function of a library that stays mapped.
-    if !recorder.settings.trace.has(Traced::MEMORY) || unsafe { __cxa_atexit(close, 0, 0) } != 0 {
+    if unsafe { __cxa_atexit(close, 0, 0) } != 0 {
         close(0);
     }
 }
 
+/// Called before the program skips its exit handlers. A signal handler or the child of a `vfork` may call it.
+pub extern "C" fn leave_suddenly() {
+    guest::guard(|| get().filter(|it| it.pid == std::process::id()).map(|it| it.exit_hooks.run_suddenly()));
+}
+
 unsafe extern "C" {
+    fn __cxa_at_quick_exit(handler: extern "C" fn(), library: usize) -> libc::c_int;
     fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, library: usize) -> libc::c_int;
 }
 
 extern "C" fn close(_: usize) {
-    let recorder = get();
-    RECORDER.store(std::ptr::null_mut(), Release);
-    guest::guard(|| recorder.map(|it| it.collection.finish(it.publisher.segment.counts(), &it.settings)));
+    guest::guard(|| {
+        let Some(recorder) = get() else { return explain_missing_runtime() };
+        recorder.exit_hooks.run(ExitStage::End);
+        RECORDER.store(std::ptr::null_mut(), Release);
+        recorder.collection.finish(recorder.publisher.segment.counts(), &recorder.settings);
+    });
 }
 
 fn create() -> Result<(), Box<dyn Error>> {
+    prepare();
     let recorder: &Recorder = Box::leak(Box::new(Recorder::new(Settings::from_env()?)?));
     let Recorder { collection, publisher, settings, .. } = recorder;
     guest::spawn("rocprof-watch", move || _ = guest::guard(|| collection.watch(publisher.segment.counts(), settings)))?;
@@ -88,8 +103,7 @@ fn create() -> Result<(), Box<dyn Error>> {
 }
 
 extern "C" fn run_exit_hooks() {
-    let hooks = get().map(|recorder| lock(&recorder.exit_hooks).clone());
-    hooks.into_iter().flatten().for_each(|hook| _ = guest::guard(hook));
+    get().inspect(|recorder| recorder.exit_hooks.run(ExitStage::Handlers));
 }
 
 /// A child must neither write to its parent's ring nor keep its connection, and so its trace, open.

@@ -11,6 +11,7 @@ use rocprof_settings::{Filter, Settings, introduction};
 use rocprof_transport::Segment;
 
 use crate::collection::Collection;
+use crate::exit::{ExitHooks, ExitStage};
 use crate::guest::{self, lock};
 use crate::kernels::{Kernels, KnownKernel, Registers};
 use crate::pause::Pause;
@@ -23,7 +24,8 @@ pub struct Recorder {
     pub pause: Pause,
     pub(crate) publisher: Publisher,
     pub(crate) collection: Collection,
-    pub(crate) exit_hooks: Mutex<Vec<fn()>>,
+    pub(crate) exit_hooks: ExitHooks,
+    pub(crate) pid: u32,
     pub(crate) inherited: AtomicBool,
     texts: Texts,
     kernels: Kernels,
@@ -47,7 +49,20 @@ impl Recorder {
         publisher.define(&process, &tail);
         let collection = Collection::start(file, publisher.segment.counts(), &settings)?;
         let (exit_hooks, inherited, texts, kernels, ids, warned) = Default::default();
-        Ok(Self { settings, filter, pause, publisher, collection, exit_hooks, inherited, texts, kernels, ids, warned })
+        Ok(Self {
+            settings,
+            filter,
+            pause,
+            publisher,
+            collection,
+            exit_hooks,
+            pid: process.pid,
+            inherited,
+            texts,
+            kernels,
+            ids,
+            warned,
+        })
     }
 
     /// Whether this is a forked child's copy of its parent's recorder, which must not be used.
@@ -160,9 +175,8 @@ impl Recorder {
         }
     }
 
-    /// Asks for `hook` to publish what it still holds at a normal exit. It runs among the program's exit
-    /// handlers and again after them, and must take a bounded time.
-    pub fn on_exit(&self, hook: fn()) {
-        lock(&self.exit_hooks).push(hook);
+    /// Asks for `hook` to publish what it still holds, in a bounded time, at each stage of the program's exit.
+    pub fn on_exit(&'static self, hook: fn(ExitStage)) {
+        self.exit_hooks.add(hook);
     }
 }

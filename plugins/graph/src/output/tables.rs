@@ -63,7 +63,7 @@ pub fn write_nodes(out: &mut dyn Write, verdicts: &[Verdict<'_>]) -> io::Result<
                     graph.id,
                     record.id,
                     node.kind_name(),
-                    cell(node.kernel_name(process)),
+                    cell(&node.kernel_name(process)),
                     cell(process.text(record.label)),
                 ),
                 (is_kernel.then_some(record.size), is_kernel.then_some(record.workgroup)),

@@ -37,6 +37,7 @@ pub struct Counters {
     /// How long a kernel may keep others waiting.
     patience: Option<Duration>,
     worker: Worker,
+    started: Instant,
 }
 
 #[derive(Default)]
@@ -52,7 +53,7 @@ impl Counters {
     pub fn new(runtime: &'static Runtime) -> Self {
         let milliseconds = runtime.recorder.settings.serialization_timeout_ms.unwrap_or(DEFAULT_PATIENCE_MS);
         let patience = (milliseconds > 0).then(|| Duration::from_millis(milliseconds));
-        Self { runtime, gpus: OnceLock::new(), patience, worker: Worker::default() }
+        Self { runtime, gpus: OnceLock::new(), patience, worker: Worker::default(), started: Instant::now() }
     }
 
     /// What a new queue needs to be counted, if its GPU is.
@@ -69,7 +70,7 @@ impl Counters {
 
     /// Publishes the queue's last values, and frees what no GPU can still use.
     pub fn detach(&self, packets: &Arc<CounterPackets>, queue_is_gone: bool) {
-        // Once we are stopped aqlprofile may be gone, so its buffers are left to the process's end.
+        // Once we are stopped the runtime may be gone, so the buffers are left to the process's end.
         for serializer in self.serializers().filter(|_| !self.worker.is_stopped()) {
             let Some(mut queue) = lock(serializer).remove(|it| Arc::ptr_eq(&it.packets, packets)) else { continue };
             if queue_is_gone {
@@ -81,7 +82,12 @@ impl Counters {
         }
     }
 
-    /// Lets every waiting kernel go, and measures no more. Neither our thread nor aqlprofile is needed afterwards.
+    /// Publishes the values of the kernels that have finished.
+    pub fn catch_up(&self) {
+        self.poll();
+    }
+
+    /// Lets every waiting kernel go, and measures no more. Our thread is not needed afterwards.
     pub fn stop(&self) {
         if self.worker.stop() {
             self.serializers().for_each(|serializer| lock(serializer).gates().for_each(CountedQueue::open_for_good));
@@ -103,11 +109,10 @@ impl Counters {
     }
 
     fn serve(&self) {
-        let (started, mut last_change) = (Instant::now(), (0, Instant::now()));
+        let mut last_change = (0, Instant::now());
         while !self.worker.is_stopped() {
             // After a fault of ours, nothing may be left waiting for us.
-            let Some(Progress { steps, is_busy, may_wait_within_queue }) = guard(|| self.poll(started.elapsed()))
-            else {
+            let Some(Progress { steps, is_busy, may_wait_within_queue }) = guard(|| self.poll()) else {
                 return self.stop();
             };
             if !is_busy {
@@ -128,8 +133,8 @@ impl Counters {
         }
     }
 
-    fn poll(&self, now: Duration) -> Progress {
-        let mut progress = Progress::default();
+    fn poll(&self) -> Progress {
+        let (mut progress, now) = (Progress::default(), self.started.elapsed());
         for mut serializer in self.serializers().map(lock).take_while(|_| !self.worker.is_stopped()) {
             if serializer.poll(now) {
                 self.report_standstill(&serializer);

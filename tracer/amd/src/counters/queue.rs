@@ -7,9 +7,8 @@ use hsa_sys::HSA_AMD_SIGNAL_AMD_GPU_ONLY;
 use rocprof_records::CounterValues;
 
 use super::packets::{CounterPackets, Signals};
-use super::profile::{GpuEvents, QueueProfile, report_failure};
+use super::profile::{GpuEvents, QueueProfile};
 use super::serializer::Gates;
-use crate::api_call::untraced;
 use crate::hsa::{Runtime, Signal};
 use crate::worker::Worker;
 
@@ -90,12 +89,9 @@ impl Gates for CountedQueue {
     }
 
     fn end_measurement(&mut self, was_disturbed: bool) {
-        match (untraced(|| self.profile.profile.take_values()), self.packets.oldest()) {
-            (Ok(values), Some((id, _))) if !was_disturbed => {
-                self.runtime.recorder.publish(&CounterValues { id }, bytemuck::cast_slice(&values));
-            }
-            (Err(why), _) => report_failure(self.runtime, &why),
-            _ => {}
+        let values = self.profile.take_values();
+        if let Some((id, _)) = self.packets.oldest().filter(|_| !was_disturbed) {
+            self.runtime.recorder.publish(&CounterValues { id }, bytemuck::cast_slice(&values));
         }
         self.packets.forget_oldest();
     }

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use functions::{Action, Function};
 use operations::{Operations, Origin};
+use rocprof_recorder::ExitStage;
 use rocprof_recorder::context::{self, Context};
 use rocprof_records::{Api, ApiCall, TextId, Traced};
 pub use signal_handlers::SignalHandlers;
@@ -154,12 +155,12 @@ impl HipTracer {
     }
 
     /// At the process's exit.
-    pub fn finish(&self) {
-        if self.hip.has_lost_callback() {
+    pub fn finish(&self, stage: ExitStage) {
+        if stage != ExitStage::End && self.hip.has_lost_callback() {
             self.runtime
                 .report_loss("another tool took HIP's one tracer callback, so HIP events from then on are missing");
         }
-        self.operations.as_ref().inspect(|operations| operations.wait_for_reports());
+        self.operations.as_ref().inspect(|operations| operations.wait_for_reports(stage));
     }
 
     pub fn give_up<T>(&self, why: &str) -> Option<T> {

@@ -6,10 +6,11 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Mutex, RwLock};
 use std::time::{Duration, Instant};
 
+use rocprof_recorder::ExitStage;
 use rocprof_recorder::context::{self, Context};
 use rocprof_recorder::guest::{lock, read, write};
 use rocprof_recorder::{KnownKernel, Registers};
@@ -53,7 +54,6 @@ pub struct Operations {
     tickets: AtomicU64,
     /// Reports that HIP has promised and not made. ROCm 5.3 to 6.3 promise nothing.
     expected: AtomicI64,
-    has_waited: AtomicBool,
     /// For each executable graph, whether HIP built its packets in advance. It replays those as one task.
     is_prebuilt: RwLock<FxHashMap<u64, bool>>,
     /// HIP's names for a kernel on its own, and for one in a task.
@@ -78,7 +78,6 @@ impl Operations {
             origins: (0..ORIGINS).map(|_| Mutex::new((u64::MAX, Origin::default()))).collect(),
             tickets: AtomicU64::new(1),
             expected: AtomicI64::new(0),
-            has_waited: AtomicBool::new(false),
             is_prebuilt: RwLock::default(),
             kernel_operations: ["KernelExecution", "Task"].map(|name| recorder.text(name)),
             visible_devices: visible.split(',').map_while(|ordinal| ordinal.trim().parse().ok()).collect(),
@@ -142,13 +141,14 @@ impl Operations {
     }
 
     /// Waits briefly for the reports that were promised.
-    pub(super) fn wait_for_reports(&self) {
-        let deadline = Instant::now() + EXIT_PATIENCE;
+    pub(super) fn wait_for_reports(&self, stage: ExitStage) {
+        // At the end, the thread that reports is gone.
+        let deadline = Instant::now() + if stage == ExitStage::End { Duration::ZERO } else { EXIT_PATIENCE };
         while self.expected.load(Relaxed) > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-        // The first wait is among the program's exit handlers, and a later one may still wait for the GPU.
-        if self.has_waited.swap(true, Relaxed) && self.expected.load(Relaxed) > 0 {
+        // An exit handler may still wait for the GPU.
+        if stage != ExitStage::Handlers && self.expected.load(Relaxed) > 0 {
             self.runtime
                 .recorder
                 .warn("HIP had not reported its last operations by the exit, since nothing waited for them");

@@ -6,6 +6,7 @@ use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 
 use hsa_sys::{Api, HSA_SIGNAL_CONDITION_LT};
+use rocprof_recorder::ExitStage;
 use rocprof_recorder::guest::guard;
 use rocprof_recorder::library::Library;
 
@@ -73,9 +74,10 @@ pub fn attach(backend: &'static Backend) -> Option<()> {
     Some(())
 }
 
-pub fn finish() {
+pub fn finish(stage: ExitStage) {
     match tracer() {
-        Some(tracer) => tracer.finish(),
+        Some(tracer) => tracer.finish(stage),
+        None if stage != ExitStage::End => {}
         None => _ = rocprof_recorder::get().inspect(|it| it.warn("no HIP call was traced: HIP was never started")),
     }
 }

@@ -119,7 +119,7 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -
     let backend = Backend::new(runtime, api);
     if needs_poller {
         backend.services.poller.start("rocprof-poll", || poller::run(backend))?;
-        recorder.on_exit(|| _ = loaded().map(poller::finish));
+        recorder.on_exit(|stage| _ = loaded().map(|backend| poller::at_exit(backend, stage)));
     }
     set_backend(backend);
     if traces_hip {
