@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use rocprof_test_traces::{TRACE_PROBLEMS, trace_sql};
-use rocprof_tests::{Finished, Program, Run, Sandbox, Table, hip, wait_until};
+use rocprof_tests::{Finished, Program, Release, Run, Sandbox, Table, hip, wait_until};
 use serde_json::{Value, json};
 
 const MIB: u64 = 1 << 20;
@@ -108,6 +108,133 @@ fn hip_activity_names_kernels_and_obeys_filters() {
     for (row, seen) in kernels.rows().zip(log.rows()) {
         assert!(row.number("Start_Timestamp").abs_diff(seen.number("start_ns")) < 200_000, "{row:?} is not {seen:?}");
     }
+}
+
+/// The kernels of `launches stream 1` that HIP's table shows, as their places in its two rounds of three.
+fn kernels_in_hips_table(flags: &str, input: &str, variables: &[(&str, &str)]) -> (Vec<usize>, Finished) {
+    let sandbox = Sandbox::new();
+    sandbox.write("input.txt", input);
+    let mut command = sandbox.profiler(&format!("-d out -o run -i input.txt {flags}"));
+    let run = command.envs(variables.iter().copied()).arg(hip("launches")).args(["stream", "1"]).succeed();
+    let table = |kind: &str| sandbox.csv(&format!("out/pmc_1/{kind}_run.csv"));
+    let launches = table("hip_api_trace").filter(|row| row.text("Function") == "hipLaunchKernel");
+    let (launches, operations) = (launches.numbers("Correlation_ID"), table("hcc_ops_trace"));
+    assert_eq!(operations.filter(|row| row.text("Operation").starts_with("Copy")).len(), 2, "{run}");
+    let [[submitted, recorded, filtered, 0, 0]] = run.counts()[..] else { panic!("{run}") };
+    assert_eq!([submitted, recorded + filtered], [sandbox.device_log().len() as u64; 2], "{run}");
+    let kernels = operations.filter(|row| !row.kernel().is_empty()).numbers("Correlation_ID");
+    let mut places: Vec<_> = kernels.iter().map(|id| launches.binary_search(id).unwrap()).collect();
+    places.sort_unstable();
+    (places, run)
+}
+
+#[test]
+fn hip_and_system_traces_count_and_rank_what_the_device_ran() {
+    for (flag, direct) in [("--hip-trace", "1"), ("--sys-trace", "1"), ("--hip-trace", "0")] {
+        let (kernels, run) = kernels_in_hips_table(flag, "range: 0:", &[("AMD_DIRECT_DISPATCH", direct)]);
+        assert_eq!((kernels, run.counts()[0][2]), (vec![0, 1, 2, 3, 4, 5], 0), "{run}");
+        for name in ["scale(float*, int)", "scale_tail(float*, int)", "stencil<float, 128>(float*, int)"] {
+            let ranked = run.stderr.lines().filter(|line| line.ends_with(name));
+            let calls: Vec<_> = ranked.map(|line| line.split_whitespace().next().unwrap()).collect();
+            assert_eq!(calls, ["2"], "{name} in {run}");
+        }
+    }
+}
+
+#[test]
+fn hip_and_system_traces_obey_every_filter() {
+    let two_gpus = [("ROCPROF_SIM_GPUS", "2")];
+    for flag in ["--hip-trace", "--sys-trace"] {
+        let selected = |flags: &str, input| kernels_in_hips_table(&format!("{flag} {flags}"), input, &two_gpus);
+        let (stencils, run) = selected("", "kernel: stencil");
+        assert_eq!((stencils, run.counts()[0][1]), (vec![1, 4], 2));
+        assert_eq!(selected("--kernel-iteration-range 2", "gpu: 0").0, [3, 4, 5]);
+        let (on_other_gpu, run) = selected("", "gpu: 1");
+        assert_eq!((on_other_gpu, run.counts()[0][1]), (vec![], 0));
+        // HIP's first copy goes to a copy engine, so it takes no dispatch id.
+        assert_eq!(selected("", "range: 1:4").0, [1, 2, 3]);
+
+        let (sandbox, run) = traced(flag, "timeline", "pauses");
+        assert_eq!(run.counts(), [[3, 2, 1, 0, 0]]);
+        assert_eq!(sandbox.csv("out/hcc_ops_trace_run.csv").named("step").len(), 2);
+    }
+}
+
+#[test]
+fn without_direct_dispatch_filters_hold_or_say_that_they_do_not() {
+    let selected = |flags, input| kernels_in_hips_table(flags, input, &[("AMD_DIRECT_DISPATCH", "0")]);
+    assert_eq!(selected("--hip-trace --kernel-iteration-range 2", "kernel: scale").0, [3, 5]);
+    selected("--hip-trace", "range: 1:4").1.says("a range of dispatches does not limit HIP's table");
+}
+
+#[test]
+fn a_fill_is_one_row_and_its_kernel_is_still_counted() {
+    let (sandbox, run) = traced("--hip-trace", "timeline", "copies");
+    let (operations, log) = (sandbox.csv("out/hcc_ops_trace_run.csv"), sandbox.device_log());
+    assert!(!log.named("__amd_rocclr_fill").is_empty());
+    assert_eq!(operations.filter(|row| row.text("Operation") == "FillBuffer").len(), 1);
+    assert!(operations.rows().all(|row| row.kernel().is_empty()));
+    assert_eq!(run.counts(), [[log.len() as u64, log.len() as u64, 0, 0, 0]]);
+}
+
+#[test]
+fn a_graphs_rows_are_named_as_hip_names_them() {
+    let operations = |arguments| {
+        let table = traced("--hip-trace", "graphs", arguments).0.csv("out/hcc_ops_trace_run.csv");
+        let mut names = table.texts("Operation");
+        names.retain(|&name| name != "Marker");
+        names.sort_unstable();
+        names.dedup();
+        names.join(" ")
+    };
+    let expected = match Release::current() {
+        Release::System => ["KernelExecution", "CopyDeviceToDevice FillBuffer KernelExecution"],
+        Release::Rocm63 => ["Task", "CopyDeviceToDevice FillBuffer KernelExecution"],
+        Release::Rocm72 => ["Task", "Task"],
+    };
+    assert_eq!(["chain 3 2", "capture"].map(operations), expected);
+}
+
+/// The function, stream, event and bytes of each HIP call. No table shows the last three, so they are read from the
+/// capture's words, where a call is a record of kind 20.
+fn captured_calls(program: &str, mode: &str) -> Vec<(String, Option<u64>, u64, u64)> {
+    let (sandbox, _) = traced("--hip-api --plugin file --plugin capture", program, mode);
+    let table = sandbox.csv("out/hip_api_trace_run.csv");
+    let bytes = std::fs::read(sandbox.path(sandbox.file_ending_in("out", ".rpcap"))).unwrap();
+    let mut words = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).skip(2);
+    let (functions, mut calls) = (functions_by_id(&table), Vec::new());
+    while let Some(header) = words.next() {
+        // A block's seal has kind 0, and nothing follows it.
+        let length = if header as u16 == 0 { 0 } else { (header >> 16 & 0xffff) + (header >> 32).div_ceil(8) };
+        let mut fields: Vec<_> = words.by_ref().take(length as usize).collect();
+        fields.resize(7, 0);
+        if let (20, &[_, _, correlation, _, thread_and_stream, event, bytes]) = (header as u16, &fields[..]) {
+            calls.push((functions[&correlation].to_owned(), (thread_and_stream >> 32).checked_sub(1), event, bytes));
+        }
+    }
+    calls
+}
+
+#[test]
+fn calls_carry_their_stream_event_and_bytes() {
+    let calls = captured_calls("graphs", "capture");
+    let of = |function: &'static str| calls.iter().filter(move |call| call.0 == function);
+    let streams = |function| of(function).map(|call| call.1).collect::<Vec<_>>();
+    let (main, side) = (Some(1), Some(2));
+    assert_eq!(streams("hipStreamBeginCapture"), [main]);
+    assert_eq!(streams("hipLaunchKernel"), [main, side, main, main]);
+    assert_eq!((streams("hipEventRecord"), streams("hipStreamWaitEvent")), (vec![main, side], vec![side, main]));
+    assert_eq!(streams("hipGraphClone"), [None]);
+    let events = |function| of(function).map(|call| call.2).collect::<Vec<_>>();
+    let [fork, join] = events("hipEventRecord")[..] else { panic!("{calls:?}") };
+    assert!(fork != 0 && join != 0 && fork != join && events("hipStreamWaitEvent") == [fork, join], "{calls:?}");
+    let transfers: Vec<_> = of("hipMemsetAsync").chain(of("hipMemcpyAsync")).map(|call| (call.1, call.3)).collect();
+    assert_eq!(transfers, [(main, 256), (side, 128)]);
+
+    let sized = captured_calls("timeline", "copies").into_iter().map(|call| (call.1, call.3));
+    let on_null_stream = [MIB, 2 * MIB, 3 * MIB, 4 * MIB, 5000, 6000].map(|bytes| (Some(0), bytes));
+    let expected = [&[(None, 8 * MIB); 3][..], &on_null_stream].concat();
+    assert_eq!(sized.filter(|&(_, bytes)| bytes > 0).collect::<Vec<_>>(), expected);
 }
 
 /// The direction and bytes of the JSON trace's events that have bytes, in the order of their calls.

@@ -22,7 +22,6 @@ pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-#[inline]
 pub fn is_untraced() -> bool {
     UNTRACED.get()
 }

@@ -39,7 +39,6 @@ impl Backend {
     }
 
     /// `None` until HIP is found, and in a forked child.
-    #[inline]
     pub fn hip(&self) -> Option<&HipTracer> {
         self.hip.get().filter(|_| self.runtime.is_recording())
     }

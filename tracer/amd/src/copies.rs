@@ -110,11 +110,10 @@ impl Copies {
     pub fn abandon(&self) {
         if self.any_pending() {
             self.change(FxHashMap::clear);
-            self.runtime.recorder.warn("some copies were still running at the exit, and are not in the trace");
+            self.runtime.warn("some copies were still running at the exit, and are not in the trace");
         }
     }
 
-    #[inline]
     pub fn any_pending(&self) -> bool {
         self.any_pending.load(Acquire)
     }

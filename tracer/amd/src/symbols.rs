@@ -14,42 +14,31 @@ use crate::hsa::{Gpu, Runtime};
 
 #[derive(Default)]
 pub struct Symbols {
-    loaded: RwLock<Loaded>,
+    /// By kernel object. Names are not kept: a library may load thousands and launch three.
+    loaded: RwLock<FxHashMap<u64, hsa_executable_symbol_t>>,
     generation: AtomicU64,
-}
-
-/// Only handles are kept: a library may load thousands of kernels and launch three.
-#[derive(Default)]
-struct Loaded {
-    symbols: FxHashMap<u64, hsa_executable_symbol_t>,
-    objects_by_executable: FxHashMap<u64, Vec<u64>>,
 }
 
 impl Symbols {
     /// Changes whenever a kernel object's address may have come to mean another kernel.
-    #[inline]
     pub fn generation(&self) -> u64 {
         self.generation.load(Acquire)
     }
 
     pub fn add(&self, runtime: &Runtime, executable: hsa_executable_t) {
-        let (kernels, mut loaded) = (runtime.kernels_in(executable), write(&self.loaded));
-        loaded.objects_by_executable.insert(executable.handle, kernels.iter().map(|&(object, _)| object).collect());
-        loaded.symbols.extend(kernels);
+        let kernels = runtime.kernels_in(executable);
+        write(&self.loaded).extend(kernels);
         self.generation.fetch_add(1, Release);
     }
 
-    pub fn remove(&self, executable: hsa_executable_t) {
-        let mut loaded = write(&self.loaded);
-        for object in loaded.objects_by_executable.remove(&executable.handle).unwrap_or_default() {
-            loaded.symbols.remove(&object);
-        }
+    pub fn remove(&self, runtime: &Runtime, executable: hsa_executable_t) {
+        runtime.kernels_in(executable).iter().for_each(|(object, _)| _ = write(&self.loaded).remove(object));
         self.generation.fetch_add(1, Release);
     }
 
     /// The kernel that is being dispatched at `object`. This calls the loader, so hold no lock.
     pub fn kernel_at(&self, runtime: &Runtime, object: u64, gpu: Gpu) -> &'static KnownKernel {
-        let symbol = read(&self.loaded).symbols.get(&object).copied();
+        let symbol = read(&self.loaded).get(&object).copied();
         let name = symbol.and_then(|symbol| runtime.symbol_name(symbol));
         let architecture = runtime.agent_text(gpu.agent, HSA_AGENT_INFO_NAME);
         let registers = runtime.kernel_descriptor(object).map(|descriptor| registers(&architecture, &descriptor));

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 use rocprof_counters::Event;
 
@@ -51,6 +52,11 @@ impl Profile {
             library.check((library.read)(&mut raw, &mut packets.read))?;
         }
         Ok(Self { packets, library: library.clone(), raw, events, xccs })
+    }
+
+    /// What `allocate` returned, for the caller to free.
+    pub fn into_buffers(self) -> [Option<NonNull<u8>>; 2] {
+        [self.raw.commands, self.raw.output].map(|buffer| NonNull::new(buffer.address.cast()))
     }
 
     /// Each XCC's value of each event, XCC 0 first. The read packet must have completed.

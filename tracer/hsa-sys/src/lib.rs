@@ -25,6 +25,6 @@ const _: () = {
     assert!(size_of::<amd_queue_t>() == 256);
     assert!(offset_of!(amd_queue_t, write_dispatch_id) == 56 && offset_of!(amd_queue_t, read_dispatch_id) == 128);
     assert!(offset_of!(amd_signal_t, start_ts) == 32 && offset_of!(amd_signal_t, end_ts) == 40);
-    assert!(size_of::<hsa_kernel_dispatch_packet_t>() == 64 && size_of::<hsa_amd_ext_kernel_dispatch_packet_t>() == 64);
+    assert!(size_of::<hsa_kernel_dispatch_packet_t>() == 64);
     assert!(size_of::<hsa_amd_queue_create_desc_t>() == 96 && offset_of!(hsa_amd_queue_create_desc_t, queue) == 32);
 };

@@ -35,24 +35,3 @@ pub struct hsa_amd_queue_create_desc_t {
     pub traffic_class: u32,
     pub reserved: [u8; 20],
 }
-
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct hsa_amd_ext_kernel_dispatch_packet_t {
-    pub header: u16,
-    pub amd_format: u8,
-    pub setup: u8,
-    pub workgroup_size: [u16; 3],
-    pub reserved0: u16,
-    pub cluster_count_x: u32,
-    pub cluster_count_y: u16,
-    pub cluster_count_z: u16,
-    pub cluster_size: [u8; 3],
-    pub perf_hint: u8,
-    pub private_segment_size: u32,
-    pub group_segment_size: u32,
-    pub kernel_object: u64,
-    pub kernarg_address: *mut c_void,
-    pub dep_signal: hsa_signal_t,
-    pub completion_signal: hsa_signal_t,
-}

@@ -117,7 +117,7 @@ impl Counters {
                 last_change = (steps, Instant::now());
             }
             if may_wait_within_queue && self.patience.is_some_and(|patience| last_change.1.elapsed() > patience) {
-                self.runtime.recorder.warn(
+                self.runtime.warn(
                     "a counted kernel runs long, and counters keep the kernels of one queue from overlapping; \
                      if it waits for a later kernel of its own queue, it will never end",
                 );
@@ -147,7 +147,7 @@ impl Counters {
         const NAME_WIDTH: usize = 100;
         let measured = serializer.measuring().find_map(|queue| queue.packets.oldest());
         let kernel = measured.map_or("a filtered-out kernel".into(), |(_, kernel)| shorten(&kernel.name, NAME_WIDTH));
-        self.runtime.recorder.warn(&format!(
+        self.runtime.warn(&format!(
         "counters need kernels to run one at a time, but {kernel} keeps others waiting and may be waiting for them; \
              they now run beside it, with blank counter values. If it is just long, raise --serialization-timeout"
     ));

@@ -3,7 +3,6 @@
 
 use std::error::Error;
 use std::ffi::c_void;
-use std::ptr::NonNull;
 
 use hsa_sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT as UNCACHED;
 use rocprof_aqlprofile::{AgentInfo, Aqlprofile, Profile};
@@ -53,32 +52,18 @@ pub fn report_failure(runtime: &Runtime, why: &str) {
     runtime.report_loss(&format!("counters are not collected: {why}"));
 }
 
-/// One queue's profile, with the memory that holds its commands and results.
-pub struct QueueProfile {
-    pub profile: Profile,
-    memory: Vec<NonNull<u8>>,
+/// The commands and buffers for one queue.
+pub fn new_profile(runtime: &Runtime, GpuEvents { gpu, library, xccs, events }: &GpuEvents) -> Result<Profile, String> {
+    let allocate = |bytes: usize| {
+        let attempt = |flags| runtime.allocate(UNCACHED, bytes.max(1).next_multiple_of(4096), flags, &[*gpu]);
+        Ok(attempt(EXECUTABLE).or_else(|| attempt(0)).ok_or("no memory could be had for them")?.as_ptr().cast())
+    };
+    // SAFETY: the memory is zeroed, open to this GPU, and freed only with the profile.
+    unsafe { Profile::new(library, gpu.agent.handle, *xccs, events.clone(), allocate) }
 }
 
-// SAFETY: only the profile uses the memory, and that can be sent.
-unsafe impl Send for QueueProfile {}
-
-impl QueueProfile {
-    pub fn new(runtime: &Runtime, GpuEvents { gpu, library, xccs, events }: &GpuEvents) -> Result<Self, String> {
-        let mut memory = Vec::new();
-        let allocate = |bytes: usize| {
-            let attempt = |flags| runtime.allocate(UNCACHED, bytes.max(1).next_multiple_of(4096), flags, &[*gpu]);
-            let buffer = attempt(EXECUTABLE).or_else(|| attempt(0)).ok_or("no memory could be had for them")?;
-            memory.push(buffer);
-            Ok(buffer.as_ptr().cast())
-        };
-        // SAFETY: the memory is zeroed, open to this GPU, and freed only with the profile.
-        let profile = unsafe { Profile::new(library, gpu.agent.handle, *xccs, events.clone(), allocate)? };
-        Ok(Self { profile, memory })
-    }
-
-    /// The queue that got its packets must be gone.
-    pub fn free(self, runtime: &Runtime) {
-        // SAFETY: the profile goes with the memory, and no queue holds its packets.
-        self.memory.into_iter().for_each(|memory| unsafe { runtime.free(memory) });
-    }
+/// The queue that got its packets must be gone.
+pub fn free_profile(runtime: &Runtime, profile: Profile) {
+    // SAFETY: the buffers are those of `new_profile`, and neither the profile nor a queue is left to use them.
+    profile.into_buffers().into_iter().flatten().for_each(|buffer| unsafe { runtime.free(buffer) });
 }

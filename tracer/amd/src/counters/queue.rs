@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use hsa_sys::HSA_AMD_SIGNAL_AMD_GPU_ONLY;
+use rocprof_aqlprofile::Profile;
 use rocprof_records::CounterValues;
 
 use super::packets::{CounterPackets, Signals};
-use super::profile::{GpuEvents, QueueProfile, report_failure};
+use super::profile::{GpuEvents, free_profile, new_profile, report_failure};
 use super::serializer::Gates;
 use crate::api_call::untraced;
 use crate::hsa::{Runtime, Signal};
@@ -21,12 +22,12 @@ const NO_STEPS: i64 = 1 << 62;
 pub struct CountedQueue {
     pub packets: Arc<CounterPackets>,
     runtime: &'static Runtime,
-    profile: QueueProfile,
+    profile: Profile,
 }
 
 impl CountedQueue {
     pub fn new(runtime: &'static Runtime, events: &GpuEvents, worker: &'static Worker) -> Result<Self, String> {
-        let profile = QueueProfile::new(runtime, events)?;
+        let profile = new_profile(runtime, events)?;
         let signal = |value, attributes| runtime.create_signal(value, attributes).ok_or("no signal could be made");
         let signals = Signals {
             measured_steps: signal(NO_STEPS, HSA_AMD_SIGNAL_AMD_GPU_ONLY)?,
@@ -34,13 +35,8 @@ impl CountedQueue {
             measured_gates: [signal(CLOSED, 0)?, signal(CLOSED, 0)?],
             unmeasured_gate: signal(OPEN, 0)?,
         };
-        let packets = Arc::new(CounterPackets::new(
-            signals,
-            profile.profile.packets,
-            runtime.recorder.settings.serialize,
-            worker,
-        ));
-        Ok(Self { packets, runtime, profile })
+        let packets = CounterPackets::new(signals, profile.packets, runtime.recorder.settings.serialize, worker);
+        Ok(Self { packets: Arc::new(packets), runtime, profile })
     }
 
     pub fn steps(&self) -> u64 {
@@ -61,7 +57,7 @@ impl CountedQueue {
         for signal in [measured_steps, unmeasured_steps, even, odd, unmeasured_gate] {
             self.runtime.destroy_signal(signal);
         }
-        self.profile.free(self.runtime);
+        free_profile(self.runtime, self.profile);
     }
 
     fn steps_of(&self, signal: Signal) -> u64 {
@@ -90,7 +86,7 @@ impl Gates for CountedQueue {
     }
 
     fn end_measurement(&mut self, was_disturbed: bool) {
-        match (untraced(|| self.profile.profile.take_values()), self.packets.oldest()) {
+        match (untraced(|| self.profile.take_values()), self.packets.oldest()) {
             (Ok(values), Some((id, _))) if !was_disturbed => {
                 self.runtime.recorder.publish(&CounterValues { id }, bytemuck::cast_slice(&values));
             }

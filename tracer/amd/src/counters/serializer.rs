@@ -153,10 +153,7 @@ impl<G: Gates> Serializer<G> {
         let any_stuck = self.queues.iter_mut().fold(false, |stuck, queue| queue.is_still_stuck() | stuck);
         if any_stuck || !self.is_exclusive {
             self.queues.iter_mut().for_each(Queue::admit_unmeasured);
-            self.queues
-                .iter_mut()
-                .filter(|queue| queue.is_ready())
-                .for_each(|queue| queue.start_measurement(any_stuck));
+            self.queues.iter_mut().filter(|it| it.is_ready()).for_each(|it| it.start_measurement(any_stuck));
             return false;
         }
         // A kernel that ends as soon as the others are let in was waiting for them, and the next will too.

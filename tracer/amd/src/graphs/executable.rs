@@ -50,8 +50,8 @@ impl Executable {
         }
     }
 
-    /// Takes every node's work from another graph's. If that was built in another order, HIP pairs the nodes in a way of
-    /// its own, so the result counts as a new graph.
+    /// Takes every node's work from another graph. If that was built in another order, HIP pairs the nodes in a way
+    /// of its own, so the result counts as a new graph.
     pub fn update(&mut self, nodes: Vec<Node>) {
         let structure = |node: &'_ Node| (node.record.kind, node.record.parent_plus_one, node.dependencies.clone());
         if nodes.iter().map(structure).eq(self.nodes.iter().map(structure)) {

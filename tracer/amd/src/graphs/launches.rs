@@ -62,17 +62,15 @@ impl GraphLaunches {
         // SAFETY: HIP wrote the arguments with the CPU and keeps them until the kernel ends. They are read with the
         // signature of this kernel, or the start that it shares with others.
         let arguments = unsafe { Buffer::new(packet.arguments() as *const u8) };
+        let (workgroup, grid) = (packet.workgroup().map(u32::from), packet.grid());
+        let workgroups = std::array::from_fn(|axis| (grid[axis] / u64::from(workgroup[axis].max(1))) as u32);
+        let shape = Shape { symbol: kernel.symbol_id, workgroup, workgroups };
+        let pointers = || arguments.pointers(&self.signatures.of(&kernel.symbol));
         let place = self.with_matcher(launch, |matcher| {
             let node = match KernelOwner::of(&kernel.symbol) {
-                KernelOwner::Program => {
-                    let (workgroup, grid) = (packet.workgroup().map(u32::from), packet.grid());
-                    let workgroups =
-                        std::array::from_fn(|axis| (grid[axis] / u64::from(workgroup[axis].max(1))) as u32);
-                    Some(matcher.kernel(&Shape { symbol: kernel.symbol_id, workgroup, workgroups }, arguments))
-                }
+                KernelOwner::Program => Some(matcher.kernel(&shape, arguments)),
                 KernelOwner::Runtime => None,
-                owner => matcher
-                    .transfer(owner == KernelOwner::Fill, &arguments.pointers(&self.signatures.of(&kernel.symbol))),
+                owner => matcher.transfer(owner == KernelOwner::Fill, &pointers()),
             };
             let label = |node| Some(matcher.label(node)).filter(|&label| label != TextId::NONE);
             node.map(|node| PlaceInGraph { launch, node, label: label(node) }).unwrap_or_default()

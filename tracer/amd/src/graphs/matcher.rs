@@ -20,7 +20,7 @@ pub struct Matcher {
     waiting: Vec<u32>,
     /// Each group's members in the order in which they opened, in a stretch of its own.
     members: Vec<u32>,
-    groups: Vec<GroupProgress>,
+    groups: Vec<Progress>,
     classes: Vec<OpenGroups>,
     /// Twins that open once their group has had so many dispatches.
     deferred: FxHashMap<(usize, usize), Vec<u32>>,
@@ -35,7 +35,7 @@ pub struct Matcher {
 
 /// Indices into `members`, in rising order.
 #[derive(Clone, Copy)]
-struct GroupProgress {
+struct Progress {
     first: usize,
     /// Those before this have surely been submitted.
     settled: usize,
@@ -61,7 +61,7 @@ impl Matcher {
             waiting: (0..vertices as u32).map(|vertex| nodes.dag.predecessors(vertex).len() as u32).collect(),
             members: vec![0; vertices],
             groups: starts
-                .map(|first| GroupProgress { first, settled: first, assigned: first, released: first, opened: first })
+                .map(|first| Progress { first, settled: first, assigned: first, released: first, opened: first })
                 .collect(),
             classes: vec![OpenGroups::default(); nodes.classes.len()],
             deferred: FxHashMap::default(),
@@ -94,7 +94,7 @@ impl Matcher {
             return NO_NODE;
         };
         let progress = &mut self.groups[group];
-        let GroupProgress { first, settled, assigned, released, opened } = *progress;
+        let Progress { first, settled, assigned, released, opened } = *progress;
         (progress.assigned, progress.released) = (assigned + 1, opened);
         if assigned + 1 == opened {
             progress.settled = opened;
@@ -163,7 +163,7 @@ impl Matcher {
                 self.transfers.push((vertex, false));
                 return true;
             }
-            Role::Kernel { group, after } => {
+            Role::Kernel(group, after) => {
                 let progress = &mut self.groups[group];
                 if progress.assigned - progress.first < after {
                     self.deferred.entry((group, after)).or_default().push(vertex);
@@ -200,7 +200,7 @@ impl Matcher {
         let (mut next, mut later) = (Some(vertex), Vec::new());
         while let Some(vertex) = next {
             for &before in self.nodes.dag.predecessors(vertex) {
-                let is_kernel = matches!(self.nodes.roles[before as usize], Role::Kernel { .. });
+                let is_kernel = matches!(self.nodes.roles[before as usize], Role::Kernel(..));
                 if !is_kernel && !std::mem::replace(&mut self.passed[before as usize], true) {
                     later.push(before);
                 }

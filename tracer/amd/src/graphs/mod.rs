@@ -12,7 +12,6 @@
 //! Without `--graph-trace` no call is watched, no dispatch has a launch, and none of this runs.
 
 mod arguments;
-mod calls;
 mod code_object;
 mod executable;
 mod launches;
@@ -23,6 +22,5 @@ mod notes;
 mod reader;
 mod tracer;
 
-pub use calls::GraphCall;
 pub use launches::GraphLaunches;
-pub use tracer::GraphTracer;
+pub use tracer::{GraphCall, GraphTracer};

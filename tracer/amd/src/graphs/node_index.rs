@@ -27,11 +27,8 @@ pub struct NodeIndex {
 pub enum Role {
     /// It dispatches nothing, and only passes order on.
     Passive,
-    /// `after` counts the members of its group that must be submitted before it.
-    Kernel {
-        group: usize,
-        after: usize,
-    },
+    /// Its group, and how many members of that must be submitted before it.
+    Kernel(usize, usize),
     Transfer(Transfer),
 }
 
@@ -50,10 +47,9 @@ pub struct Group {
 
 impl NodeIndex {
     pub fn new(dag: Arc<Dag>, nodes: &[Node]) -> Self {
-        let (roles, labels) =
-            (vec![Role::Passive; dag.order().len()], nodes.iter().map(|node| node.dispatch_label).collect());
-        let mut index =
-            Self { dag, roles, labels, class_of: FxHashMap::default(), classes: Vec::new(), groups: Vec::new() };
+        let (class_of, classes, groups) = Default::default();
+        let labels = nodes.iter().map(|node| node.dispatch_label).collect();
+        let mut index = Self { roles: vec![Role::Passive; dag.order().len()], dag, labels, class_of, classes, groups };
         let enabled = || nodes.iter().enumerate().filter(|(_, node)| !node.record.flags.has(NodeFlags::DISABLED));
         for (_, node) in enabled() {
             if let Work::Kernel(kernel) = &node.work {
@@ -62,7 +58,7 @@ impl NodeIndex {
         }
         for (id, node) in enabled() {
             index.roles[id] = match &node.work {
-                Work::Kernel(kernel) => Role::Kernel { group: index.join_group(kernel), after: 0 },
+                Work::Kernel(kernel) => Role::Kernel(index.join_group(kernel), 0),
                 Work::Transfer(transfer) => Role::Transfer(transfer.clone()),
                 Work::None => Role::Passive,
             };
@@ -95,7 +91,7 @@ impl NodeIndex {
     /// Follows 64 twins at a time down the edges, a bit for each.
     fn count_twin_ancestors(&mut self) {
         let group_of = |role: &Role| match *role {
-            Role::Kernel { group, .. } if self.groups[group].members > 1 => Some(group),
+            Role::Kernel(group, _) if self.groups[group].members > 1 => Some(group),
             _ => None,
         };
         let twins: Vec<_> =
@@ -112,7 +108,7 @@ impl NodeIndex {
             for &vertex in self.dag.order() {
                 let ancestors = self.dag.predecessors(vertex).iter().fold(0, |all, &id| all | reached[id as usize]);
                 reached[vertex as usize] |= ancestors;
-                if let Role::Kernel { group, after } = &mut self.roles[vertex as usize] {
+                if let Role::Kernel(group, after) = &mut self.roles[vertex as usize] {
                     *after += (ancestors & members[*group]).count_ones() as usize;
                 }
             }

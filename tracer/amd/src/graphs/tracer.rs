@@ -1,4 +1,4 @@
-//! Follows the program's graph calls.
+//! Follows the HIP calls that make, change and launch graphs. Numbers are words of their [`Arguments`].
 #![allow(unsafe_code)]
 
 use std::sync::atomic::AtomicUsize;
@@ -9,7 +9,6 @@ use rocprof_recorder::guest::lock;
 use rocprof_records::{MAX_GRAPH_NODES, NodeKind};
 use rustc_hash::FxHashMap;
 
-use super::calls::{Copied, GraphCall};
 use super::executable::Executable;
 use super::launches::GraphLaunches;
 use super::matcher::Matcher;
@@ -29,6 +28,23 @@ pub struct GraphTracer {
     capturing_streams: AtomicUsize,
 }
 
+/// A function that may matter to graphs.
+#[derive(Clone, Copy)]
+pub struct GraphCall {
+    /// Without `hip`.
+    name: &'static str,
+    /// It gives a stream work, which becomes a node if the stream is capturing.
+    enqueues: bool,
+}
+
+impl GraphCall {
+    pub fn new(name: &'static str, takes_stream: bool) -> Option<Self> {
+        let is_work = ["Launch", "Memcpy", "Memset", "Malloc", "Free"].iter().any(|word| name.contains(word));
+        let is_about_graphs = name.contains("Graph") || ["StreamBeginCapture", "StreamEndCapture"].contains(&name);
+        (is_about_graphs || takes_stream && is_work).then_some(Self { name, enqueues: !is_about_graphs })
+    }
+}
+
 /// A `hipGraphNodeParams` that holds a `T`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -41,21 +57,21 @@ impl GraphTracer {
     }
 
     /// If the call matters once it has succeeded, returns what HIP's last error will then be.
-    pub fn enter(&self, hip: &Hip, call: GraphCall, arguments: Arguments) -> Option<i32> {
+    pub fn enter(&self, hip: &'static Hip, call: GraphCall, arguments: Arguments) -> Option<i32> {
         let (recorder, first) = (self.runtime.recorder, arguments.word(0) as Handle);
         // Handles are forgotten before they are freed, since another thread may be given the address at once.
-        match call {
-            GraphCall::LaunchExecutable if !recorder.pause.is_collecting() => {}
-            GraphCall::LaunchExecutable => {
+        match call.name {
+            "GraphLaunch" if !recorder.pause.is_collecting() => {}
+            "GraphLaunch" => {
                 let (graph, index) = self.with(first, |it| (it.id, it.index()))?;
                 self.launches.begin(recorder, graph, Matcher::new(index));
             }
-            GraphCall::DestroyNode => self.reader()?.notes.forget_node(first),
-            GraphCall::DestroyGraph => self.reader()?.notes.forget_graph(first),
-            GraphCall::DestroyExecutable => _ = lock(&self.executables).remove(&first),
-            GraphCall::Enqueue(_) if self.capturing_streams.load(Relaxed) == 0 => {}
+            "GraphDestroyNode" => self.reader()?.notes.forget_node(first),
+            "GraphDestroy" => self.reader()?.notes.forget_graph(first),
+            "GraphExecDestroy" => _ = lock(&self.executables).remove(&first),
+            _ if call.enqueues && self.capturing_streams.load(Relaxed) == 0 => {}
             _ => {
-                let load = || Some(Reader::new(Getters::load(&hip.library)?, self.runtime, &self.launches.signatures));
+                let load = || Some(Reader::new(Getters::load(hip)?, self.runtime, &self.launches.signatures));
                 match self.reader.get_or_init(load) {
                     Some(reader) => return Some(reader.hip.lasting_error()),
                     None => recorder.warn("graphs are not traced: this HIP lacks a function that reads them"),
@@ -67,12 +83,10 @@ impl GraphTracer {
 
     /// HIP does not tell its callback how a call ended, so that is judged by `expected_error`, from [`Self::enter`].
     pub fn exit(&self, call: GraphCall, arguments: Arguments, stream: Option<u64>, expected_error: Option<i32>) {
-        if let GraphCall::LaunchExecutable = call {
+        if call.name == "GraphLaunch" {
             self.launches.end(self.runtime.recorder);
-        } else if let Some(reader) =
-            self.reader().filter(|it| expected_error.is_some_and(|error| error == it.hip.last_error()))
-        {
-            self.follow(reader, call, arguments, stream);
+        } else if let Some((reader, expected)) = self.reader().zip(expected_error) {
+            (reader.hip.last_error() == expected).then(|| self.follow(reader, call, arguments, stream));
         }
     }
 
@@ -84,48 +98,41 @@ impl GraphTracer {
         // SAFETY: only parameters are passed that the call has just accepted.
         let kernel = |parameters| unsafe { reader.kernel(&parameters) };
         let made = || arguments.pointee::<Handle>(0).filter(|&made| made != 0);
-        let transfer = |copy| match copy {
-            Copied::Unknown => Transfer::default(),
-            Copied::Bytes { pointers, count } => {
-                reader.copy(pointers.iter().map(|&it| arguments.word(it)), arguments.word(count))
-            }
-            Copied::Volume(word) => arguments.pointee(word).map(|it| reader.copy_3d(&it)).unwrap_or_default(),
-        };
+        let copy = |first_word| copied(reader, call.name, arguments, first_word);
         let set_work = |work| self.with(handle(0), |it| it.set_work(handle(1), work));
-        let update_child = |graph| {
-            reader.nodes(live(graph)?).and_then(|new| self.with(handle(0), |it| it.update_child(handle(1), new)))
-        };
-        match call {
-            GraphCall::BeginCapture => _ = self.capturing_streams.fetch_add(1, Relaxed),
-            GraphCall::EndCapture => {
-                _ = self.capturing_streams.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1))
+        let set_child = |nodes| self.with(handle(0), |it| it.update_child(handle(1), nodes));
+        let capturing = &self.capturing_streams;
+        match call.name.trim_start_matches("Drv") {
+            _ if call.enqueues => {
+                let ((graph, node), copy) = (hip.capture(live(stream? as Handle)?)?, copy(0));
+                // An empty copy adds no node.
+                let is_empty = copy.bytes == 0 && !copy.regions.is_empty();
+                notes.add(graph, node.filter(|_| !is_empty)?, copy);
             }
-            GraphCall::Enqueue(copy) => {
-                let (graph, node) = hip.capture(live(stream? as Handle)?)?;
-                let is_empty = matches!(copy, Copied::Bytes { count, .. } if handle(count) == 0);
-                notes.add(graph, node.filter(|_| !is_empty)?, transfer(copy));
-            }
-            GraphCall::Add(copy) => notes.add(handle(2), made()?, transfer(copy)),
-            GraphCall::AddChild => notes.add_child(hip, handle(2), live(made()?)?, live(handle(6))?),
-            GraphCall::ChangeCopy(copy) => notes.change_copy(handle(0), transfer(copy)),
-            GraphCall::Clone => notes.add_clone(hip, live(handle(2))?, live(made()?)?),
-            GraphCall::Instantiate => self.instantiate(reader, made()?, live(handle(2))?),
-            GraphCall::Update => {
-                let nodes = reader.nodes(live(handle(1)).filter(|_| arguments.pointee::<u32>(4) == Some(0))?)?;
+            "StreamBeginCapture" | "StreamBeginCaptureToGraph" => _ = capturing.fetch_add(1, Relaxed),
+            "StreamEndCapture" => _ = capturing.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1)),
+            "GraphAddChildGraphNode" => notes.add_child(hip, handle(2), live(made()?)?, live(handle(6))?),
+            name if name.starts_with("GraphAdd") && name.contains("Node") => notes.add(handle(2), made()?, copy(6)),
+            name if name.starts_with("GraphMemcpyNodeSetParams") => notes.change_copy(handle(0), copy(1)),
+            "GraphNodeSetParams" => notes.change_copy(handle(0), Transfer::default()),
+            "GraphClone" => notes.add_clone(hip, live(handle(2))?, live(made()?)?),
+            name if name.starts_with("GraphInstantiate") => self.instantiate(reader, made()?, live(handle(2))?),
+            "GraphExecUpdate" if arguments.pointee::<u32>(4) == Some(0) => {
+                let nodes = reader.nodes(live(handle(1))?)?;
                 self.with(handle(0), |it| it.update(nodes))?;
             }
-            GraphCall::UpdateChild => update_child(handle(2))?,
-            GraphCall::UpdateKernel => set_work(kernel(arguments.pointee(2)?))?,
-            GraphCall::UpdateFill => set_work(reader.fill(&arguments.pointee(2)?))?,
-            GraphCall::UpdateCopy(copy) => set_work(Work::Transfer(transfer(copy)))?,
-            GraphCall::UpdateNode => match self.with(handle(0), |it| it.kind(handle(1)))?? {
+            "GraphExecChildGraphNodeSetParams" => set_child(reader.nodes(live(handle(2))?)?)?,
+            "GraphExecKernelNodeSetParams" => set_work(kernel(arguments.pointee(2)?))?,
+            "GraphExecMemsetNodeSetParams" => set_work(reader.fill(&arguments.pointee(2)?))?,
+            name if name.starts_with("GraphExecMemcpyNodeSetParams") => set_work(Work::Transfer(copy(2)))?,
+            "GraphExecNodeSetParams" => match self.with(handle(0), |it| it.kind(handle(1)))?? {
                 NodeKind::KERNEL => set_work(kernel(arguments.pointee::<Tagged<_>>(2)?.1))?,
                 NodeKind::FILL => set_work(reader.fill(&arguments.pointee::<Tagged<_>>(2)?.1))?,
                 NodeKind::COPY => set_work(Work::Transfer(Transfer::default()))?,
-                NodeKind::CHILD_GRAPH => update_child(arguments.pointee::<Tagged<_>>(2)?.1)?,
+                NodeKind::CHILD_GRAPH => set_child(reader.nodes(live(arguments.pointee::<Tagged<_>>(2)?.1)?)?)?,
                 _ => {}
             },
-            GraphCall::SetEnabled => self.with(handle(0), |it| it.set_enabled(handle(1), handle(2) as u32 != 0))?,
+            "GraphNodeSetEnabled" => self.with(handle(0), |it| it.set_enabled(handle(1), handle(2) as u32 != 0))?,
             _ => {}
         }
         Some(())
@@ -148,5 +155,20 @@ impl GraphTracer {
 
     fn reader(&self) -> Option<&Reader> {
         self.reader.get()?.as_ref()
+    }
+}
+
+/// What a call copies, if it says so in a form that we read. From word `first` on, it takes a destination, a source
+/// and a size, or else a pointer to a `hipMemcpy3DParms`.
+fn copied(reader: &Reader, name: &str, arguments: Arguments, first: usize) -> Transfer {
+    let linear =
+        |ends: &[usize]| reader.copy(ends.iter().map(|end| arguments.word(first + end)), arguments.word(first + 2));
+    let form = name.split_once("Memcpy").filter(|_| !name.starts_with("Drv")).map(|(_, form)| form);
+    match form.map(|form| form.trim_start_matches("Node").trim_start_matches("SetParams")) {
+        Some("Async" | "DtoDAsync" | "DtoHAsync" | "HtoDAsync" | "1D") => linear(&[0, 1]),
+        Some("FromSymbolAsync" | "FromSymbol") => linear(&[0]),
+        Some("ToSymbolAsync" | "ToSymbol") => linear(&[1]),
+        Some("3DAsync" | "") => arguments.pointee(first).map(|it| reader.copy_3d(&it)).unwrap_or_default(),
+        _ => Transfer::default(),
     }
 }

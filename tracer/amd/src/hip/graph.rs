@@ -4,13 +4,12 @@
 //! call of the program's has succeeded, with handles that it has just used, and they succeed too.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_int;
 use std::ptr::null_mut;
 
-use rocprof_recorder::library::Library;
 use rocprof_records::NodeKind;
 
-use super::trace_data::text;
+use super::library::{Hip, KernelHandle};
 
 /// The address of a graph, node, executable graph or stream.
 pub type Handle = usize;
@@ -21,7 +20,7 @@ pub type Handle = usize;
 pub struct KernelParameters {
     pub workgroup: [u32; 3],
     pub extra: usize,
-    pub function: usize,
+    pub function: u64,
     pub workgroups: [u32; 3],
     pub arguments: usize,
     pub shared_bytes: u32,
@@ -65,6 +64,7 @@ type CaptureInfo =
     unsafe extern "C" fn(Handle, *mut u32, *mut u64, *mut Handle, *mut *const Handle, *mut usize) -> Status;
 
 pub struct Getters {
+    hip: &'static Hip,
     /// Major and minor.
     version: (c_int, c_int),
     last_error: unsafe extern "C" fn() -> Status,
@@ -75,19 +75,18 @@ pub struct Getters {
     kernel_parameters: Getter<KernelParameters>,
     fill_parameters: Getter<FillParameters>,
     capture_info: CaptureInfo,
-    name_of_host_function: unsafe extern "C" fn(usize, *mut c_void) -> *const c_char,
-    name_of_module_function: unsafe extern "C" fn(usize) -> *const c_char,
 }
 
 impl Getters {
-    /// `None` if `library` lacks one of the functions. This calls HIP, so it must come as a call of the program's
+    /// `None` if HIP lacks one of the functions. This calls HIP, so it must come as a call of the program's
     /// begins, which then sets the last error anew.
-    pub fn load(library: &Library) -> Option<Self> {
+    pub fn load(hip @ Hip { library, .. }: &'static Hip) -> Option<Self> {
         // SAFETY: each field has its function's type.
         unsafe {
             let mut version = 0;
             library.function::<unsafe extern "C" fn(*mut c_int) -> Status>(c"hipRuntimeGetVersion")?(&mut version);
             Some(Self {
+                hip,
                 version: (version / 10_000_000, version / 100_000 % 100),
                 last_error: library.function(c"hipPeekAtLastError")?,
                 nodes: library.function(c"hipGraphGetNodes")?,
@@ -97,8 +96,6 @@ impl Getters {
                 kernel_parameters: library.function(c"hipGraphKernelNodeGetParams")?,
                 fill_parameters: library.function(c"hipGraphMemsetNodeGetParams")?,
                 capture_info: library.function(c"hipStreamGetCaptureInfo_v2")?,
-                name_of_host_function: library.function(c"hipKernelNameRefByPtr")?,
-                name_of_module_function: library.function(c"hipKernelNameRef")?,
             })
         }
     }
@@ -171,12 +168,8 @@ impl Getters {
     /// HIP must have accepted `parameters` for a node.
     pub unsafe fn symbol(&self, parameters: &KernelParameters) -> Option<String> {
         // SAFETY: like HIP, we take a function that is not a registered host function for a module's.
-        let name = unsafe {
-            let (function, stream) = (parameters.function, null_mut());
-            text((self.name_of_host_function)(function, stream))
-                .or_else(|| text((self.name_of_module_function)(function)))
-        };
-        Some(format!("{}.kd", name?))
+        let symbol = |handle| unsafe { self.hip.symbol(parameters.function, handle) };
+        Some(format!("{}.kd", symbol(KernelHandle::HostFunction).or_else(|| symbol(KernelHandle::Module))?))
     }
 }
 

@@ -21,10 +21,17 @@ pub struct Hip {
     pub is_7_or_later: bool,
     command_name: Option<extern "C" fn(u32) -> *const c_char>,
     get_device: Option<extern "C" fn(&mut u32) -> u32>,
-    name_of_host_function: Option<unsafe extern "C" fn(u64, u64) -> *const c_char>,
-    name_of_module_function: Option<unsafe extern "C" fn(u64) -> *const c_char>,
+    /// For each [`KernelHandle`]. The first also takes a stream.
+    kernel_names: [Option<unsafe extern "C" fn(u64, u64) -> *const c_char>; 2],
     /// The address of the word in which HIP keeps our callback, and that callback.
     callback_slot: Mutex<Option<(usize, usize)>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KernelHandle {
+    HostFunction,
+    /// A `hipFunction_t`.
+    Module,
 }
 
 /// Whose kernel a dispatch runs. HIP copies and fills with kernels of its own.
@@ -61,8 +68,7 @@ impl Hip {
                 is_7_or_later: exports(c"hipLaunchKernelExC"),
                 command_name: library.function(c"hipGetCmdName"),
                 get_device: library.function(c"hipGetDevice"),
-                name_of_host_function: library.function(c"hipKernelNameRefByPtr"),
-                name_of_module_function: library.function(c"hipKernelNameRef"),
+                kernel_names: [c"hipKernelNameRefByPtr", c"hipKernelNameRef"].map(|name| library.function(name)),
                 callback_slot: Mutex::default(),
                 library,
             })
@@ -91,17 +97,18 @@ impl Hip {
         device
     }
 
-    /// The symbol, without `.kd`, behind the host function or `hipFunction_t` that a launch call takes first.
-    pub fn launched_kernel(&self, arguments: Arguments, is_from_module: bool) -> Option<&str> {
-        let function = Some(arguments.word(0)).filter(|&function| function != 0)?;
-        // SAFETY: HIP is about to use the function in the same way, and keeps the name while its module is loaded.
-        unsafe {
-            text(if is_from_module {
-                self.name_of_module_function?(function)
-            } else {
-                self.name_of_host_function?(function, 0)
-            })
-        }
+    /// The symbol, without `.kd`, of the kernel that a launch call takes first.
+    pub fn launched_kernel(&self, arguments: Arguments, handle: KernelHandle) -> Option<&str> {
+        // SAFETY: HIP is about to use the handle in the same way.
+        unsafe { self.symbol(arguments.word(0), handle) }
+    }
+
+    /// # Safety
+    /// Unless it is 0, a `function` that is said to be a module's must be one.
+    pub(super) unsafe fn symbol(&self, function: u64, handle: KernelHandle) -> Option<&str> {
+        let name_of = self.kernel_names[handle as usize].filter(|_| function != 0)?;
+        // SAFETY: passed on from the caller. HIP keeps the name while the kernel's module is loaded.
+        unsafe { text(name_of(function, 0)) }
     }
 
     /// Runs `register`, which gives HIP `callback`, and returns whether that replaced another tool's.

@@ -5,5 +5,5 @@ mod library;
 pub mod probe;
 mod trace_data;
 
-pub use library::{Hip, KernelOwner};
+pub use library::{Hip, KernelHandle, KernelOwner};
 pub use trace_data::{Arguments, Report, ResultVariable, Size};

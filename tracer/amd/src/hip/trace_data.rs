@@ -45,7 +45,6 @@ impl Arguments {
         Self(data.wrapping_add(2))
     }
 
-    #[inline]
     pub fn word(self, index: usize) -> u64 {
         // SAFETY: the function has such an argument, as `of` demands.
         unsafe { self.0.add(index).read() }

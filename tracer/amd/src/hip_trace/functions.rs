@@ -6,7 +6,7 @@ use rocprof_recorder::Recorder;
 use rocprof_records::{TextId, Traced};
 
 use crate::graphs::GraphCall;
-use crate::hip::{Arguments, Size};
+use crate::hip::{Arguments, KernelHandle, Size};
 use crate::memory::Effect;
 
 pub struct Function {
@@ -29,13 +29,8 @@ pub struct Function {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Other,
-    Copy {
-        source: usize,
-    },
-    LaunchKernel,
-    LaunchModuleKernel,
-    /// It names its kernels in some other way.
-    LaunchOtherKernel,
+    Copy { source: usize },
+    LaunchKernels(Option<KernelHandle>),
     LaunchGraph,
     Instantiate,
     DestroyExecutable,
@@ -46,7 +41,7 @@ impl Function {
     pub fn new(name: &'static str, trace: Traced) -> Self {
         let (stem, is_recorded) = (name.trim_start_matches("hip"), trace.has(Traced::HIP_API));
         let (action, effect) = (action(stem), Effect::of(name));
-        let graph_call = GraphCall::named(name).filter(|_| trace.has(Traced::GRAPHS));
+        let graph_call = GraphCall::new(stem, stream_word(stem).is_some()).filter(|_| trace.has(Traced::GRAPHS));
         let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some());
         let event = event_word(stem).filter(|_| is_recorded);
         let size = match effect {
@@ -74,24 +69,24 @@ impl Function {
     }
 
     /// The handle of the stream that a call names or implies.
-    #[inline]
     pub fn stream(&self, arguments: Arguments) -> Option<u64> {
         self.stream.map(|word| arguments.word(word)).or(self.uses_null_stream.then_some(0))
     }
 }
 
 fn action(stem: &str) -> Action {
+    let launch = |handle| Action::LaunchKernels(Some(handle));
     match stem.trim_end_matches("Async") {
         "Memcpy" | "MemcpyWithStream" | "MemcpyToSymbol" | "MemcpyFromSymbol" => Action::Copy { source: 1 },
         "MemcpyHtoD" | "MemcpyDtoH" | "MemcpyDtoD" => Action::Copy { source: 1 },
         "MemcpyPeer" | "Memcpy2D" => Action::Copy { source: 2 },
-        "LaunchKernel" | "ExtLaunchKernel" | "LaunchCooperativeKernel" => Action::LaunchKernel,
-        "ModuleLaunchKernel" | "ExtModuleLaunchKernel" | "HccModuleLaunchKernel" => Action::LaunchModuleKernel,
+        "LaunchKernel" | "ExtLaunchKernel" | "LaunchCooperativeKernel" => launch(KernelHandle::HostFunction),
+        "ModuleLaunchKernel" | "ExtModuleLaunchKernel" | "HccModuleLaunchKernel" => launch(KernelHandle::Module),
         "GraphLaunch" => Action::LaunchGraph,
         "GraphExecDestroy" => Action::DestroyExecutable,
         "StreamDestroy" => Action::DestroyStream,
         other if other.starts_with("GraphInstantiate") => Action::Instantiate,
-        other if other.contains("Launch") && other != "LaunchHostFunc" => Action::LaunchOtherKernel,
+        other if other.contains("Launch") && other != "LaunchHostFunc" => Action::LaunchKernels(None),
         _ => Action::Other,
     }
 }

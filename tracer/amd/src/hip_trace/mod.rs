@@ -73,7 +73,6 @@ impl HipTracer {
         self.functions.get_or_init(describe_all).get(id as usize)
     }
 
-    #[inline]
     pub fn is_in_call(&self) -> bool {
         CURRENT.get().is_some()
     }
@@ -87,68 +86,54 @@ impl HipTracer {
 
     /// `arguments` are read only if the function [needs them](Function::needs_arguments).
     #[inline]
-    pub fn enter(&self, function: &'static Function, arguments: Arguments) {
-        let recorder = self.runtime.recorder;
+    pub fn enter(&'static self, function: &'static Function, arguments: Arguments) {
+        let (Self { hip, runtime, signal_handlers: handlers, .. }, mut origin) = (self, Origin::default());
         untraced(|| {
-            let (memory, graphs) =
-                (self.memory.as_ref().zip(function.effect), self.graphs.as_ref().zip(function.graph_call));
-            let acquiring = memory.and_then(|(memory, effect)| memory.enter(&self.hip, effect, arguments));
-            let mut origin = Origin::default();
-            let event = function.event.map_or(0, |word| arguments.word(word));
+            let acquiring = function.effect.and_then(|effect| self.memory.as_ref()?.enter(hip, effect, arguments));
+            let (event, mut open) = (function.event.map_or(0, |word| arguments.word(word)), None);
             origin.bytes = arguments.bytes(function.size);
-            let open = self.runtime.traces(Traced::HIP_API).then(|| {
+            if runtime.traces(Traced::HIP_API) {
                 origin.stream_plus_one = function.stream(arguments).map_or(0, |it| self.streams.number(it) + 1);
                 context::update(|context| context.stream_plus_one = origin.stream_plus_one);
-                self.operations.as_ref().inspect(|it| it.enter(&self.hip, function.action, arguments, &mut origin));
-                OpenCall::begin(recorder)
-            });
-            let open = open.flatten();
-            origin.correlation = open.map(|call| call.correlation);
+                self.operations.as_ref().inspect(|it| it.enter(hip, function.action, arguments, &mut origin));
+                open = OpenCall::begin(runtime.recorder);
+                origin.correlation = open.map(|call| call.correlation);
+            }
             match function.action {
                 Action::DestroyStream => self.streams.forget(arguments.word(0)),
-                Action::LaunchGraph if self.hip.is_7_or_later => self.signal_handlers.begin_launch(arguments.word(0)),
-                Action::DestroyExecutable if !self.signal_handlers.wait_for_launches(arguments.word(0)) => {
-                    recorder
-                        .warn("a graph was destroyed while it ran; HIP 7 can crash when it ends, if calls are traced");
-                }
+                Action::LaunchGraph if hip.is_7_or_later => handlers.set_launch(Some(arguments.word(0))),
+                Action::DestroyExecutable if !handlers.wait_for_launches(arguments.word(0)) => runtime
+                    .warn("a graph was destroyed while it ran; HIP 7 can crash when it ends, if calls are traced"),
                 _ => {}
             }
-            let expected_error = graphs.and_then(|(graphs, call)| graphs.enter(&self.hip, call, arguments));
+            let expected_error = function.graph_call.and_then(|call| self.graphs.as_ref()?.enter(hip, call, arguments));
             CURRENT.set(Some(CallInProgress { function, open, origin, event, acquiring, expected_error }));
         });
     }
 
     #[inline]
     pub fn exit(&self, arguments: Arguments) {
-        let Some(CallInProgress { function, open, origin, event, acquiring, expected_error }) = CURRENT.take() else {
-            return;
-        };
-        let (recorder, Origin { stream_plus_one, bytes, .. }) = (self.runtime.recorder, origin);
+        let Some(call @ CallInProgress { function, event, .. }) = CURRENT.take() else { return };
+        let (recorder, Origin { stream_plus_one, bytes, .. }) = (self.runtime.recorder, call.origin);
+        let record = ApiCall { api: Api::HIP, stream_plus_one, event, bytes, ..ApiCall::default() };
         untraced(|| {
-            if let Some(call) = open {
-                let function = function.text(recorder);
-                call.end(
-                    recorder,
-                    ApiCall { api: Api::HIP, function, stream_plus_one, event, bytes, ..ApiCall::default() },
-                );
-            }
+            call.open.inspect(|open| open.end(recorder, ApiCall { function: function.text(recorder), ..record }));
             context::update(|it| *it = Context { stream_plus_one: 0, api: Api::NONE, operation: TextId::NONE, ..*it });
-            if let Some((graphs, call)) = self.graphs.as_ref().zip(function.graph_call) {
-                graphs.exit(call, arguments, function.stream(arguments), expected_error);
+            if let Some((graphs, graph_call)) = self.graphs.as_ref().zip(function.graph_call) {
+                graphs.exit(graph_call, arguments, function.stream(arguments), call.expected_error);
             }
             match (function.action, &self.operations) {
-                (Action::LaunchGraph, _) => self.signal_handlers.end_launch(),
+                (Action::LaunchGraph, _) => self.signal_handlers.set_launch(None),
                 (Action::Instantiate, Some(operations)) => operations.note_executable(arguments),
                 _ => {}
             }
-            if let Some((memory, acquiring)) = self.memory.as_ref().zip(acquiring) {
+            if let Some((memory, acquiring)) = self.memory.as_ref().zip(call.acquiring) {
                 memory.exit(acquiring, function.text(recorder), bytes);
             }
         });
     }
 
     /// HIP will report the operations of the call in progress, if there is one, under `ticket`.
-    #[inline]
     pub fn bind_ticket(&self, ticket: u64) {
         self.operations.as_ref().inspect(|it| it.remember(ticket, CURRENT.get().map(|call| call.origin)));
     }
@@ -156,8 +141,8 @@ impl HipTracer {
     /// At the process's exit.
     pub fn finish(&self) {
         if self.hip.has_lost_callback() {
-            self.runtime
-                .report_loss("another tool took HIP's one tracer callback, so HIP events from then on are missing");
+            let why = "another tool took HIP's one tracer callback, so HIP events from then on are missing";
+            self.runtime.report_loss(why);
         }
         self.operations.as_ref().inspect(|operations| operations.wait_for_reports());
     }

@@ -14,7 +14,7 @@ use rocprof_recorder::context::{self, Context};
 use rocprof_recorder::guest::{lock, read, write};
 use rocprof_recorder::{KnownKernel, Registers};
 use rocprof_records::{Api, Direction, OperationKind, Submitted, TextId, UNKNOWN_KERNEL};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::functions::Action;
 use crate::copies::direction;
@@ -54,8 +54,8 @@ pub struct Operations {
     /// Reports that HIP has promised and not made. ROCm 5.3 to 6.3 promise nothing.
     expected: AtomicI64,
     has_waited: AtomicBool,
-    /// For each executable graph, whether HIP built its packets in advance. It replays those as one task.
-    is_prebuilt: RwLock<FxHashMap<u64, bool>>,
+    /// The executable graphs whose packets HIP built in advance. It replays those as one task.
+    prebuilt: RwLock<FxHashSet<u64>>,
     /// HIP's names for a kernel on its own, and for one in a task.
     kernel_operations: [TextId; 2],
     /// The ordinal of each device that HIP shows, unless it shows them all.
@@ -68,8 +68,7 @@ impl Operations {
         let is_on = |value: String| value == "true" || value.trim().parse().is_ok_and(|number: i64| number != 0);
         let is_direct_dispatch = variable("AMD_DIRECT_DISPATCH").map_or(true, |it| it.is_empty() || is_on(it));
         if !is_direct_dispatch && !recorder.settings.filter.dispatches.is_empty() {
-            recorder
-                .warn("with AMD_DIRECT_DISPATCH=0, a range of dispatches does not limit the table of HIP operations");
+            runtime.warn("with AMD_DIRECT_DISPATCH=0, a range of dispatches does not limit HIP's table of operations");
         }
         let visible = variable("HIP_VISIBLE_DEVICES").or_else(|_| variable("CUDA_VISIBLE_DEVICES")).unwrap_or_default();
         Self {
@@ -79,7 +78,7 @@ impl Operations {
             tickets: AtomicU64::new(1),
             expected: AtomicI64::new(0),
             has_waited: AtomicBool::new(false),
-            is_prebuilt: RwLock::default(),
+            prebuilt: RwLock::default(),
             kernel_operations: ["KernelExecution", "Task"].map(|name| recorder.text(name)),
             visible_devices: visible.split(',').map_while(|ordinal| ordinal.trim().parse().ok()).collect(),
         }
@@ -94,36 +93,34 @@ impl Operations {
     pub(super) fn enter(&self, hip: &Hip, action: Action, arguments: Arguments, origin: &mut Origin) {
         Context { thread: origin.thread, label: origin.label, .. } = context::current();
         HAS_KERNEL_COMMAND.set(false);
+        let announce = |is_task: bool| {
+            let operation = self.kernel_operations[usize::from(is_task)];
+            context::update(|it| (it.api, it.operation, it.replays_packets) = (Api::HIP, operation, is_task));
+        };
         match action {
             Action::Copy { source } => {
                 let is_host = |word| self.runtime.is_pinned(arguments.word(word));
                 origin.direction = direction(is_host(source), is_host(0));
             }
-            Action::LaunchKernel | Action::LaunchModuleKernel | Action::LaunchOtherKernel | Action::LaunchGraph
-                if self.is_direct_dispatch =>
-            {
-                let is_task =
-                    action == Action::LaunchGraph && read(&self.is_prebuilt).get(&arguments.word(0)) == Some(&true);
-                let operation = self.kernel_operations[usize::from(is_task)];
-                context::update(|it| (it.api, it.operation, it.replays_packets) = (Api::HIP, operation, is_task));
+            Action::LaunchKernels(_) if self.is_direct_dispatch => announce(false),
+            Action::LaunchGraph if self.is_direct_dispatch => {
+                announce(read(&self.prebuilt).contains(&arguments.word(0)))
             }
-            Action::LaunchKernel | Action::LaunchModuleKernel if hip.is_5_2 => {
-                let symbol = hip.launched_kernel(arguments, action == Action::LaunchModuleKernel);
-                origin.kernel = symbol.map(|symbol| self.kernel(symbol));
+            Action::LaunchKernels(Some(handle)) if hip.is_5_2 => {
+                origin.kernel = hip.launched_kernel(arguments, handle).map(|symbol| self.kernel(symbol));
             }
-            Action::DestroyExecutable => _ = write(&self.is_prebuilt).remove(&arguments.word(0)),
+            Action::DestroyExecutable => _ = write(&self.prebuilt).remove(&arguments.word(0)),
             _ => {}
         }
     }
 
     /// As an instantiation ends. HIP makes kernel commands during one only to keep their packets.
     pub(super) fn note_executable(&self, arguments: Arguments) {
-        write(&self.is_prebuilt).extend(arguments.pointee(0).map(|handle: u64| (handle, HAS_KERNEL_COMMAND.get())));
+        write(&self.prebuilt).extend(arguments.pointee::<u64>(0).filter(|_| HAS_KERNEL_COMMAND.get()));
     }
 
     /// HIP asks this as it makes a kernel command, and times the command if we agree. It also asks as any command
     /// ends, and drops that report unless we agree. So we decline only the first time that a launch call asks.
-    #[inline]
     pub fn wants_kernel_report(&self) -> bool {
         HAS_KERNEL_COMMAND.replace(true) || context::current().api == Api::NONE
     }
@@ -132,13 +129,15 @@ impl Operations {
         *lock(&self.origins[ticket as usize % ORIGINS]) = (ticket, origin.unwrap_or_else(|| self.outside_calls()));
     }
 
-    pub fn expect_report(&self) {
-        self.expected.fetch_add(1, Relaxed);
+    /// HIP also promises reports of kernels that we have declined, so those promises count only if we need them.
+    pub fn expect_report(&self, is_of_kernel: bool) {
+        self.expected.fetch_add(i64::from(!(is_of_kernel && self.is_direct_dispatch)), Relaxed);
     }
 
     pub fn take_report(&self, hip: &Hip, report: &Report) {
         self.describe(hip, report).inspect(|&it| self.runtime.recorder.report(it, report.start, report.end));
-        self.expected.fetch_sub(1, Relaxed);
+        let is_of_kernel = report.kind().0 == OperationKind::KERNEL;
+        self.expected.fetch_sub(i64::from(!(is_of_kernel && self.is_direct_dispatch)), Relaxed);
     }
 
     /// Waits briefly for the reports that were promised.
@@ -149,9 +148,7 @@ impl Operations {
         }
         // The first wait is among the program's exit handlers, and a later one may still wait for the GPU.
         if self.has_waited.swap(true, Relaxed) && self.expected.load(Relaxed) > 0 {
-            self.runtime
-                .recorder
-                .warn("HIP had not reported its last operations by the exit, since nothing waited for them");
+            self.runtime.warn("HIP had not reported its last operations by the exit, since nothing waited for them");
         }
     }
 
@@ -195,8 +192,7 @@ impl Operations {
             return origin;
         }
         if ticket != 0 {
-            let late = format!("HIP reported some work over {ORIGINS} calls late, so its Correlation_ID is 0");
-            self.runtime.recorder.warn(&late);
+            self.runtime.warn(&format!("HIP reported some work over {ORIGINS} calls late, so its Correlation_ID is 0"));
         }
         self.outside_calls()
     }

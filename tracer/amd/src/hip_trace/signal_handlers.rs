@@ -42,12 +42,9 @@ thread_local! {
 pub struct PendingHandler(&'static SignalHandlers, Cause);
 
 impl SignalHandlers {
-    pub(super) fn begin_launch(&self, graph: u64) {
-        CAUSE.set(Cause { graph: Some(graph), held: None });
-    }
-
-    pub(super) fn end_launch(&self) {
-        CAUSE.set(NO_CAUSE);
+    /// Says which executable graph this thread is launching.
+    pub(super) fn set_launch(&self, graph: Option<u64>) {
+        CAUSE.set(Cause { graph, held: None });
     }
 
     /// Returns whether they ended in time.
@@ -59,14 +56,12 @@ impl SignalHandlers {
     /// For a handler that this thread is registering; `None` if it needs no wrapping. `held` is the signal that it
     /// holds, if it is HIP 5.2's for a host function.
     pub fn expect(&'static self, held: Option<u64>) -> Option<PendingHandler> {
-        let cause =
-            Some(Cause { held: held.or(CAUSE.get().held), ..CAUSE.get() }).filter(|&cause| cause != NO_CAUSE)?;
+        let cause = Cause { held: held.or(CAUSE.get().held), ..CAUSE.get() };
         cause.graph.inspect(|&graph| *lock(&self.pending).entry(graph).or_default() += 1);
-        Some(PendingHandler(self, cause))
+        (cause != NO_CAUSE).then(|| PendingHandler(self, cause))
     }
 
     /// Whether this thread must see `signal` at 0.
-    #[inline]
     pub fn is_held(signal: u64) -> bool {
         CAUSE.get().held == Some(signal)
     }

@@ -28,9 +28,8 @@ impl Streams {
             return 0;
         }
         let key = (handle, if handle == PER_THREAD { context::current().thread } else { 0 });
-        let known = read(&self.numbers).get(&key).copied();
-        known
-            .unwrap_or_else(|| *write(&self.numbers).entry(key).or_insert_with(|| self.count.fetch_add(1, Relaxed) + 1))
+        let (known, next) = (read(&self.numbers).get(&key).copied(), || self.count.fetch_add(1, Relaxed) + 1);
+        known.unwrap_or_else(|| *write(&self.numbers).entry(key).or_insert_with(next))
     }
 
     /// HIP may give a later stream the same handle.

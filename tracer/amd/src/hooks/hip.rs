@@ -47,11 +47,10 @@ pub fn install(api: &mut Api) {
     hook!(api: hsa_amd_signal_async_handler => |backend, call| {
         let (signal, condition, value, handler, data) = call.arguments;
         let pending = guard(|| {
-            let (tracer, handler) = backend.hip().zip(handler)?;
-            let is_for_host_function = tracer.hip.is_5_2
-                && (condition, value) == (HSA_SIGNAL_CONDITION_LT, 2)
-                && Library::path_containing(handler as *const c_void).as_ref() == Some(&tracer.hip.library.path);
-            Some((tracer.signal_handlers.expect(is_for_host_function.then_some(signal.handle))?, handler, data as usize))
+            let (HipTracer { hip, signal_handlers, .. }, handler) = backend.hip().zip(handler)?;
+            let is_hips = || Library::path_containing(handler as *const c_void).as_ref() == Some(&hip.library.path);
+            let is_held = hip.is_5_2 && (condition, value) == (HSA_SIGNAL_CONDITION_LT, 2) && is_hips();
+            Some((signal_handlers.expect(is_held.then_some(signal.handle))?, handler, data as usize))
         });
         let Some((pending, handler, data)) = pending.flatten() else { return call.pass_on() };
         // SAFETY: the program's own handler gets its own data.
@@ -67,8 +66,7 @@ pub fn attach(backend: &'static Backend) -> Option<()> {
     let tracer = backend.hip()?;
     let has_replaced_another = if tracer.hip.is_5_2 { register_with_5_2(tracer) } else { register(&tracer.hip) };
     if has_replaced_another.or_else(|| tracer.give_up("it has no tracing interface that this release knows"))? {
-        let why = "HIP has room for one tracer, so the tool that registered before us gets no HIP events";
-        backend.runtime.recorder.warn(why);
+        backend.runtime.warn("HIP has room for one tracer, so the tool that registered before us gets no HIP events");
     }
     Some(())
 }
@@ -80,7 +78,6 @@ pub fn finish() {
     }
 }
 
-#[inline]
 fn tracer() -> Option<&'static HipTracer> {
     backend()?.hip()
 }
@@ -95,15 +92,15 @@ fn register(hip: &Hip) -> Option<bool> {
 unsafe extern "C" fn on_event(domain: u32, id: u32, data: *mut u64) -> c_int {
     // SAFETY: `data` is what HIP passes for the domain.
     let accepted = guard(|| unsafe {
+        let operations = || tracer()?.operations.as_ref();
         match (domain, data as usize) {
-            (API_DOMAIN, 1..) => probe::answer_probe(data).or_else(|| on_call(id, data).and(Some(true))),
-            (OPERATIONS_DOMAIN, QUERY) => {
-                tracer()?.operations.as_ref().map(|it| id != KERNELS || it.wants_kernel_report())
-            }
-            (OPERATIONS_DOMAIN, PROMISE) => tracer()?.operations.as_ref().map(|it| it.expect_report()).and(Some(true)),
-            (OPERATIONS_DOMAIN, _) => take_report(data.cast()).and(Some(true)),
-            _ => None,
+            (API_DOMAIN, 1..) => return probe::answer_probe(data).or_else(|| on_call(id, data).and(Some(true))),
+            (OPERATIONS_DOMAIN, QUERY) => return operations().map(|it| id != KERNELS || it.wants_kernel_report()),
+            (OPERATIONS_DOMAIN, PROMISE) => operations()?.expect_report(id == KERNELS),
+            (OPERATIONS_DOMAIN, _) => take_report(data.cast())?,
+            _ => return None,
         }
+        Some(true)
     });
     if accepted == Some(Some(true)) { ACCEPT } else { DECLINE }
 }
@@ -194,7 +191,9 @@ unsafe extern "C" fn on_call_5_2(_domain: u32, id: u32, data: *mut u64, _argumen
 
 /// The call in progress made a command, which HIP will report under this ticket of its own.
 extern "C" fn on_command_5_2(ticket: u64) {
-    guard(|| tracer().inspect(|tracer| tracer.bind_ticket(ticket))?.operations.as_ref().map(|it| it.expect_report()));
+    guard(|| {
+        tracer().inspect(|tracer| tracer.bind_ticket(ticket))?.operations.as_ref().map(|it| it.expect_report(false))
+    });
 }
 
 unsafe extern "C" fn on_report_5_2(_kind: u32, report: *const Report, _argument: usize) {

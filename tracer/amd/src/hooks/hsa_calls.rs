@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::mem::offset_of;
+use std::mem::{offset_of, transmute};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -51,7 +51,7 @@ pub fn install(api: &mut Api, images: &mut [usize]) {
     macro_rules! wrap_images {
         ($($index:literal $name:ident)*) => {$(
             // SAFETY: the entry's function is stored below, before the wrapper takes its place.
-            let below = |_: &Backend| unsafe { std::mem::transmute::<usize, ImageFunction>(IMAGE_FUNCTIONS[$index].load(Acquire)) };
+            let below = |_: &_| unsafe { transmute::<usize, ImageFunction>(IMAGE_FUNCTIONS[$index].load(Acquire)) };
             let ours = wrapper(below, |backend, call| {
                 record(backend, size_of::<Api>() / 8 + $index, stringify!($name), || call.pass_on())
             }) as usize;
@@ -77,8 +77,8 @@ fn record<T>(backend: &Backend, place: usize, name: &str, call: impl FnOnce() ->
 }
 
 fn begin(&Backend { runtime, .. }: &Backend) -> Option<OpenCall> {
-    let call =
-        (runtime.is_recording() && !is_untraced()).then(|| guard(|| OpenCall::begin(runtime.recorder))?).flatten();
+    let is_wanted = runtime.is_recording() && !is_untraced();
+    let call = is_wanted.then(|| guard(|| OpenCall::begin(runtime.recorder))?).flatten();
     CORRELATION.set(call.map_or(0, |call| call.correlation));
     call
 }

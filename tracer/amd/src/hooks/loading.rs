@@ -146,8 +146,8 @@ fn install_executables(api: &mut Api) {
         }
         status
     });
-    hook!(api: hsa_executable_destroy => |backend, call| {
-        backend.runtime.is_recording().then(|| backend.services.symbols.remove(call.arguments.0));
+    hook!(api: hsa_executable_destroy => |&Backend { runtime, services, .. }, call| {
+        runtime.is_recording().then(|| guard(|| services.symbols.remove(runtime, call.arguments.0)));
         call.pass_on()
     });
 }

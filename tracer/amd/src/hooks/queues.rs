@@ -147,7 +147,7 @@ unsafe fn shadow_or_real(backend: &Backend, agent: hsa_agent_t, queue: *mut hsa_
 }
 
 fn report_untraced(backend: &Backend, why: &str) {
-    guard(|| backend.runtime.recorder.warn(&format!("a queue is not traced, so its kernels are missing: {why}")));
+    guard(|| backend.runtime.warn(&format!("a queue is not traced, so its kernels are missing: {why}")));
 }
 
 /// An error callback that is given the program's queue, not the real one.

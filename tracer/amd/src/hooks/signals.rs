@@ -42,7 +42,7 @@ pub fn install(api: &mut Api) {
     });
     hook!(api: hsa_amd_memory_async_copy, hsa_amd_memory_async_copy_on_engine => |backend, call| {
         let (to, to_agent, from, from_agent, bytes, _, _, completion, ..) = call.arguments;
-        let describe = |copies: &Copies| copies.linear([(from as u64, from_agent), (to as u64, to_agent)], bytes as u64);
+        let describe = |it: &Copies| it.linear([(from as u64, from_agent), (to as u64, to_agent)], bytes as u64);
         copy(backend, completion, &[from as u64, to as u64], describe, || call.pass_on())
     });
     hook!(api: hsa_amd_memory_async_copy_rect => |backend, call| {

@@ -14,7 +14,6 @@ pub fn set_backend(backend: &'static Backend) {
 }
 
 /// The latest back end, even if its runtime has shut down.
-#[inline]
 pub fn backend() -> Option<&'static Backend> {
     // SAFETY: the pointer is null or that of a leaked box.
     unsafe { BACKEND.load(Acquire).as_ref() }
@@ -46,7 +45,6 @@ pub struct Call<F: Function> {
 }
 
 impl<F: Function> Call<F> {
-    #[inline]
     pub fn pass_on(self) -> F::Output {
         // SAFETY: it is the program's own call, made once.
         unsafe { self.function.call(self.arguments) }
@@ -70,7 +68,6 @@ macro_rules! functions {
             type Arguments = ($($type,)*);
             type Output = R;
 
-            #[inline]
             unsafe fn call(self, ($($type,)*): Self::Arguments) -> R {
                 // SAFETY: passed on from the caller.
                 unsafe { self($($type),*) }

@@ -1,4 +1,4 @@
-//! What the loader knows of an executable. Each one here is being frozen or dispatched from, so it is alive.
+//! What the loader knows of an executable. Each one here is being frozen, dispatched from or about to be destroyed.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -10,15 +10,12 @@ use super::runtime::{Runtime, query};
 impl Runtime {
     /// Each kernel's object, which is what packets name, and its symbol.
     pub fn kernels_in(&self, executable: hsa_executable_t) -> Vec<(u64, hsa_executable_symbol_t)> {
+        let iterate = self.api.hsa_executable_iterate_symbols;
+        let is_kernel = |&it: &_| self.symbol_info(it, HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == Some(HSA_SYMBOL_KIND_KERNEL);
+        let with_object = |it| Some((self.symbol_info(it, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?, it));
         // SAFETY: the callback runs before the call returns.
-        let symbols =
-            collect(|visit, all| unsafe { (self.api.hsa_executable_iterate_symbols)(executable, visit, all) });
-        let kernel = |symbol| {
-            self.symbol_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE)
-                .filter(|&kind: &u32| kind == HSA_SYMBOL_KIND_KERNEL)?;
-            Some((self.symbol_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?, symbol))
-        };
-        symbols.into_iter().filter_map(kernel).collect()
+        let symbols = collect(|visit, all| unsafe { iterate(executable, visit, all) });
+        symbols.into_iter().filter(is_kernel).filter_map(with_object).collect()
     }
 
     pub fn symbol_name(&self, symbol: hsa_executable_symbol_t) -> Option<String> {

@@ -75,23 +75,19 @@ impl HardwareQueue {
         Self { pointer, fields: unsafe { *pointer } }
     }
 
-    #[inline]
     pub fn size(&self) -> u64 {
         self.fields.size.into()
     }
 
-    #[inline]
     pub fn doorbell(&self) -> Signal {
         Signal(self.fields.doorbell_signal.handle)
     }
 
     /// The GPU reads this index, so its cache line has to be fetched again for each packet.
-    #[inline]
     pub fn prefetch_write_index(&self) {
         prefetch(self.pointer.wrapping_byte_add(offset_of!(amd_queue_t, write_dispatch_id)));
     }
 
-    #[inline]
     fn slot(&self, index: u64) -> *mut u32 {
         self.fields.base_address.cast::<Packet>().wrapping_add((index & (self.size() - 1)) as usize).cast()
     }

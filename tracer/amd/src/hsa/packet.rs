@@ -64,22 +64,18 @@ impl Packet {
     }
 
     /// Whether it waits for all earlier packets of its queue.
-    #[inline]
     pub fn has_barrier_bit(&self) -> bool {
         self.0[0] & BARRIER_BIT != 0
     }
 
-    #[inline]
     pub fn completion_signal(&self) -> Option<Signal> {
         (self.0[7] != 0).then_some(Signal(self.0[7]))
     }
 
-    #[inline]
     pub fn set_completion_signal(&mut self, signal: Signal) {
         self.0[7] = signal.0;
     }
 
-    #[inline]
     pub fn kernel_object(&self) -> u64 {
         self.0[4]
     }
@@ -89,18 +85,15 @@ impl Packet {
         self.0[5]
     }
 
-    #[inline]
     pub fn scratch_bytes(&self) -> u32 {
         self.0[3] as u32
     }
 
-    #[inline]
     pub fn lds_bytes(&self) -> u32 {
         (self.0[3] >> 32) as u32
     }
 
     /// Work-items in each dimension of a workgroup.
-    #[inline]
     pub fn workgroup(&self) -> [u16; 3] {
         [self.bits(0, 32, 16), self.bits(0, 48, 16), self.bits(1, 0, 16)].map(|size| size as u16)
     }
@@ -116,12 +109,10 @@ impl Packet {
         std::array::from_fn(|axis| clusters[axis] * self.bits(2, 32 + 8 * axis as u32, 8) * u64::from(workgroup[axis]))
     }
 
-    #[inline]
     fn packet_type(&self) -> u32 {
         self.bits(0, 0, 8) as u32
     }
 
-    #[inline]
     fn bits(&self, word: usize, first: u32, count: u32) -> u64 {
         self.0[word] >> first & ((1 << count) - 1)
     }

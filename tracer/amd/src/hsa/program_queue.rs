@@ -45,18 +45,15 @@ impl ProgramQueue {
         Some(queue)
     }
 
-    #[inline]
     pub fn pointer(&self) -> *mut hsa_queue_t {
         self.descriptor.as_ptr().cast()
     }
 
-    #[inline]
     pub fn write_index(&self) -> &AtomicU64 {
         // SAFETY: the descriptor lives until the program destroys the queue, and the field is aligned.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.descriptor.as_ptr()).write_dispatch_id) }
     }
 
-    #[inline]
     pub fn read_index(&self) -> &AtomicU64 {
         // SAFETY: as for the write index.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.descriptor.as_ptr()).read_dispatch_id) }
@@ -71,7 +68,6 @@ impl ProgramQueue {
         is_written.then(|| unsafe { self.slot(index).read() })
     }
 
-    #[inline]
     pub fn invalidate(&self, index: u64) {
         self.header(index).store(HSA_PACKET_TYPE_INVALID, Release);
     }
@@ -89,7 +85,6 @@ impl ProgramQueue {
         ring.wrapping_add((index & (self.size - 1)) as usize)
     }
 
-    #[inline]
     fn header(&self, index: u64) -> &AtomicU32 {
         // SAFETY: the slot is inside the ring, and its first 32 bits are written atomically.
         unsafe { AtomicU32::from_ptr(self.slot(index).cast()) }

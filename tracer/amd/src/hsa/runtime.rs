@@ -53,15 +53,17 @@ impl Runtime {
     }
 
     /// False in a forked child, which has copies of our locks but none of our threads.
-    #[inline]
     pub fn is_recording(&self) -> bool {
         !self.recorder.is_inherited()
     }
 
     /// Whether any of `domains` is traced.
-    #[inline]
     pub fn traces(&self, domains: Traced) -> bool {
         self.recorder.settings.trace.has(domains)
+    }
+
+    pub fn warn(&self, message: &str) {
+        self.recorder.warn(message);
     }
 
     /// Warns that something is missing from the trace, and marks the trace as incomplete.

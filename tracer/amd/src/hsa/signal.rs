@@ -26,7 +26,6 @@ impl From<Signal> for hsa_signal_t {
 
 impl Signal {
     /// The GPU's own ticks for the last packet that completed this signal.
-    #[inline]
     pub fn raw_times(self) -> [u64; 2] {
         [self.field(offset_of!(amd_signal_t, start_ts)), self.field(offset_of!(amd_signal_t, end_ts))]
     }
@@ -36,7 +35,6 @@ impl Signal {
         [AMD_SIGNAL_KIND_DOORBELL, AMD_SIGNAL_KIND_LEGACY_DOORBELL].map(i64::from).contains(&kind)
     }
 
-    #[inline]
     fn field(self, offset: usize) -> u64 {
         // SAFETY: a signal's handle is the address of its `amd_signal_t`, whose layout the firmware fixes.
         unsafe { AtomicU64::from_ptr((self.0 as usize + offset) as *mut u64) }.load(Acquire)
@@ -56,20 +54,17 @@ impl Runtime {
         unsafe { (self.api.hsa_signal_destroy)(signal.into()) };
     }
 
-    #[inline]
     pub fn load(&self, signal: Signal) -> i64 {
         // SAFETY: a `Signal` is alive.
         unsafe { (self.api.hsa_signal_load_scacquire)(signal.into()) }
     }
 
-    #[inline]
     pub fn store(&self, signal: Signal, value: i64) {
         // SAFETY: a `Signal` is alive.
         unsafe { (self.api.hsa_signal_store_screlease)(signal.into(), value) }
     }
 
     /// Stores without waking anyone.
-    #[inline]
     pub fn reset(&self, signal: Signal, value: i64) {
         // SAFETY: a `Signal` is alive.
         unsafe { (self.api.hsa_signal_silent_store_relaxed)(signal.into(), value) }

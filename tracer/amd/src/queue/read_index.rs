@@ -41,7 +41,6 @@ impl ReadIndex {
         self.shown = self.shown.max(self.taken - (self.produced - read - self.added.len() as u64));
     }
 
-    #[inline]
     pub fn is_held_back(&self) -> bool {
         self.shown < self.taken
     }

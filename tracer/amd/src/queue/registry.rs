@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use hsa_sys::{hsa_queue_t, hsa_status_t};
+use hsa_sys::hsa_queue_t;
 use rocprof_recorder::guest::{guard, lock};
 use rocprof_records::Queue;
 
@@ -59,11 +59,7 @@ impl Queues {
     ///
     /// # Safety
     /// `queue` must be null or alive, and the program may not use that reference afterwards.
-    pub unsafe fn destroy(
-        &self,
-        queue: *mut hsa_queue_t,
-        destroy: impl Fn(*mut hsa_queue_t) -> hsa_status_t,
-    ) -> hsa_status_t {
+    pub unsafe fn destroy<T>(&self, queue: *mut hsa_queue_t, destroy: impl Fn(*mut hsa_queue_t) -> T) -> T {
         if !self.services.runtime.is_recording() {
             // SAFETY: passed on from the caller.
             return destroy(unsafe { self.by_queue(queue) }.map_or(queue, |shadow| shadow.hardware_queue.pointer));

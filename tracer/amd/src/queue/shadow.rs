@@ -47,8 +47,8 @@ impl Shadow {
         let writer = Writer::new(runtime, real).ok_or("the runtime refused to time it")?;
         let is_intercepted = !real.doorbell().is_hardware_doorbell();
         if is_intercepted {
-            let why = "another tool intercepts this program's queues; while it traces, our times are not the kernels'";
-            runtime.recorder.warn(why);
+            runtime
+                .warn("another tool intercepts this program's queues; while it traces, our times are not the kernels'");
         }
         let doorbell = runtime.create_signal(QUIET, 0).ok_or("no signal could be made for it")?;
         let program_queue = ProgramQueue::new(runtime, &real, doorbell, writer.next_index());
@@ -198,7 +198,6 @@ impl Shadow {
         outcome
     }
 
-    #[inline]
     fn with_forwarder<T>(&self, work: impl FnOnce(&mut Forwarder) -> T) -> Option<T> {
         lock(&self.forwarder).as_mut().map(work)
     }

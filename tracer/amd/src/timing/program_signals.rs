@@ -74,7 +74,6 @@ impl ProgramSignals {
     }
 
     /// Called before a packet or copy gets `signal`. Returns whether an unfinished dispatch has it too.
-    #[inline]
     pub fn reuse(&self, signal: Signal) -> bool {
         self.shard(signal).length.load(Relaxed) > 0 && self.end_use(signal, false)
     }
@@ -82,11 +81,10 @@ impl ProgramSignals {
     /// Whether dispatch `id`, which borrowed `signal`, is finished and published.
     pub(super) fn settle(&self, signal: Signal, id: u64, publish: impl Fn(&Completed) -> bool) -> bool {
         let mut uses = self.uses(signal);
-        let Some(&Use::Borrowed(borrower)) =
-            uses.get(&signal).filter(|found| matches!(found, Use::Borrowed(borrower) if borrower.id == id))
-        else {
+        let borrower = match uses.get(&signal) {
+            Some(&Use::Borrowed(borrower)) if borrower.id == id => borrower,
             // The program's next use of the signal published it.
-            return true;
+            _ => return true,
         };
         let is_settled = borrower.is_over(self.runtime, signal) && publish(&borrower.record(self.runtime, signal));
         if is_settled {
@@ -143,7 +141,6 @@ impl ProgramSignals {
         self.shard(signal).length.store(uses.len() as u32, Relaxed);
     }
 
-    #[inline]
     fn shard(&self, signal: Signal) -> &Shard {
         // The runtime lays signals out 128 bytes apart.
         &self.shards[(signal.0 >> 7) as usize % SHARDS]

@@ -68,7 +68,6 @@ impl Timer {
     }
 
     /// Whether there are dispatches that the poller has not seen.
-    #[inline]
     pub fn has_news(&self) -> bool {
         !self.submitted.is_empty()
     }
