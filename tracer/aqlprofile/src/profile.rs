@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 use rocprof_counters::Event;
 
@@ -56,6 +57,11 @@ impl Profile {
         let mut profile = Self { packets, samples, raw, events, xccs };
         profile.take_values();
         Ok(profile)
+    }
+
+    /// What `allocate` returned, for the caller to free.
+    pub fn into_buffers(self) -> [Option<NonNull<u8>>; 2] {
+        [self.raw.commands, self.raw.output].map(|buffer| NonNull::new(buffer.address.cast()))
     }
 
     /// Each XCC's value of each event, XCC 0 first. The read packet must have completed.
