@@ -14,6 +14,7 @@ static hipStream_t stream;
 static void launch(int waves) {
   std::thread([=] {
     work<<<waves, 64, 0, stream>>>();
+    OK(hipGetLastError());
     OK(hipStreamSynchronize(stream));
   }).join();
 }
@@ -22,9 +23,7 @@ __attribute__((constructor)) static void before_main() {
   if (roctxRangePushA) roctxRangePushA("start-up");
 }
 
-static struct Last {
-  ~Last() { launch(3); }
-} last;
+__attribute__((destructor)) static void after_main() { launch(3); }
 
 extern "C" int main(int, char**) {
   atexit([] { launch(2); });
