@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rocprof_run::ProcessInfo;
 use rocprof_settings::Settings;
+use rocprof_settings::rocprofv3::PREFIX_VARIABLE;
 use rocprof_text::terminal::error_at;
 
 use crate::claim::{Claimant, claim};
@@ -24,6 +25,8 @@ pub struct Destination {
     claimant: Claimant,
     host: String,
     pid: u32,
+    /// Names are rocprofv3's: `<stem>_<kind>`, and `<stem>_<pid>_<kind>` for a latecomer.
+    is_prefixed: bool,
     /// Set once another process has had one of our plain names, so that a set of plain files has one author.
     is_latecomer: Arc<AtomicBool>,
 }
@@ -32,9 +35,19 @@ impl Destination {
     pub fn new(settings: &Settings, process: &ProcessInfo) -> Self {
         let expand = |pattern: &[u8]| placeholders::expand(pattern, process);
         let output = &settings.output;
+        let prefix = process.variables.iter().find_map(|entry| entry.strip_prefix(PREFIX_VARIABLE)?.strip_prefix('='));
+        let prefix = prefix.filter(|_| settings.rocprofv3.is_some()).and_then(|prefix| prefix.rsplit_once('/'));
+        let (directory, stem) = match prefix {
+            Some((directory, stem)) => (Some(format!("{directory}/").into()), Some(stem.to_owned())),
+            None => (
+                output.directory.as_ref().map(|it| OsString::from_vec(expand(it.as_os_str().as_bytes())).into()),
+                output.stem.as_ref().map(|it| String::from_utf8_lossy(&expand(it.as_bytes())).replace('/', "_")),
+            ),
+        };
         Self {
-            directory: output.directory.as_ref().map(|it| OsString::from_vec(expand(it.as_os_str().as_bytes())).into()),
-            stem: output.stem.as_ref().map(|it| String::from_utf8_lossy(&expand(it.as_bytes())).replace('/', "_")),
+            directory,
+            stem,
+            is_prefixed: prefix.is_some(),
             claimant: Claimant {
                 job: if settings.job.is_empty() { rocprof_settings::current_job() } else { settings.job.clone() },
                 process: format!("{} {} {}", process.pid, process.started_wall, process.part),
@@ -53,11 +66,14 @@ impl Destination {
 
     /// Creates `<kind>_<N>.<extension>`, where N is the stem or else the pid.
     pub fn table(&self, kind: &str, extension: &str) -> io::Result<Sink> {
+        if self.is_prefixed {
+            return self.trace(kind, extension);
+        }
         let label = self.stem().map_or_else(|| self.pid.to_string(), str::to_owned);
         self.create(&format!("{kind}_{label}"), extension).map(|(file, path)| Sink::new(file, path))
     }
 
-    /// Creates `[<stem>_]<pid>_<kind>.<extension>`.
+    /// Creates `[<stem>_]<pid>_<kind>.<extension>` or, as rocprofv3, `<prefix>_<kind>.<extension>`.
     pub fn trace(&self, kind: &str, extension: &str) -> io::Result<Sink> {
         self.trace_file(kind, extension).map(|(file, path)| Sink::new(file, path))
     }
@@ -68,6 +84,9 @@ impl Destination {
     }
 
     pub fn trace_name(&self, kind: &str) -> String {
+        if self.is_prefixed {
+            return format!("{}_{kind}", self.stem().unwrap_or_default());
+        }
         format!("{}{}_{kind}", self.stem().map(|stem| format!("{stem}_")).unwrap_or_default(), self.pid)
     }
 
@@ -88,10 +107,14 @@ impl Destination {
         loop {
             let suffix = match attempt {
                 0 => String::new(),
+                1 if self.is_prefixed => format!("_{}", self.pid),
                 1 => format!("_{}_{}", self.host, self.pid),
                 _ => format!("_{}_{}_{attempt}", self.host, self.pid),
             };
-            let path = directory.join(format!("{name}{suffix}.{extension}"));
+            // Readers of rocprofv3's files look for them by how their names end.
+            let (start, end) =
+                name.split_at(if self.is_prefixed { self.stem().map_or(0, str::len) } else { name.len() });
+            let path = directory.join(format!("{start}{suffix}{end}.{extension}"));
             if let Some(file) = claim(&path, &self.claimant).map_err(|error| error_at(&path, error))? {
                 return Ok((file, path));
             }

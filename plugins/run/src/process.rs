@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rocprof_records::{
-    Api, Frame, Gpu, Kernel, OperationKind, Process, Record, Submitted, TextId, Traced, UNKNOWN_KERNEL, Vendor,
+    Agent, Api, Frame, Gpu, Kernel, OperationKind, Process, Record, Submitted, TextId, Traced, UNKNOWN_KERNEL, Vendor,
 };
 use rustc_hash::FxHashMap;
 
@@ -27,6 +27,8 @@ pub struct ProcessInfo {
     pub started_wall: u64,
     pub runtimes: Vec<(Vendor, Arc<str>)>,
     pub gpus: Vec<GpuInfo>,
+    /// With the properties of each. Only AMD's driver describes any.
+    pub agents: Vec<(Agent, String)>,
     /// The counter columns, in output order. They are settled before the first dispatch.
     pub counter_columns: Vec<String>,
     texts: FxHashMap<TextId, Arc<str>>,
@@ -85,6 +87,9 @@ impl ProcessInfo {
                 product: self.shared_text(record.product),
                 identity: self.shared_text(record.identity),
             }),
+            Record::Agent(agent, properties) if self.agents.iter().all(|(known, _)| known.node != agent.node) => {
+                self.agents.push((agent, String::from_utf8_lossy(properties).into_owned()));
+            }
             Record::Kernel(record) => {
                 let (symbol, name) = (self.shared_text(record.symbol), self.shared_text(record.name));
                 let full_name = names::with_suffix(&name, &symbol).into();

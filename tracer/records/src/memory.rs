@@ -1,4 +1,4 @@
-//! Records of what a program allocates and frees. Only `--memory-trace` produces them.
+//! Records of what a program allocates and frees. Only `--memory-trace` and `--memory-allocation-trace` produce them.
 
 use crate::TextId;
 
@@ -13,6 +13,16 @@ open_enum! {
         EVENT = 6,
         GRAPH = 7,
         GRAPH_EXEC = 8,
+    }
+}
+
+open_enum! {
+    AllocationKind: u32 {
+        ALLOCATE = 1,
+        /// A handle to memory that is yet to be mapped.
+        VIRTUAL_ALLOCATE = 2,
+        FREE = 3,
+        VIRTUAL_FREE = 4,
     }
 }
 
@@ -52,5 +62,20 @@ fixed! {
         pub device_bytes: u64,
         pub resource: Resource,
         pub device: u32,
+    }
+
+    /// A call to one of HSA's allocators that succeeded, whether the program or HIP made it.
+    pub struct Allocation {
+        pub start: u64,
+        pub end: u64,
+        pub correlation: u64,
+        pub address: u64,
+        /// 0 when memory is freed.
+        pub bytes: u64,
+        pub kind: AllocationKind,
+        pub thread: u32,
+        /// The node that owns the memory plus one; 0 when memory is freed.
+        pub node_plus_one: u32,
+        pub reserved: u32,
     }
 }

@@ -34,6 +34,8 @@ flags! {
         NONE = 0,
         /// Its row does not wait for those of earlier operations.
         UNORDERED = 1,
+        /// A filter kept the run's counters from it.
+        NOT_COUNTED = 1 << 4,
     }
 }
 

@@ -28,6 +28,8 @@ flags! {
         INDIVIDUAL_XCC = 1 << 10,
         /// Calls that launch, copy, fill, allocate or wait have a stack.
         STACKS = 1 << 11,
+        /// HSA's allocations, as rocprofv3 lists them.
+        ALLOCATIONS = 1 << 16,
     }
 }
 
@@ -127,6 +129,21 @@ fixed! {
         pub xccs: u32,
         /// A workgroup's LDS is allocated in multiples of this many bytes; 0 if that is not known.
         pub lds_granule: u32,
+    }
+
+    /// A CPU or GPU as AMD's driver describes it, whether or not the process uses it. Its tail is the node's
+    /// `properties` file: a name and a number on each line.
+    pub struct Agent {
+        /// As in [`Gpu::id`].
+        pub node: u32,
+        /// The driver's own number for a GPU.
+        pub driver_id: u32,
+        /// What the runtime calls it and its product; none for a GPU that is hidden from the process.
+        pub name: TextId,
+        pub product: TextId,
+        /// What the driver calls it.
+        pub model: TextId,
+        pub family: u32,
     }
 
     /// The process created a queue or stream, so it uses the GPU.

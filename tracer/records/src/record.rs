@@ -41,6 +41,7 @@ records! {
         20 => ApiCall,
         32 => Acquired,
         33 => Released,
+        39 => Allocation,
         40 => Graph,
         42 => GraphLaunch,
         43 => GraphLaunchEnd,
@@ -49,6 +50,7 @@ records! {
         1 => Process,
         3 => Text,
         4 => Warning,
+        8 => Agent,
         13 => CounterLayout,
         14 => CounterValues,
         22 => Marker,
@@ -68,7 +70,7 @@ impl Frame<'_> {
     /// Whether later records may depend on this one.
     #[inline]
     pub fn is_definition(self) -> bool {
-        let process = [Process::KIND, Text::KIND, Warning::KIND, Runtime::KIND, Gpu::KIND, Kernel::KIND];
+        let process = [Process::KIND, Text::KIND, Warning::KIND, Runtime::KIND, Gpu::KIND, Agent::KIND, Kernel::KIND];
         let others =
             [CounterLayout::KIND, Module::KIND, CallStack::KIND, FrameName::KIND, Graph::KIND, GraphNode::KIND];
         process.contains(&self.header().kind()) || others.contains(&self.header().kind())

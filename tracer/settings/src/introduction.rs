@@ -6,15 +6,20 @@ use std::time::SystemTime;
 
 use rocprof_records::{Process, Traced, now};
 
+use crate::rocprofv3::{PREFIX_VARIABLE, expanded_prefix};
 use crate::{Settings, current_rank};
 
 /// The record for a process on this host, and its tail.
 pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Process, Vec<u8>) {
-    let (variables, traced) = (settings.output.variables(), settings.trace);
+    let variables = match settings.rocprofv3 {
+        Some(_) => vec![format!("{PREFIX_VARIABLE}={}", expanded_prefix(&settings.output, command).display())],
+        None => settings.output.variables(),
+    };
     let process = Process {
         pid,
         rank_plus_one: current_rank().map_or(0, |rank| rank.saturating_add(1)),
-        traced: traced
+        traced: settings
+            .trace
             .with(Traced::COUNTERS, !settings.counters.is_empty())
             .with(Traced::INDIVIDUAL_XCC, settings.individual_xcc),
         started: now(),

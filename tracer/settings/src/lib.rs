@@ -13,6 +13,7 @@
 //! # Ok::<(), rocprof_settings::Error>(())
 //! ```
 
+mod dialect;
 mod domains;
 mod environment;
 mod filter;
@@ -20,10 +21,12 @@ mod input_file;
 mod introduction;
 mod job;
 mod lists;
+pub mod rocprofv3;
 mod settings;
 mod suggest;
 mod terms;
 
+pub use dialect::{AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, KernelNames, Rocprofv3, SummaryRequest};
 pub use domains::{DOMAINS, Domain, Rows};
 pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rocprof_records::Traced;
 use serde::{Deserialize, Serialize};
 
-use crate::{DOMAINS, Domain, Error, FilterSpec, Rows, quoted};
+use crate::{DOMAINS, Domain, Error, FilterSpec, Rocprofv3, Rows, quoted};
 
 /// Everything that the library and the collector need to know about one run of the program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +40,8 @@ pub struct Settings {
     pub quiet: bool,
     pub fail_on_leak: bool,
     pub output: Output,
+    /// Set if the run was asked for in rocprofv3's words.
+    pub rocprofv3: Option<Rocprofv3>,
 }
 
 impl Settings {
