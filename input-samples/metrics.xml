@@ -1,6 +1,6 @@
 # Metrics of your own: rocprof-rs -m metrics.xml -i own-metrics.txt ./app
 <global>
-  <metric name="BytesPerWave" expr="1024 * (FETCH_SIZE + WRITE_SIZE) / SQ_WAVES"
+  <metric name="BytesPerWave" expr="BANDWIDTH_EA * ACTIVE_CYCLES / SQ_WAVES"
           descr="Bytes that a wave moves between the L2 cache and memory"></metric>
   <metric name="BusiestChannel" expr="100 * max(TCC_EA_READS) / sum(TCC_EA_READS)"
           descr="Percent of memory reads that went through the busiest L2 channel"></metric>

@@ -49,7 +49,7 @@ fn write_gpu(out: &mut impl Write, catalog: &Catalog, gpu: &Gpu) -> io::Result<(
                 writeln!(out, "{}\n{instances} : {text}", heading(name, &text))?;
                 writeln!(out, "      block {block_name} can only handle {} counters at a time", block.registers)?;
             }
-            Meaning::Derived { formula } if name != DURATION => {
+            Meaning::Derived { formula, .. } if name != DURATION => {
                 let text = description.as_deref().unwrap_or("Derived metric");
                 writeln!(out, "{}\n      {name} = {}", heading(name, text), escape(formula))?;
             }

@@ -1,10 +1,10 @@
 //! A set of events with its buffers: the packets that measure them, and the values afterwards.
 #![allow(unsafe_code)]
 
-use std::collections::HashMap;
 use std::ffi::c_void;
+use std::sync::Arc;
 
-use rocprof_counters::Event;
+use rocprof_counters::{Event, Pass};
 
 use crate::Aqlprofile;
 use crate::abi::{self, Agent, RawProfile, Sample, Status};
@@ -22,12 +22,11 @@ pub struct Profile {
     pub packets: Packets,
     library: Aqlprofile,
     raw: RawProfile,
-    /// What `raw` points at.
-    events: Vec<Event>,
-    xccs: usize,
+    /// `raw` points at its events.
+    pass: Arc<Pass>,
 }
 
-// SAFETY: the pointers are to `events` and to buffers that only this profile uses.
+// SAFETY: the pointers are to the events and to buffers that only this profile uses.
 unsafe impl Send for Profile {}
 
 impl Profile {
@@ -36,11 +35,10 @@ impl Profile {
     pub unsafe fn new(
         library: &Aqlprofile,
         agent: Agent,
-        xccs: usize,
-        events: Vec<Event>,
+        pass: Arc<Pass>,
         mut allocate: impl FnMut(usize) -> Result<*mut c_void, String>,
     ) -> Result<Self, String> {
-        let (mut raw, mut packets) = (RawProfile::new(agent, &events), Packets::default());
+        let (mut raw, mut packets) = (RawProfile::new(agent, &pass.events), Packets::default());
         // SAFETY: without buffers, `start` only fills in their sizes. With them, it writes the commands.
         unsafe {
             library.check((library.start)(&mut raw, std::ptr::null_mut()))?;
@@ -50,10 +48,10 @@ impl Profile {
             library.check((library.stop)(&mut raw, &mut packets.stop))?;
             library.check((library.read)(&mut raw, &mut packets.read))?;
         }
-        Ok(Self { packets, library: library.clone(), raw, events, xccs })
+        Ok(Self { packets, library: library.clone(), raw, pass })
     }
 
-    /// Each XCC's value of each event, XCC 0 first. The read packet must have completed.
+    /// The raw values that the pass's layout evaluates. The read packet must have completed.
     pub fn take_values(&mut self) -> Result<Vec<u64>, String> {
         unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> Status {
             if kind == abi::INFO_PMC_DATA {
@@ -70,45 +68,6 @@ impl Profile {
             self.raw.output.address.write_bytes(0, self.raw.output.size as usize);
             status
         };
-        self.library.check(status).map(|()| sum_by_xcc(&self.events, self.xccs, &samples))
-    }
-}
-
-/// An event's samples come XCC by XCC; within one, register by register, and then shader engine by shader engine.
-fn sum_by_xcc(events: &[Event], xccs: usize, samples: &[(Event, u64)]) -> Vec<u64> {
-    // Two accumulators are one event in two registers.
-    let mut by_event: HashMap<Event, (Vec<usize>, Vec<u64>)> = HashMap::new();
-    for (position, event) in events.iter().enumerate() {
-        by_event.entry(*event).or_default().0.push(position);
-    }
-    for (event, value) in samples {
-        by_event.entry(*event).and_modify(|(_, values)| values.push(*value));
-    }
-    let mut sums = vec![0; events.len() * xccs];
-    for (positions, values) in by_event.into_values() {
-        if values.is_empty() {
-            positions.iter().for_each(|&position| sums[position] = rocprof_counters::MISSING);
-        }
-        // A block outside the XCCs is sampled once, and so counts towards the first.
-        let engines = values.len().div_ceil(xccs * positions.len()).max(1);
-        for (index, group) in values.chunks(engines).enumerate() {
-            let (xcc, position) = (index / positions.len(), positions[index % positions.len()]);
-            sums[xcc * events.len() + position] = group.iter().fold(0, |sum: u64, value| sum.saturating_add(*value));
-        }
-    }
-    sums
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn samples_are_summed_over_engines_and_kept_apart_by_xcc_and_register() {
-        let [twice, once, outside, absent] = [1, 2, 3, 4].map(|block| Event { block, instance: 0, id: 0 });
-        let xcc = |scale: u64| [(twice, 1), (twice, 2), (once, 4), (twice, 5), (twice, 6)].map(|(e, n)| (e, n * scale));
-        let samples = [&[(outside, 9)][..], &xcc(1), &xcc(100)].concat();
-        let sums = sum_by_xcc(&[twice, once, twice, outside, absent], 2, &samples);
-        assert_eq!(sums, [3, 4, 11, 9, rocprof_counters::MISSING, 300, 400, 1100, 0, 0]);
+        self.library.check(status).map(|()| self.pass.raw_values(&samples))
     }
 }

@@ -7,22 +7,49 @@ use crate::definition::Definition;
 use crate::error::Error;
 use crate::layout::Constant;
 use crate::request::{Request, Target};
-use crate::{table, xml};
+use crate::{MAX_METRICS_BYTES, source, table, xml, yaml};
 
-/// The built-in table, with the user's metrics file over it.
+/// What a folder of definitions holds, by the older name and then the newer.
+const FILES_OF_A_FOLDER: [&str; 2] = ["counter_defs.yaml", "config.yaml"];
+
+/// The built-in table, with the user's definitions over it.
 #[derive(Debug, Default)]
 pub struct Definitions {
-    file: xml::Sections,
+    xml: xml::Sections,
+    yaml: yaml::Architectures,
 }
 
 impl Definitions {
-    pub fn load(metrics_file: Option<&Path>) -> Result<Self, Error> {
-        Ok(Self { file: metrics_file.map(xml::read).transpose()?.unwrap_or_default() })
+    /// `path` is a YAML file, rocprofv3's folder with one, or else XML.
+    pub fn load(path: Option<&Path>) -> Result<Self, Error> {
+        let Some(mut path) = path.map(Path::to_owned) else { return Ok(Self::default()) };
+        if path.is_dir() {
+            let file = FILES_OF_A_FOLDER.into_iter().find(|file| path.join(file).exists());
+            path.push(file.unwrap_or(FILES_OF_A_FOLDER[0]));
+        }
+        if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml")) {
+            return Self::default().with_yaml(&Self::read_text(&path)?, &path.display().to_string());
+        }
+        Ok(Self { xml: xml::read(&path)?, ..Self::default() })
+    }
+
+    /// A file's text for [`Self::with_yaml`], however it was saved.
+    pub fn read_text(path: &Path) -> Result<String, Error> {
+        source::read(path, &mut { MAX_METRICS_BYTES })
+    }
+
+    /// Adds definitions that override all earlier ones. `origin` is what messages call the text.
+    pub fn with_yaml(mut self, text: &str, origin: &str) -> Result<Self, Error> {
+        for (architecture, names) in yaml::parse(text, origin)? {
+            self.yaml.entry(architecture).or_default().extend(names);
+        }
+        Ok(self)
     }
 
     pub fn catalog(&self, architecture: &str) -> Result<Catalog, Error> {
         let built_in = table::definitions(architecture).into_iter().map(|(name, meaning)| (name.to_owned(), meaning));
-        let names: BTreeMap<_, _> = built_in.chain(self.file.definitions(architecture)?).collect();
+        let yaml = self.yaml.get(architecture).cloned().unwrap_or_default();
+        let names: BTreeMap<_, _> = built_in.chain(self.xml.definitions(architecture)?).chain(yaml).collect();
         if names.is_empty() {
             return Err(Error::UnsupportedGpu(architecture.to_owned()));
         }
@@ -32,7 +59,8 @@ impl Definitions {
     /// Every name that some GPU has: all that can be checked on a machine without one.
     pub fn catalog_of_any_gpu(&self) -> Catalog {
         let built_in = table::ARCHITECTURES.into_iter().flat_map(table::definitions);
-        let names = built_in.map(|(name, meaning)| (name.to_owned(), meaning)).chain(self.file.all()).collect();
+        let own = self.xml.all().chain(self.yaml.values().flat_map(BTreeMap::clone));
+        let names = built_in.map(|(name, meaning)| (name.to_owned(), meaning)).chain(own).collect();
         Catalog { architecture: "any GPU".into(), names }
     }
 }
@@ -51,14 +79,20 @@ impl Catalog {
 
     /// Checks the spelling of one word of a `pmc:` line.
     pub fn check_name(&self, word: &str) -> Result<(), Error> {
-        match Request::parse(word)?.target {
+        let request = Request::parse(word)?;
+        match request.target {
+            _ if self.find(request.column).is_some() => Ok(()),
             Target::Named { name, .. } if Constant::named(name).is_none() => self.get(name).map(drop),
             _ => Ok(()),
         }
     }
 
+    pub(crate) fn find(&self, name: &str) -> Option<&Definition> {
+        self.names.get(name)
+    }
+
     pub(crate) fn get(&self, name: &str) -> Result<&Definition, Error> {
-        self.names.get(name).ok_or_else(|| Error::Unknown {
+        self.find(name).ok_or_else(|| Error::Unknown {
             name: name.to_owned(),
             gpu: self.architecture.clone(),
             nearest: self.nearest(name),

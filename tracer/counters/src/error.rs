@@ -9,16 +9,14 @@ pub enum Error {
     UnsupportedGpu(String),
     #[error("`{0}` is not a counter name; write NAME, NAME[instance] or BLOCK:event")]
     Malformed(String),
-    #[error(
-        "`{0}` needs rocprofv3's accumulate(), which is not supported; ask for its level counter followed by SQ_ACCUM_PREV_HIRES"
-    )]
-    NeedsAccumulate(String),
     #[error("`{name}` does not exist: block {block} of {gpu} has instances 0 to {last}")]
     NoSuchInstance { name: String, block: String, gpu: String, last: u32 },
     #[error("`{name}` needs block {block}, which {gpu} does not have")]
     NoSuchBlock { name: String, block: String, gpu: String },
-    #[error("`{0}` is a derived metric, so it has no instances to index or reduce")]
+    #[error("`{0}` is a derived metric, so it has no instances to index; reduce() and select() take one")]
     NotHardware(String),
+    #[error("{0}")]
+    Units(String),
     #[error("`{0}` sums the SQ counter named just before it, and there is none")]
     NothingToAccumulate(String),
     #[error(

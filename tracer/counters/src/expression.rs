@@ -3,31 +3,55 @@
 use serde::{Deserialize, Serialize};
 
 use crate::MAX_DEPTH;
+use crate::definition::Dialect;
 use crate::request::is_name_char;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step<'a> {
     Number(f64),
+    /// A counter's value on each unit, or a metric's.
     Name {
         name: &'a str,
         instance: Option<u32>,
     },
-    Reduce {
+    /// rocprofv2's `max(X,n)`: over the first n instances or all, each already summed over shader engines and XCCs.
+    OverInstances {
         how: Reduction,
         name: &'a str,
-        over: Over,
+        count: Option<u32>,
     },
+    Accumulate {
+        name: &'a str,
+        resolution: Resolution,
+    },
+    /// Of the value before it.
+    Reduce(Reduction, Vec<Dimension>),
+    /// Those units of the value before it that have one of the indices in each dimension.
+    Select(Vec<(Dimension, Vec<u32>)>),
     /// Of the two values before it.
     Apply(Operator),
 }
 
-/// The values of a hardware counter that a reduction chooses among.
+/// A way in which the units of a block are numbered.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Over {
-    /// rocprofv2's `max(X,n)`: the first n instances or all, each already summed over shader engines and XCCs.
-    Instances(Option<u32>),
-    /// rocprofv3's `reduce(X,max)`: every hardware unit by itself.
-    Units,
+pub(crate) enum Dimension {
+    Xcc,
+    Instance,
+    ShaderEngine,
+}
+
+impl Dimension {
+    pub const ALL: [Self; 3] = [Self::Xcc, Self::Instance, Self::ShaderEngine];
+
+    pub fn name(self) -> &'static str {
+        ["DIMENSION_XCC", "DIMENSION_INSTANCE", "DIMENSION_SHADER_ENGINE"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Resolution {
+    High,
+    Low,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +60,7 @@ pub(crate) enum Operator {
     Subtract,
     Multiply,
     Divide,
+    DivideOrZero,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +71,9 @@ pub(crate) enum Reduction {
     Max,
 }
 
-pub(crate) fn parse(formula: &str) -> Result<Vec<Step<'_>>, String> {
-    let mut parser = Parser { rest: formula.trim_start(), steps: Vec::new() };
+pub(crate) fn parse(formula: &str, dialect: Dialect) -> Result<Vec<Step<'_>>, String> {
+    let mut parser =
+        Parser { rest: formula.trim_start(), steps: Vec::new(), dialect, keeps_units: dialect == Dialect::Yaml };
     parser.sum(0)?;
     if parser.rest.is_empty() { Ok(parser.steps) } else { Err(parser.expected("an operator")) }
 }
@@ -66,6 +92,9 @@ struct Parser<'a> {
     /// Never starts with white space.
     rest: &'a str,
     steps: Vec<Step<'a>>,
+    dialect: Dialect,
+    /// Whether a name has a value for each unit: everywhere in YAML, and in XML inside `reduce` and `select`.
+    keeps_units: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -80,7 +109,8 @@ impl<'a> Parser<'a> {
 
     fn product(&mut self, depth: usize) -> Result<(), String> {
         self.factor(depth)?;
-        while let Some(operator) = self.operator([('*', Operator::Multiply), ('/', Operator::Divide)]) {
+        let divide = if self.dialect == Dialect::Yaml { Operator::DivideOrZero } else { Operator::Divide };
+        while let Some(operator) = self.operator([('*', Operator::Multiply), ('/', divide)]) {
             self.factor(depth)?;
             self.steps.push(Step::Apply(operator));
         }
@@ -104,37 +134,80 @@ impl<'a> Parser<'a> {
         let step = if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
             Step::Number(self.number()?)
         } else {
-            self.name_or_call()?
+            self.name_or_call(depth)?
         };
         self.steps.push(step);
+        self.steps.extend((!self.keeps_units).then(|| Step::Reduce(Reduction::Sum, Dimension::ALL.into())));
         Ok(())
     }
 
-    fn name_or_call(&mut self) -> Result<Step<'a>, String> {
+    fn name_or_call(&mut self, depth: usize) -> Result<Step<'a>, String> {
         let name = self.name()?;
-        if self.eat('[') {
-            let instance = Some(self.integer()?);
-            self.require(']')?;
+        if !self.eat('(') {
+            let instance = self.eat('[').then(|| self.integer()).transpose()?;
+            instance.map_or(Ok(()), |_| self.require(']'))?;
             return Ok(Step::Name { name, instance });
         }
-        if !self.eat('(') {
-            return Ok(Step::Name { name, instance: None });
-        }
-        if name == "reduce" {
-            let name = self.name()?;
-            self.require(',')?;
-            let how = reduction(self.name()?)?;
-            self.require(')')?;
-            return Ok(Step::Reduce { how, name, over: Over::Units });
-        }
-        let how = reduction(name)?;
+        let step = match name {
+            "reduce" => {
+                self.units(depth)?;
+                let how = reduction(self.name()?)?;
+                Step::Reduce(how, if self.eat(',') { self.list(Self::dimension)? } else { Dimension::ALL.into() })
+            }
+            "select" => {
+                self.units(depth)?;
+                Step::Select(self.list(|parser| {
+                    let dimension = parser.dimension()?;
+                    parser.require('=')?;
+                    Ok((dimension, parser.list(Self::integer)?))
+                })?)
+            }
+            "accumulate" => self.accumulation()?,
+            _ => {
+                let (how, name) = (reduction(name)?, self.name()?);
+                let count = self.eat(',').then(|| self.integer()).transpose()?;
+                if count == Some(0) {
+                    return Err(format!("`{name}` is reduced over 0 instances"));
+                }
+                Step::OverInstances { how, name, count }
+            }
+        };
+        self.require(')').map(|()| step)
+    }
+
+    /// The first argument of `reduce` or `select`, and its comma.
+    fn units(&mut self, depth: usize) -> Result<(), String> {
+        let outside = std::mem::replace(&mut self.keeps_units, true);
+        self.sum(depth + 1)?;
+        self.keeps_units = outside;
+        self.require(',')
+    }
+
+    fn accumulation(&mut self) -> Result<Step<'a>, String> {
         let name = self.name()?;
-        let count = self.eat(',').then(|| self.integer()).transpose()?;
-        if count == Some(0) {
-            return Err(format!("`{name}` is reduced over 0 instances"));
+        self.require(',')?;
+        match self.name()? {
+            "HIGH_RES" => Ok(Step::Accumulate { name, resolution: Resolution::High }),
+            "LOW_RES" => Ok(Step::Accumulate { name, resolution: Resolution::Low }),
+            "NONE" => Ok(Step::Name { name, instance: None }),
+            other => Err(format!("`{other}` is not one of HIGH_RES, LOW_RES and NONE")),
         }
-        self.require(')')?;
-        Ok(Step::Reduce { how, name, over: Over::Instances(count) })
+    }
+
+    fn dimension(&mut self) -> Result<Dimension, String> {
+        let name = self.name()?;
+        let found = Dimension::ALL.into_iter().find(|dimension| dimension.name() == name);
+        found.ok_or_else(|| format!("`{name}` is not one of {}", Dimension::ALL.map(Dimension::name).join(", ")))
+    }
+
+    /// `[a, b, ...]`
+    fn list<T>(&mut self, mut element: impl FnMut(&mut Self) -> Result<T, String>) -> Result<Vec<T>, String> {
+        self.require('[')?;
+        let mut elements = vec![element(self)?];
+        while self.eat(',') {
+            elements.push(element(self)?);
+        }
+        self.require(']').map(|()| elements)
     }
 
     fn name(&mut self) -> Result<&'a str, String> {

@@ -11,8 +11,9 @@ pub const BLOCK_NAMES: &[&str] = &[
     "SQ", "SQG", "SQ_CS", "SX", "TA", "TCA", "TCC", "TCP", "TD", "UMC",
 ];
 
-/// Each shader engine has its own instances of these, and a raw value is their sum over the engines of one XCC.
-pub(crate) const BLOCKS_OF_AN_ENGINE: &[&str] = &["GRBM_SE", "SPI", "SQ", "SQ_CS", "SX", "TA", "TCP", "TD"];
+/// Each shader engine has its own instances of these.
+const BLOCKS_OF_AN_ENGINE: &[&str] =
+    &["GCEA_SE", "GC_UTCL1", "GL1A", "GL1C", "GRBMH", "SPI", "SQ", "SQG", "SQ_CS", "SX", "TA", "TCP", "TD"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
@@ -24,6 +25,13 @@ pub struct Gpu {
     pub blocks: BTreeMap<String, Block>,
 }
 
+impl Gpu {
+    /// How many sets of a block's instances an XCC has.
+    pub fn engines_of(&self, block: &str) -> u32 {
+        if BLOCKS_OF_AN_ENGINE.contains(&block) { self.shape.engines_per_xcc() } else { 1 }
+    }
+}
+
 /// The sizes that formulas use as constants, over all XCCs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
@@ -32,6 +40,12 @@ pub struct Shape {
     pub compute_units: u32,
     pub simds: u32,
     pub wave_size: u32,
+}
+
+impl Shape {
+    pub(crate) fn engines_per_xcc(self) -> u32 {
+        (self.shader_engines / self.xccs.max(1)).max(1)
+    }
 }
 
 /// A kind of hardware unit with counter registers.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::definition::{Definition, Meaning};
 use crate::error::Error;
 use crate::expression::{Operator, Reduction};
 use crate::gpu::Shape;
@@ -13,6 +14,7 @@ pub const MISSING: u64 = u64::MAX;
 const LDS_BANKS: f64 = 32.0;
 /// As many as one record holds.
 const MAX_RAW_VALUES: usize = 1 << 17;
+const MAX_TEXT_LENGTH: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
@@ -24,11 +26,28 @@ pub struct Layout {
     pub(crate) columns: Vec<Column>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Column {
+/// What is known about a column. A text that does not apply, or that an old capture lacks, is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Column {
     pub name: String,
     /// None if it is collected on another GPU only.
-    pub node: Option<usize>,
+    pub(crate) node: Option<usize>,
+    pub description: String,
+    pub block: String,
+    pub formula: String,
+}
+
+impl Column {
+    pub(crate) fn describe(&mut self, definition: &Definition) {
+        // Every column's texts must fit in one record.
+        let shortened = |text: &str| text.chars().take(MAX_TEXT_LENGTH).collect();
+        self.description = shortened(definition.description.as_deref().unwrap_or_default());
+        match &definition.meaning {
+            Meaning::Hardware { block, .. } => self.block.clone_from(block),
+            Meaning::Derived { formula, .. } => self.formula = shortened(formula),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +58,8 @@ pub(crate) enum Node {
     Input(usize),
     /// A raw value, reduced over XCCs in another way.
     AcrossXccs(Reduction, usize),
+    /// An XCC, and a raw value of that one alone.
+    OfXcc(usize, usize),
     Apply(Operator, usize, usize),
     Reduce(Reduction, Vec<usize>),
 }
@@ -80,7 +101,7 @@ impl Layout {
         let layout: Self = serde_json::from_slice(json).map_err(|error| Error::DamagedLayout(error.to_string()))?;
         let nodes_hold = layout.nodes.iter().enumerate().all(|(index, node)| match node {
             Node::Number(_) | Node::Constant(_) => true,
-            Node::Input(input) | Node::AcrossXccs(_, input) => *input < layout.inputs,
+            Node::Input(input) | Node::AcrossXccs(_, input) | Node::OfXcc(_, input) => *input < layout.inputs,
             Node::Apply(_, left, right) => *left.max(right) < index,
             Node::Reduce(_, operands) => operands.iter().all(|operand| *operand < index),
         });
@@ -97,17 +118,21 @@ impl Layout {
         self.columns.iter().map(|column| column.name.as_str())
     }
 
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
     pub fn xccs(&self) -> usize {
         self.shape.xccs as usize
     }
 
-    /// How many raw values a dispatch has: those of XCC 0 in the order of [`Pass::events`](crate::Pass), then XCC 1's.
+    /// How many raw values a dispatch has: those of XCC 0, then XCC 1's, and so on.
     pub fn raw_len(&self) -> usize {
         self.inputs.saturating_mul(self.xccs())
     }
 
-    /// The columns for one XCC, or for the whole GPU. A column is NaN if this GPU does not collect it or it needs a
-    /// [`MISSING`] value, and every column is unless `raw` has [`Self::raw_len`] values.
+    /// The columns for one XCC, or for the whole GPU. A column is NaN if this GPU does not collect it, or it needs a
+    /// [`MISSING`] value or one of another XCC. Every column is unless `raw` has [`Self::raw_len`] values.
     pub fn evaluate(&self, raw: &[u64], xcc: Option<usize>, duration_ns: u64) -> Vec<f64> {
         let covered = xcc.map_or(0..self.xccs(), |xcc| xcc..xcc + 1);
         if raw.len() != self.raw_len() || covered.end > self.xccs() {
@@ -134,6 +159,7 @@ impl Layout {
                 }),
                 Node::Input(input) => by_xcc(input).sum(),
                 Node::AcrossXccs(how, input) => reduce(how, by_xcc(input)),
+                Node::OfXcc(xcc, input) => xcc.checked_sub(covered.start).and_then(|nth| by_xcc(input).nth(nth)?),
                 Node::Apply(operator, left, right) => {
                     values[left].zip(values[right]).map(|(left, right)| apply(operator, left, right))
                 }
@@ -157,6 +183,7 @@ impl Layout {
                 Node::Number(_) | Node::Constant(_) => node.clone(),
                 Node::Input(input) => Node::Input(first_input + input),
                 Node::AcrossXccs(how, input) => Node::AcrossXccs(how, first_input + input),
+                Node::OfXcc(xcc, input) => Node::OfXcc(xcc, first_input + input),
                 Node::Apply(operator, left, right) => Node::Apply(operator, first_node + left, first_node + right),
                 Node::Reduce(how, ref operands) => Node::Reduce(how, operands.iter().map(|n| first_node + n).collect()),
             }));
@@ -165,7 +192,7 @@ impl Layout {
             let column =
                 parts.get(*part).and_then(|part| part.columns.iter().find(|column| column.name == *name_in_part));
             let node = column.and_then(|column| column.node).map(|node| first_nodes[*part] + node);
-            joined.columns.push(Column { name: name.clone(), node });
+            joined.columns.push(Column { name: name.clone(), node, ..column.cloned().unwrap_or_default() });
         }
         Some(joined)
     }
@@ -191,7 +218,8 @@ fn apply(operator: Operator, left: f64, right: f64) -> f64 {
         Operator::Subtract => left - right,
         Operator::Multiply => left * right,
         Operator::Divide if right == 0.0 => f64::NAN,
-        Operator::Divide => left / right,
+        Operator::DivideOrZero if right == 0.0 => 0.0,
+        Operator::Divide | Operator::DivideOrZero => left / right,
     }
 }
 

@@ -40,7 +40,7 @@ impl<'a> Request<'a> {
     }
 }
 
-fn indexed(text: &str) -> Option<(&str, Option<u32>)> {
+pub(crate) fn indexed(text: &str) -> Option<(&str, Option<u32>)> {
     let (name, instance) = match text.split_once('[') {
         Some((name, rest)) => (name, Some(rest.strip_suffix(']')?.parse().ok()?)),
         None => (text, None),

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::catalog::Catalog;
 use crate::error::Error;
 use crate::gpu::Gpu;
+use crate::line::Line;
 use crate::packing::{self, Need};
-use crate::resolve::{Line, resolve};
+use crate::resolve::resolve;
 
 #[derive(Debug, PartialEq)]
 pub struct Split {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::definition::{Definition, Meaning};
+use crate::definition::{Definition, Dialect, Meaning};
 use crate::gpu::family;
 use crate::request::is_name_char;
 
@@ -18,7 +18,7 @@ pub(crate) const ARCHITECTURES: [&str; 7] = ["gfx908", "gfx90a", "gfx942", "gfx9
 
 pub(crate) fn definitions(architecture: &str) -> Vec<(&'static str, Definition)> {
     let Some(column) = column(architecture) else { return Vec::new() };
-    let descriptions: HashMap<&str, &str> = rows(DESCRIPTIONS).collect();
+    let descriptions = Descriptions::read();
     let hardware = rows(HARDWARE).filter_map(|(name, rest)| {
         let mut fields = rest.split_whitespace();
         let block = fields.next()?.to_owned();
@@ -27,15 +27,12 @@ pub(crate) fn definitions(architecture: &str) -> Vec<(&'static str, Definition)>
     let derived = rows(DERIVED).filter_map(|(name, rest)| {
         let (families, formula) = rest.split_once(' ')?;
         families.split(',').find(|family| *family == FAMILIES[column])?;
-        Some(match formula.trim_start() {
-            "accumulate" => (name, Meaning::NeedsAccumulate),
-            formula => (name, Meaning::Derived { formula: with_elapsed_cycles(formula) }),
-        })
+        Some((name, Meaning::Derived { formula: with_elapsed_cycles(formula.trim_start()), dialect: Dialect::Xml }))
     });
     hardware
         .chain(derived)
         .map(|(name, meaning)| {
-            let description = describe(name, &descriptions);
+            let description = descriptions.of(name);
             (name, Definition { meaning, description, place: "the built-in table".into() })
         })
         .collect()
@@ -66,17 +63,28 @@ fn rows(table: &'static str) -> impl Iterator<Item = (&'static str, &'static str
     rows.filter_map(|line| line.split_once(' ')).map(|(name, rest)| (name, rest.trim_start()))
 }
 
-fn describe(name: &str, descriptions: &HashMap<&str, &str>) -> Option<String> {
-    if let Some(text) = descriptions.get(name) {
-        return Some((*text).to_owned());
+struct Descriptions {
+    exact: HashMap<&'static str, &'static str>,
+    /// What comes before and after a name's `*`, and the text.
+    patterns: Vec<((&'static str, &'static str), &'static str)>,
+}
+
+impl Descriptions {
+    fn read() -> Self {
+        let patterns = rows(DESCRIPTIONS).filter_map(|(name, text)| Some((name.split_once('*')?, text)));
+        Self { exact: rows(DESCRIPTIONS).collect(), patterns: patterns.collect() }
     }
-    let (counter, suffix) = name.rsplit_once('_')?;
-    let reduction = match suffix {
-        "sum" => "sum",
-        "avr" => "mean",
-        "min" => "minimum",
-        "max" => "maximum",
-        _ => return None,
-    };
-    Some(format!("{} ({reduction} over instances)", descriptions.get(counter)?))
+
+    fn of(&self, name: &str) -> Option<String> {
+        let name = name.replace("TCC_EA0_", "TCC_EA_");
+        if let Some(text) = self.exact.get(&*name) {
+            return Some((*text).to_owned());
+        }
+        let reductions = [("_sum", "sum"), ("_avr", "mean"), ("_min", "minimum"), ("_max", "maximum")];
+        if let Some((counter, how)) = reductions.iter().find_map(|(end, how)| Some((name.strip_suffix(end)?, how))) {
+            return Some(format!("{} ({how} over instances)", self.of(counter)?));
+        }
+        let mut patterns = self.patterns.iter();
+        patterns.find_map(|((start, end), text)| Some(text.replace('*', name.strip_prefix(start)?.strip_suffix(end)?)))
+    }
 }

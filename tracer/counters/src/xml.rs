@@ -2,15 +2,14 @@
 //! unquoted values and no root element.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::definition::{Definition, Meaning};
+use crate::definition::{Definition, Dialect, Meaning};
 use crate::error::Error;
 use crate::gpu::family;
 use crate::request::{is_name, is_name_char};
-use crate::{MAX_DEPTH, MAX_METRICS_BYTES};
+use crate::{MAX_DEPTH, MAX_METRICS_BYTES, source};
 
 /// The definitions that come with rocprof and rocprofv2. Users' files include them to keep the standard metrics.
 const AMD_FILES: [&str; 4] = ["metrics.xml", "gfx_metrics.xml", "basic_counters.xml", "derived_counters.xml"];
@@ -105,13 +104,6 @@ impl Sections {
     }
 }
 
-/// Undoes what differs between editors, so that the scanner meets one encoding and one kind of line end. A line end that
-/// it did not know would let a `#` comment swallow the rest of the file.
-fn plain_text(bytes: &[u8]) -> String {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
-    text.replace("\r\n", "\n").replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n")
-}
-
 #[derive(Default)]
 struct Reader {
     sections: Sections,
@@ -126,8 +118,7 @@ struct Reader {
 
 impl Reader {
     fn file(&mut self, path: &Path) -> Result<(), Error> {
-        let unreadable = |cause| Error::Unreadable { path: path.to_owned(), cause };
-        let identity = path.canonicalize().map_err(unreadable)?;
+        let identity = path.canonicalize().map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
         if self.open.contains(&identity) {
             return Err(Error::Syntax { place: path.display().to_string(), cause: "the file includes itself".into() });
         }
@@ -137,14 +128,9 @@ impl Reader {
         if !self.seen.insert(identity.clone()) {
             return Ok(());
         }
-        let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(self.bytes_left + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-        self.bytes_left = self.bytes_left.checked_sub(bytes.len() as u64).ok_or_else(|| Error::Limit {
-            what: format!("{}: the size in bytes of the metrics files", path.display()),
-            limit: MAX_METRICS_BYTES,
-        })?;
+        let text = source::read(path, &mut self.bytes_left)?;
         self.open.push(identity);
-        self.elements(&mut Scanner::new(path, &plain_text(&bytes))?)?;
+        self.elements(&mut Scanner::new(path, &text)?)?;
         self.open.pop();
         Ok(())
     }
@@ -194,8 +180,7 @@ impl Reader {
         let name = get("name").filter(|name| is_name(name));
         let name = name.ok_or_else(|| tag.error("a metric needs a name of letters, digits and `_`".into()))?;
         let meaning = match (get("expr"), get("block"), get("event")) {
-            (Some(formula), None, None) if formula.contains("accumulate(") => Meaning::NeedsAccumulate,
-            (Some(formula), None, None) => Meaning::Derived { formula: formula.clone() },
+            (Some(formula), None, None) => Meaning::Derived { formula: formula.clone(), dialect: Dialect::Xml },
             (None, Some(block), Some(event)) => {
                 let event = event.parse().map_err(|_| tag.error(format!("event `{event}` is not a decimal number")))?;
                 Meaning::Hardware { block: block.to_ascii_uppercase(), event }

@@ -4,10 +4,11 @@
 use std::error::Error;
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use hsa_sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT as UNCACHED;
 use rocprof_aqlprofile::{AgentInfo, Aqlprofile, Profile};
-use rocprof_counters::{Definitions, Event, Pass};
+use rocprof_counters::{Definitions, Pass};
 use rocprof_records::CounterLayout;
 
 use crate::hsa::{Gpu, Runtime};
@@ -18,8 +19,7 @@ const EXECUTABLE: u32 = 1 << 2;
 pub struct GpuEvents {
     pub gpu: Gpu,
     library: Aqlprofile,
-    xccs: usize,
-    events: Vec<Event>,
+    pass: Arc<Pass>,
 }
 
 /// The events of each selected GPU that has any. This tells the collector what to make of their values.
@@ -40,13 +40,12 @@ pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
     let Ok((library, definitions)) = tools().map_err(report) else { return Vec::new() };
     let resolve = |gpu: &Gpu| -> Result<_, Box<dyn Error>> {
         let described = library.describe(gpu.agent.handle, gpu.ordinal)?;
-        let Pass { events, layout } =
-            Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
-        runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, layout.to_json().as_bytes());
-        Ok(GpuEvents { gpu: *gpu, library: library.clone(), xccs: layout.xccs(), events })
+        let pass = Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
+        runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, pass.layout.to_json().as_bytes());
+        Ok(GpuEvents { gpu: *gpu, library: library.clone(), pass: Arc::new(pass) })
     };
     let selected = runtime.gpus.iter().filter(|gpu| runtime.recorder.filter.selects_gpu(gpu.ordinal));
-    selected.filter_map(|gpu| resolve(gpu).map_err(report).ok()).filter(|gpu| !gpu.events.is_empty()).collect()
+    selected.filter_map(|gpu| resolve(gpu).map_err(report).ok()).filter(|gpu| !gpu.pass.events.is_empty()).collect()
 }
 
 pub fn report_failure(runtime: &Runtime, why: &str) {
@@ -63,7 +62,7 @@ pub struct QueueProfile {
 unsafe impl Send for QueueProfile {}
 
 impl QueueProfile {
-    pub fn new(runtime: &Runtime, GpuEvents { gpu, library, xccs, events }: &GpuEvents) -> Result<Self, String> {
+    pub fn new(runtime: &Runtime, GpuEvents { gpu, library, pass }: &GpuEvents) -> Result<Self, String> {
         let mut memory = Vec::new();
         let allocate = |bytes: usize| {
             let attempt = |flags| runtime.allocate(UNCACHED, bytes.max(1).next_multiple_of(4096), flags, &[*gpu]);
@@ -72,7 +71,7 @@ impl QueueProfile {
             Ok(buffer.as_ptr().cast())
         };
         // SAFETY: the memory is zeroed, open to this GPU, and freed only with the profile.
-        let profile = unsafe { Profile::new(library, gpu.agent.handle, *xccs, events.clone(), allocate)? };
+        let profile = unsafe { Profile::new(library, gpu.agent.handle, pass.clone(), allocate)? };
         Ok(Self { profile, memory })
     }
 

@@ -1,12 +1,12 @@
 use proptest::prelude::*;
 use rocprof_counters::{Error, Layout, MAX_DEPTH, Pass};
 
-use crate::{assert_error, from_file, gpu, pass, seeded};
+use crate::{assert_error, from_file, gpu, pass, raw_values, seeded};
 
-/// The value of metric `M` on an MI210 on which instance i of each counter reads i + 1, after 500 ns.
+/// The value of metric `M` on an MI210 on which instance i of each counter reads i + 1 in its first engine, after 500 ns.
 fn value_with(metrics: &str) -> Result<f64, Error> {
     let pass = Pass::new(&["M"], &from_file(format!("<global>\n{metrics}</global>"), "gfx90a")?, &gpu("gfx90a"))?;
-    let raw: Vec<u64> = pass.events.iter().map(|event| u64::from(event.instance) + 1).collect();
+    let raw = raw_values(&pass, &gpu("gfx90a"), |_, [_, instance, engine]| if engine == 0 { instance + 1 } else { 0 });
     Ok(Layout::from_json(pass.layout.to_json().as_bytes())?.evaluate(&raw, None, 500)[0])
 }
 
@@ -31,7 +31,10 @@ fn arithmetic() {
         ("TCC_HIT", 528.0),
         ("reduce(TCC_HIT, max)", 32.0),
         ("reduce(TA_TA_BUSY,sum)", 136.0),
-        ("reduce(TA_TA_BUSY,max)", 16.0 / 8.0),
+        ("reduce(TA_TA_BUSY,max)", 16.0),
+        ("reduce(TA_TA_BUSY,avr)", 136.0 / 128.0),
+        ("reduce(TCC_HIT*TCC_MISS,max) + select(TCC_HIT,[DIMENSION_INSTANCE=[0,1]])", 1027.0),
+        ("accumulate(SQ_LEVEL_WAVES,HIGH_RES)", 1.0),
         ("TCC_HIT[6]", 7.0),
         ("CU_NUM+SIMD_NUM+SE_NUM+XCC_NUM+LDS_BANKS+MAX_WAVE_SIZE", 625.0),
         ("KERNEL_DURATION/2", 250.0),
@@ -55,7 +58,6 @@ fn bad_formulas_name_their_metric_and_line() {
         ("sum(TCC_HIT,0)", "over 0 instances"),
         ("SQ_WAVS*2", "in the formula of `M`: unknown counter `SQ_WAVS` on gfx90a; did you mean SQ_WAVES"),
         ("M+1", "cycle: M -> M"),
-        ("accumulate(SQ_LEVEL_WAVES,HIGH_RES)", "`M` needs rocprofv3's accumulate()"),
     ] {
         assert_error(value(formula), expected);
     }
@@ -162,7 +164,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_gives_a_finite_value_or_an_error(formula in "([-+*/(),\\[\\]. é0-9eM]|sum|TCC_HIT){0,12}") {
+    fn any_text_gives_a_finite_value_or_an_error(formula in "([-+*/(),\\[\\]. é0-9eM]|sum|reduce|select|DIMENSION_XCC=|TCC_HIT){0,12}") {
         prop_assert!(value(&formula).ok().is_none_or(f64::is_finite));
     }
 }

@@ -3,8 +3,9 @@ mod metrics_file;
 mod passes;
 mod table;
 mod values;
+mod yaml;
 
-use rocprof_counters::{Block, Catalog, Definitions, Error, Gpu, Pass, Shape};
+use rocprof_counters::{Block, Catalog, Definitions, Error, Event, Gpu, Pass, Shape};
 
 /// A GPU with the blocks that AMD's aqlprofile reports.
 fn gpu(architecture: &str) -> Gpu {
@@ -50,6 +51,19 @@ fn words(line: &str) -> Vec<&str> {
 
 fn pass(line: &str, architecture: &str) -> Result<Pass, Error> {
     Pass::new(&words(line), &built_in(architecture), &gpu(architecture))
+}
+
+/// The raw values of a GPU on which `read` gives an event's count on each XCC, instance and shader engine.
+fn raw_values(pass: &Pass, gpu: &Gpu, read: impl Fn(Event, [u64; 3]) -> u64) -> Vec<u64> {
+    let mut samples = Vec::new();
+    for xcc in 0..gpu.shape.xccs {
+        for &event in &pass.events {
+            let (block, _) = gpu.blocks.iter().find(|(_, block)| block.id == event.block).unwrap();
+            let places = (0..gpu.engines_of(block)).map(|engine| [xcc, event.instance, engine].map(u64::from));
+            samples.extend(places.map(|place| (event, read(event, place))));
+        }
+    }
+    pass.raw_values(&samples)
 }
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {

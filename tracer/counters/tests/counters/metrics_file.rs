@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use rocprof_counters::{Catalog, Definitions, MAX_METRICS_BYTES, Meaning};
+use rocprof_counters::{Catalog, Definitions, Dialect, MAX_METRICS_BYTES, Meaning};
 
 use crate::{assert_error, from_file, seeded};
 
@@ -25,7 +25,7 @@ fn meaning(catalog: &Catalog, name: &str) -> Option<Meaning> {
 }
 
 fn derived(formula: &str) -> Option<Meaning> {
-    Some(Meaning::Derived { formula: formula.into() })
+    Some(Meaning::Derived { formula: formula.into(), dialect: Dialect::Xml })
 }
 
 fn ways_to_save(text: &str) -> Vec<Vec<u8>> {

@@ -122,3 +122,17 @@ proptest! {
         prop_assert_eq!(placed, names);
     }
 }
+
+#[test]
+fn samples_are_kept_apart_by_xcc_and_register_and_summed_over_the_parts_of_an_engine() {
+    let mut gpu = gpu("gfx90a");
+    (gpu.shape.xccs, gpu.shape.shader_engines) = (2, 4);
+    let file = "<global><metric name=A expr=accumulate(SQ_WAVES,HIGH_RES) />
+        <metric name=B expr=reduce(accumulate(SQ_INSTS,HIGH_RES),max) /></global>";
+    let pass = Pass::new(&["A", "B", "GRBM_COUNT", "CPC:0"], &from_file(file, "gfx90a").unwrap(), &gpu).unwrap();
+    let [_, twice, _, _, outside, _absent] = pass.events[..] else { panic!("{:?}", pass.events) };
+    // Each of two engines has two parts.
+    let xcc = |scale: u64| [1, 2, 3, 4, 5, 6, 7, 8].map(|count| (twice, count * scale));
+    let raw = pass.raw_values(&[&[(outside, 9)][..], &xcc(1), &xcc(100)].concat());
+    assert_eq!(format!("{:?}", pass.layout.evaluate(&raw, None, 0)), "[9.0, NaN, 1010.0, 1500.0]");
+}

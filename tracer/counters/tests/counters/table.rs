@@ -1,22 +1,31 @@
-use rocprof_counters::{Definitions, Event, Meaning, Pass};
+use rocprof_counters::{Definitions, Event, Pass};
 
 use crate::{assert_error, built_in, gpu, pass};
 
 #[test]
-fn every_built_in_name_resolves() {
+fn every_built_in_name_resolves_and_is_described() {
     for architecture in ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1101", "gfx1201"] {
         let (catalog, mut gpu) = (built_in(architecture), gpu(architecture));
         gpu.blocks.values_mut().for_each(|block| block.registers = 100);
         assert!(catalog.iter().count() > 50, "{architecture}");
         for (name, definition) in catalog.iter() {
             let result = Pass::new(&["SQ_WAVES", name], &catalog, &gpu);
-            assert_eq!(
-                result.is_ok(),
-                definition.meaning != Meaning::NeedsAccumulate,
-                "{architecture} {name}: {result:?}"
-            );
+            assert!(result.is_ok(), "{architecture} {name}: {result:?}");
+            let text = definition.description.as_deref().unwrap_or_default();
+            assert!(text.len() > 10 && !text.contains('*'), "{architecture} {name} is described as `{text}`");
         }
     }
+}
+
+#[test]
+fn a_column_says_what_it_holds() {
+    let layout = pass("SQ_INSTS_VALU_MUL_F32 TCC_EA0_RDREQ_32B_sum", "gfx942").unwrap().layout;
+    let texts: Vec<_> = layout.columns().iter().map(|it| [&it.description, &it.block, &it.formula]).collect();
+    let reads = "Reads of 32 bytes from the L2 cache to memory (sum over instances)";
+    assert_eq!(
+        texts,
+        [["Vector instructions that multiply F32 numbers", "SQ", ""], [reads, "", "sum(TCC_EA0_RDREQ_32B,16)"]]
+    );
 }
 
 #[test]
@@ -59,7 +68,6 @@ fn bad_names_say_what_is_wrong() {
         ("TCC_HIT[16]", "`TCC_HIT[16]` does not exist: block TCC of gfx942 has instances 0 to 15"),
         ("TCC_HIT[x]", "not a counter name"),
         ("FETCH_SIZE[0]", "derived metric"),
-        ("VmemLatency", "`VmemLatency` needs rocprofv3's accumulate()"),
         ("GRBM_COUNT SQ_ACCUM_PREV_HIRES", "there is none"),
         ("XYZ:4", "needs block XYZ"),
     ] {

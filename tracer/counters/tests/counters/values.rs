@@ -1,28 +1,24 @@
 //! Built-in metrics against values worked out by arithmetic.
 
-use rocprof_counters::{Meaning, Pass};
+use rocprof_counters::{Event, Meaning};
 
-use crate::{built_in, gpu, pass};
+use crate::{built_in, gpu, pass, raw_values};
 
-/// A counter's raw value, given the XCC and the instance. That of SQ, TA or TCP is a sum over the XCC's engines.
+/// A counter's value, given the XCC and the instance. In a block that each shader engine has, the last engine reads it.
 type Reading<'a> = (&'a str, &'a dyn Fn(u64, u64) -> u64);
 
-/// Counters that are not listed read 0.
+/// Counters that are not listed read 0, and so do the other engines.
 fn value(architecture: &str, metric: &str, readings: &[Reading]) -> f64 {
-    let Pass { events, layout } = pass(metric, architecture).unwrap();
-    let (catalog, gpu) = (built_in(architecture), gpu(architecture));
+    let (pass, catalog, gpu) = (pass(metric, architecture).unwrap(), built_in(architecture), gpu(architecture));
     let key = |name: &str| match &catalog.iter().find(|(known, _)| *known == name).unwrap().1.meaning {
-        Meaning::Hardware { block, event } => (gpu.blocks[block].id, *event),
-        _ => panic!("{name} is not a hardware counter"),
+        Meaning::Hardware { block, event } => (gpu.blocks[block].id, *event, u64::from(gpu.engines_of(block) - 1)),
+        Meaning::Derived { .. } => panic!("{name} is not a hardware counter"),
     };
-    let mut raw = Vec::new();
-    for xcc in 0..gpu.shape.xccs.into() {
-        for event in &events {
-            let reading = readings.iter().find(|(name, _)| key(name) == (event.block, event.id));
-            raw.push(reading.map_or(0, |(_, read)| read(xcc, event.instance.into())));
-        }
-    }
-    layout.evaluate(&raw, None, 0)[0]
+    let raw = raw_values(&pass, &gpu, |event, [xcc, instance, engine]| {
+        let reading = readings.iter().find(|(name, _)| key(name) == (event.block, event.id, engine));
+        reading.map_or(0, |(_, read)| read(xcc, instance))
+    });
+    pass.layout.evaluate(&raw, None, 0)[0]
 }
 
 /// XCC 0 is active for 1,000 cycles, and each later one for 100 fewer.
@@ -30,14 +26,11 @@ const CLOCK: Reading = ("GRBM_GUI_ACTIVE", &|xcc, _| 1000 - 100 * xcc);
 
 #[test]
 fn a_unit_that_is_always_busy_reads_100_percent() {
-    for (architecture, engines, write_stall) in
-        [("gfx90a", 8, "TCC_EA_WRREQ_STALL"), ("gfx942", 4, "TCC_EA0_WRREQ_STALL")]
-    {
+    for (architecture, write_stall) in [("gfx90a", "TCC_EA_WRREQ_STALL"), ("gfx942", "TCC_EA0_WRREQ_STALL")] {
         let channel = |xcc, instance| if (xcc, instance) == (0, 5) { 1000 } else { 10 * instance + xcc };
-        let in_each_engine = |xcc, instance| engines * channel(xcc, instance);
         let cases: [(&str, Reading); 3] = [
-            ("MemUnitBusy", ("TA_TA_BUSY", &in_each_engine)),
-            ("MemUnitStalled", ("TCP_TCP_TA_DATA_STALL_CYCLES", &in_each_engine)),
+            ("MemUnitBusy", ("TA_TA_BUSY", &channel)),
+            ("MemUnitStalled", ("TCP_TCP_TA_DATA_STALL_CYCLES", &channel)),
             ("WriteUnitStalled", (write_stall, &channel)),
         ];
         for (metric, reading) in cases {
@@ -76,13 +69,13 @@ fn time_is_that_of_the_xcc_that_ran_longest() {
 fn a_ratio_is_the_same_on_eight_equal_xccs_as_on_one() {
     for architecture in ["gfx942", "gfx950"] {
         for (name, definition) in built_in(architecture).iter() {
-            let Meaning::Derived { formula } = &definition.meaning else { continue };
+            let Meaning::Derived { formula, .. } = &definition.meaning else { continue };
             if !formula.contains("reduce(") {
                 continue;
             }
-            let Pass { events, layout } = pass(name, architecture).unwrap();
-            let raw =
-                events.iter().map(|event| u64::from(100 + event.id + event.instance)).collect::<Vec<_>>().repeat(8);
+            let pass = pass(name, architecture).unwrap();
+            let read = |event: Event, [_, instance, engine]: [u64; 3]| 100 + u64::from(event.id) + instance + engine;
+            let (raw, layout) = (raw_values(&pass, &gpu(architecture), read), &pass.layout);
             let growth = layout.evaluate(&raw, None, 0)[0] / layout.evaluate(&raw, Some(0), 0)[0];
             // These two are totals for the GPU, so they grow with it.
             let expected = if matches!(name, "AggSysCycles" | "BANDWIDTH_EA") { 8.0 } else { 1.0 };
@@ -94,13 +87,13 @@ fn a_ratio_is_the_same_on_eight_equal_xccs_as_on_one() {
 #[test]
 fn means_and_extremes_are_those_of_one_unit() {
     let readings: [Reading; 3] = [
-        ("TA_TA_BUSY", &|xcc, instance| 4 * (100 + 16 * xcc + instance)),
+        ("TA_TA_BUSY", &|xcc, instance| 100 + 16 * xcc + instance),
         ("TCC_BUSY", &|xcc, instance| 16 * xcc + instance),
         ("TCA_CYCLE", &|_, _| 1),
     ];
     for (metric, expected) in [
-        ("TA_BUSY_min", 100.0),
-        ("TA_BUSY_avr", 163.5),
+        ("TA_BUSY_min", 0.0),
+        ("TA_BUSY_avr", 163.5 / 4.0),
         ("TA_BUSY_max", 227.0),
         ("TCC_BUSY_avr", 63.5),
         ("TCC_BUSY_sum", 8128.0),
