@@ -1,11 +1,11 @@
 //! A set of events with its buffers: the packets that measure them, and the values afterwards.
 #![allow(unsafe_code)]
 
-use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
-use rocprof_counters::Event;
+use rocprof_counters::{Event, Pass};
 
 use crate::Aqlprofile;
 use crate::abi::{self, Agent, RawProfile, Sample, Status};
@@ -24,12 +24,11 @@ pub struct Profile {
     /// Each sample's event and word of the output buffer.
     samples: Vec<(Event, u64)>,
     raw: RawProfile,
-    /// What `raw` points at.
-    events: Vec<Event>,
-    xccs: usize,
+    /// `raw` points at its events.
+    pass: Arc<Pass>,
 }
 
-// SAFETY: the pointers are to `events` and to buffers that only this profile uses.
+// SAFETY: the pointers are to the events and to buffers that only this profile uses.
 unsafe impl Send for Profile {}
 
 impl Profile {
@@ -38,11 +37,10 @@ impl Profile {
     pub unsafe fn new(
         library: &Aqlprofile,
         agent: Agent,
-        xccs: usize,
-        events: Vec<Event>,
+        pass: Arc<Pass>,
         mut allocate: impl FnMut(usize) -> Result<*mut c_void, String>,
     ) -> Result<Self, String> {
-        let (mut raw, mut packets) = (RawProfile::new(agent, &events), Packets::default());
+        let (mut raw, mut packets) = (RawProfile::new(agent, &pass.events), Packets::default());
         // SAFETY: without buffers, `start` only fills in their sizes. With them, it writes the commands.
         unsafe {
             library.check((library.start)(&mut raw, std::ptr::null_mut()))?;
@@ -54,7 +52,7 @@ impl Profile {
         }
         // SAFETY: the buffer is ours, and no GPU has been given it yet.
         let samples = unsafe { find_samples(library, &raw) }?;
-        let mut profile = Self { packets, samples, raw, events, xccs };
+        let mut profile = Self { packets, samples, raw, pass };
         profile.take_values();
         Ok(profile)
     }
@@ -64,7 +62,7 @@ impl Profile {
         [self.raw.commands, self.raw.output].map(|buffer| NonNull::new(buffer.address.cast()))
     }
 
-    /// Each XCC's value of each event, XCC 0 first. The read packet must have completed.
+    /// The raw values that the pass's layout evaluates. The read packet must have completed.
     pub fn take_values(&mut self) -> Vec<u64> {
         // SAFETY: the GPU is done with the buffer.
         let words = unsafe { output_words(&self.raw) };
@@ -72,7 +70,7 @@ impl Profile {
         let samples: Vec<_> = self.samples.iter().filter_map(value).collect();
         // Some commands write only part of a value.
         words.fill(0);
-        sum_by_xcc(&self.events, self.xccs, &samples)
+        self.pass.raw_values(&samples)
     }
 }
 
@@ -100,43 +98,4 @@ unsafe fn find_samples(library: &Aqlprofile, raw: &RawProfile) -> Result<Vec<(Ev
 unsafe fn output_words<'a>(raw: &RawProfile) -> &'a mut [u64] {
     // SAFETY: it was allocated with this size.
     unsafe { std::slice::from_raw_parts_mut(raw.output.address.cast(), raw.output.size as usize / 8) }
-}
-
-/// An event's samples come XCC by XCC; within one, register by register, and then shader engine by shader engine.
-fn sum_by_xcc(events: &[Event], xccs: usize, samples: &[(Event, u64)]) -> Vec<u64> {
-    // Two accumulators are one event in two registers.
-    let mut by_event: HashMap<Event, (Vec<usize>, Vec<u64>)> = HashMap::new();
-    for (position, event) in events.iter().enumerate() {
-        by_event.entry(*event).or_default().0.push(position);
-    }
-    for (event, value) in samples {
-        by_event.entry(*event).and_modify(|(_, values)| values.push(*value));
-    }
-    let mut sums = vec![0; events.len() * xccs];
-    for (positions, values) in by_event.into_values() {
-        if values.is_empty() {
-            positions.iter().for_each(|&position| sums[position] = rocprof_counters::MISSING);
-        }
-        // A block outside the XCCs is sampled once, and so counts towards the first.
-        let engines = values.len().div_ceil(xccs * positions.len()).max(1);
-        for (index, group) in values.chunks(engines).enumerate() {
-            let (xcc, position) = (index / positions.len(), positions[index % positions.len()]);
-            sums[xcc * events.len() + position] = group.iter().fold(0, |sum: u64, value| sum.saturating_add(*value));
-        }
-    }
-    sums
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn samples_are_summed_over_engines_and_kept_apart_by_xcc_and_register() {
-        let [twice, once, outside, absent] = [1, 2, 3, 4].map(|block| Event { block, instance: 0, id: 0 });
-        let xcc = |scale: u64| [(twice, 1), (twice, 2), (once, 4), (twice, 5), (twice, 6)].map(|(e, n)| (e, n * scale));
-        let samples = [&[(outside, 9)][..], &xcc(1), &xcc(100)].concat();
-        let sums = sum_by_xcc(&[twice, once, twice, outside, absent], 2, &samples);
-        assert_eq!(sums, [3, 4, 11, 9, rocprof_counters::MISSING, 300, 400, 1100, 0, 0]);
-    }
 }

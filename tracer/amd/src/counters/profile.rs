@@ -3,10 +3,11 @@
 
 use std::error::Error;
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use hsa_sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT as UNCACHED;
 use rocprof_aqlprofile::{AgentInfo, Aqlprofile, Profile};
-use rocprof_counters::{Definitions, Event, Pass};
+use rocprof_counters::{Definitions, Pass};
 use rocprof_records::CounterLayout;
 
 use crate::hsa::{Gpu, Runtime};
@@ -17,8 +18,7 @@ const EXECUTABLE: u32 = 1 << 2;
 pub struct GpuEvents {
     pub gpu: Gpu,
     library: Aqlprofile,
-    xccs: usize,
-    events: Vec<Event>,
+    pass: Arc<Pass>,
 }
 
 /// The events of each selected GPU that has any. This tells the collector what to make of their values.
@@ -39,13 +39,12 @@ pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
     let Ok((library, definitions)) = tools().map_err(report) else { return Vec::new() };
     let resolve = |gpu: &Gpu| -> Result<_, Box<dyn Error>> {
         let described = library.describe(gpu.agent.handle, gpu.ordinal)?;
-        let Pass { events, layout } =
-            Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
-        runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, layout.to_json().as_bytes());
-        Ok(GpuEvents { gpu: *gpu, library: library.clone(), xccs: layout.xccs(), events })
+        let pass = Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
+        runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, pass.layout.to_json().as_bytes());
+        Ok(GpuEvents { gpu: *gpu, library: library.clone(), pass: Arc::new(pass) })
     };
     let selected = runtime.gpus.iter().filter(|gpu| runtime.recorder.filter.selects_gpu(gpu.ordinal));
-    selected.filter_map(|gpu| resolve(gpu).map_err(report).ok()).filter(|gpu| !gpu.events.is_empty()).collect()
+    selected.filter_map(|gpu| resolve(gpu).map_err(report).ok()).filter(|gpu| !gpu.pass.events.is_empty()).collect()
 }
 
 pub fn report_failure(runtime: &Runtime, why: &str) {
@@ -53,13 +52,13 @@ pub fn report_failure(runtime: &Runtime, why: &str) {
 }
 
 /// The commands and buffers for one queue.
-pub fn new_profile(runtime: &Runtime, GpuEvents { gpu, library, xccs, events }: &GpuEvents) -> Result<Profile, String> {
+pub fn new_profile(runtime: &Runtime, GpuEvents { gpu, library, pass }: &GpuEvents) -> Result<Profile, String> {
     let allocate = |bytes: usize| {
         let attempt = |flags| runtime.allocate(UNCACHED, bytes.max(1).next_multiple_of(4096), flags, &[*gpu]);
         Ok(attempt(EXECUTABLE).or_else(|| attempt(0)).ok_or("no memory could be had for them")?.as_ptr().cast())
     };
     // SAFETY: the memory is zeroed, open to this GPU, and freed only with the profile.
-    unsafe { Profile::new(library, gpu.agent.handle, *xccs, events.clone(), allocate) }
+    unsafe { Profile::new(library, gpu.agent.handle, pass.clone(), allocate) }
 }
 
 /// The queue that got its packets must be gone.
