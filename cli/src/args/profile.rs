@@ -85,7 +85,7 @@ struct SelectionArgs {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Counters")]
 pub struct CounterArgs {
-    /// Counters and metrics, like one pmc: line; repeat for more passes
+    /// Counters and metrics, like one pmc: line, or `roofline` for that set; repeat for more passes
     #[arg(long, value_name = "NAME,...")]
     pub pmc: Vec<String>,
     /// List each GPU's counters and metrics, and exit with status 1 as rocprofv2 does

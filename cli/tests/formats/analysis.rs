@@ -29,8 +29,8 @@ fn report_gives_exact_statistics_over_all_captures() {
     assert_eq!(
         report["kernels"],
         json!([
-            {"name": "ramp", "calls": 200, "total_ns": 201_000, "mean_ns": 1005.0, "median_ns": 1005.0, "p99_ns": 1980, "min_ns": 10, "max_ns": 2000},
-            {"name": "odd", "calls": 3, "total_ns": 108, "mean_ns": 36.0, "median_ns": 7.0, "p99_ns": 100, "min_ns": 1, "max_ns": 100},
+            {"name": "ramp", "calls": 200, "total_ns": 201_000, "mean_ns": 1005.0, "median_ns": 1005.0, "p99_ns": 1980, "min_ns": 10, "max_ns": 2000, "counters": {}, "limits": []},
+            {"name": "odd", "calls": 3, "total_ns": 108, "mean_ns": 36.0, "median_ns": 7.0, "p99_ns": 100, "min_ns": 1, "max_ns": 100, "counters": {}, "limits": []},
         ])
     );
     assert_eq!(report["notes"], json!([]));

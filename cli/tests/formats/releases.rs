@@ -30,6 +30,18 @@ fn leaks(table: &Path) -> Vec<String> {
     rows.map(Result::unwrap).map(|row| [0, 1, 5, 6, 7, 8, 9].map(|column| &row[column]).join(",")).collect()
 }
 
+/// Every key of `released` is still there with its value. Others may have been added.
+fn assert_keeps(found: &Value, released: &Value) {
+    match released {
+        Value::Object(keys) => keys.iter().for_each(|(key, value)| assert_keeps(&found[key], value)),
+        Value::Array(items) => {
+            assert_eq!(found.as_array().unwrap().len(), items.len());
+            items.iter().enumerate().for_each(|(index, item)| assert_keeps(&found[index], item));
+        }
+        _ => assert_eq!(found, released),
+    }
+}
+
 #[test]
 fn captures_of_release_1_give_what_that_release_wrote() {
     for name in ["copies", "counters", "graph", "leaks", "markers"] {
@@ -44,6 +56,9 @@ fn captures_of_release_1_give_what_that_release_wrote() {
             let (found, expected) = (folder.path("out").join(&file), expected.join(&file));
             if file.ends_with(".db") {
                 assert_eq!(contents(&found), contents(&expected), "{name}/{file}");
+            } else if file == "report.json" {
+                let [found, expected] = [found, expected].map(|path| serde_json::from_slice(&fs::read(path).unwrap()));
+                assert_keeps(&found.unwrap(), &expected.unwrap());
             } else if file.starts_with("leaks_") {
                 assert_eq!(leaks(&found), leaks(&expected));
             } else {

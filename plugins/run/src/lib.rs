@@ -11,6 +11,7 @@ mod operation;
 mod process;
 mod ranges;
 mod run;
+mod shapes;
 mod stacks;
 mod topology;
 
@@ -21,5 +22,6 @@ pub use operation::{Operation, Span};
 pub use process::{GpuInfo, KernelInfo, ProcessInfo};
 pub use ranges::Range;
 pub use run::{Columns, KernelKey, KernelTime, Run, Total, totals_by_name};
+pub use shapes::{CounterTotal, Shape, ShapeTotal};
 pub use stacks::{StackFrame, Stacks};
 pub use topology::{Node, Topology};

@@ -15,6 +15,11 @@ pub fn with_suffix(name: &str, symbol: &str) -> String {
     }
 }
 
+/// `name` without the ending that [`with_suffix`] gives to a whole name.
+pub fn without_suffix(name: &str) -> &str {
+    name.strip_suffix(" (.kd)").or(name.strip_suffix(".kd")).unwrap_or(name)
+}
+
 /// A kernel's name as `--basenames` asks for it.
 pub fn shown(name: &str, basenames: bool) -> &str {
     if basenames { basename(name) } else { name }

@@ -8,12 +8,14 @@ use rocprof_settings::Rows;
 use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
+use crate::shapes::Shapes;
 use crate::{Completeness, Graphs, Memory, Operation, ProcessInfo, Span, Stacks, names};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Columns {
     pub kernel_times: bool,
+    pub shapes: bool,
     pub call_totals: bool,
     pub ranges: bool,
     pub graphs: bool,
@@ -32,6 +34,8 @@ pub struct Run {
     kernel_indices: FxHashMap<KernelKey, u32>,
     /// Of the kernels that have [a row](ProcessInfo::has_kernel_row) and usable times.
     pub kernel_times: Vec<KernelTime>,
+    /// Of the same kernels.
+    pub shapes: Shapes,
     /// Of calls and copies, by their table and name.
     pub call_totals: FxHashMap<(Rows, TextId), Total>,
     /// How many kernels had each combination of caveats.
@@ -122,6 +126,9 @@ impl Run {
             if let Some(span) = span.filter(|_| self.columns.kernel_times && has_row) {
                 self.kernel_times.push(KernelTime { gpu: submitted.gpu, span, kernel });
             }
+            if self.columns.shapes && has_row && span.is_some() {
+                self.shapes.add(operation, kernel, &self.process);
+            }
             let caveats = operation.caveats.with(Caveats::BAD_TIMES, span.is_none());
             if caveats != Caveats::NONE && has_row {
                 *self.caveats.entry(caveats).or_default() += 1;
@@ -149,6 +156,12 @@ impl Run {
 
     pub fn kernel_name(&self, key: KernelKey, basenames: bool) -> String {
         let name = self.process.kernel_name(self.process.kernel(key.kernel));
+        names::labelled(self.process.text(key.label), name, basenames)
+    }
+
+    /// The name for people to read, which is the same whichever flags made the capture.
+    pub fn kernel_title(&self, key: KernelKey, basenames: bool) -> String {
+        let name = names::without_suffix(&self.process.kernel(key.kernel).name);
         names::labelled(self.process.text(key.label), name, basenames)
     }
 

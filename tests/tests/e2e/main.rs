@@ -9,6 +9,7 @@ mod filters;
 mod graphs;
 mod guest;
 mod launcher;
+mod limits;
 mod markers;
 mod memory;
 mod mpi;

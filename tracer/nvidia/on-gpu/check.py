@@ -106,6 +106,10 @@ def build() -> None:
         ["nvcc", "-O2", "-arch=native", f"{PROGRAMS}/{name}.cu", "-o", name, "-ldl"]
         for name in names
     ]
+    occupancy = f"{PROGRAMS.parents[3]}/tests/programs/occupancy.hip"
+    commands.append(
+        ["nvcc", "-O2", "-arch=native", "-x", "cu", occupancy, "-o", "occupancy"]
+    )
     floor = [
         "c++",
         "-O2",
@@ -143,6 +147,26 @@ def counts() -> str:
     expect(profile("./shapes turns").column(), ["top", "bottom"] * 3)
     expect(profile("./shapes reset").column(), ["top", "bottom"])
     return "60,003 in a stream, 6,003 synchronised, 90,003 in graphs, 60,003 from four threads"
+
+
+def occupancy() -> str:
+    """The same number of blocks on an SM as cudaOccupancyMaxActiveBlocksPerMultiprocessor gives."""
+    trace = profile("--plugin capture ./occupancy")
+    report = json.loads(output(options.profiler, "report", "--json", trace.folder))
+    ours = {}
+    for kernel in report["kernels"]:
+        name = kernel["name"].removeprefix("void ").split("(")[0]
+        for limit in kernel["limits"]:
+            ours[f"{name} {limit['workgroup_size']} {limit['lds_bytes']}"] = limit
+    theirs = dict(line.rsplit(" ", 1) for line in trace.stdout.splitlines())
+    wrong = {
+        launch: (blocks, ours[launch]["occupancy"])
+        for launch, blocks in theirs.items()
+        if ours[launch]["occupancy"]["workgroups_per_unit"] != int(blocks)
+    }
+    expect(wrong, {})
+    spilled = ours["spilling 1024 0"]["scratch_bytes"]
+    return f"{len(theirs)} launches agree; the kernel that spills shows {spilled} bytes"
 
 
 def times() -> str:
@@ -491,6 +515,7 @@ def fixtures() -> str:
 CHECKS: list[Callable[[], str]] = [
     counts,
     times,
+    occupancy,
     diamond,
     graphs,
     timeline,

@@ -129,6 +129,17 @@ fixed! {
         pub xccs: u32,
         /// A workgroup's LDS is allocated in multiples of this many bytes; 0 if that is not known.
         pub lds_granule: u32,
+        /// The highest clock of the compute units. This and the rest are 0 where the runtime does not say.
+        pub clock_khz: u32,
+        pub memory_clock_khz: u32,
+        pub memory_bus_bits: u32,
+        /// What one compute unit holds at once. On AMD, these follow from the architecture.
+        pub waves_per_unit: u32,
+        pub workgroups_per_unit: u32,
+        pub registers_per_unit: u32,
+        pub lds_bytes_per_unit: u32,
+        /// What the system adds to each workgroup's LDS.
+        pub reserved_lds_bytes: u32,
     }
 
     /// A CPU or GPU as AMD's driver describes it, whether or not the process uses it. Its tail is the node's

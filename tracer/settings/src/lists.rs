@@ -4,12 +4,17 @@ use std::ops::Range;
 
 use crate::{Error, quoted};
 
+/// What the word `roofline` stands for: the metrics that place a kernel under the roofline.
+const ROOFLINE: [&str; 6] =
+    ["BYTES_READ", "BYTES_WRITTEN", "OPERATIONS", "MATRIX_OPERATIONS", "VECTOR_BUSY", "MATRIX_BUSY"];
+
 /// The names of a `pmc:` line, which may still have its key and a comment.
 pub fn parse_counters(line: &str) -> Result<Vec<String>, Error> {
     let is_name = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "_[]:=.".contains(c));
     words(without_key(without_comment(line), "pmc"))
         .map(|word| word.trim_matches(['"', '\'']))
         .filter(|word| !word.is_empty())
+        .flat_map(|word| if word.eq_ignore_ascii_case("roofline") { ROOFLINE.to_vec() } else { vec![word] })
         .map(|word| match word {
             _ if word.ends_with(':') => Err(Error(format!("{} must start a line of its own", quoted(word)))),
             _ if is_name(word) => Ok(word.to_owned()),

@@ -179,6 +179,10 @@ impl Runtime {
             compute_units: number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT),
             xccs: number(HSA_AMD_AGENT_INFO_NUM_XCC).max(1),
             lds_granule: LDS_GRANULE,
+            clock_khz: number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY).saturating_mul(1000),
+            memory_clock_khz: number(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY).saturating_mul(1000),
+            memory_bus_bits: number(HSA_AMD_AGENT_INFO_MEMORY_WIDTH),
+            ..Default::default()
         };
         self.recorder.define(&record, &[]);
         Gpu { agent, node, ordinal }

@@ -13,9 +13,17 @@ use rustc_hash::FxHashMap;
 use super::abi::{CopyNode, FillNode, Handle, KernelNode};
 use super::{functions, output, text_in};
 
+const CLOCK_KHZ: u32 = 13;
 const MULTIPROCESSORS: u32 = 16;
+const MEMORY_CLOCK_KHZ: u32 = 36;
+const MEMORY_BUS_BITS: u32 = 37;
+const THREADS_PER_MULTIPROCESSOR: u32 = 39;
 const CAPABILITY_MAJOR: u32 = 75;
 const CAPABILITY_MINOR: u32 = 76;
+const SHARED_BYTES_PER_MULTIPROCESSOR: u32 = 81;
+const REGISTERS_PER_MULTIPROCESSOR: u32 = 82;
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 106;
+const RESERVED_SHARED_BYTES: u32 = 111;
 
 functions! {
     required {
@@ -81,6 +89,14 @@ impl Driver {
                 compute_units: number(MULTIPROCESSORS),
                 xccs: 1,
                 lds_granule: 0,
+                clock_khz: number(CLOCK_KHZ),
+                memory_clock_khz: number(MEMORY_CLOCK_KHZ),
+                memory_bus_bits: number(MEMORY_BUS_BITS),
+                waves_per_unit: number(THREADS_PER_MULTIPROCESSOR) / 32,
+                workgroups_per_unit: number(BLOCKS_PER_MULTIPROCESSOR),
+                registers_per_unit: number(REGISTERS_PER_MULTIPROCESSOR),
+                lds_bytes_per_unit: number(SHARED_BYTES_PER_MULTIPROCESSOR),
+                reserved_lds_bytes: number(RESERVED_SHARED_BYTES),
             }
         };
         // SAFETY: it only writes the number.
