@@ -42,12 +42,13 @@ pub fn run(args: &ProfileArgs) -> Result<Status> {
     let input = args.input.as_deref().map(InputFile::read).transpose()?.unwrap_or_default();
     input.warnings.iter().for_each(status::warn);
     let settings = args.settings(&input)?;
-    let preloads = Preloads::locate(settings.simulated.as_deref())?;
+    let mut preloads = Preloads::locate(settings.simulated.as_deref())?;
     if args.counters.list_counters {
         return counters::list(&settings, &preloads);
     }
     let program = Program::new(&args.command)?;
     let mut tasks = plan(&settings, pmc_lines(args, input)?);
+    preloads.program = Some(program.clone());
     let mut checker = Checker::new(&settings, &preloads)?;
     for task in &mut tasks {
         preloads.profiled(&program, &task.settings)?;

@@ -124,6 +124,40 @@ static const std::map<std::string, void (*)()> kModes = {
        wait(all);
        EXPECT(*count == kSlots - 1);
      }},
+    // Three kernels, of which the model of rocprofiler-sdk traces the second in the way that SDK_SWITCH names.
+    {"sdk", [] {
+       auto set = (void (*)(bool))dlsym(RTLD_DEFAULT, getenv("SDK_SWITCH"));
+       hsa_queue_t* queue = new_queue();
+       run_once(queue, "tick"), set(true), run_once(queue, "tock"), set(false), run_once(queue, "tick");
+     }},
+    // As after a header that was stored twice, the slot after the last reserved one looks valid.
+    {"stale-header", [] {
+       Kernels kernels;
+       hsa_queue_t* queue = new_queue();
+       unsigned* count = counter();
+       write(queue, hsa_queue_load_write_index_relaxed(queue) + 1, kernels.packet("tock", count, true));
+       run_once(queue, "tick"), usleep(20000);
+       EXPECT(*count == 0);
+     }},
+    // HIP judges how busy a queue is, and which kernel has failed, by the read index and the packets from there on.
+    {"read-index", [] {
+       Kernels kernels;
+       hsa_queue_t* queue = new_queue(HSA_QUEUE_TYPE_MULTI, 4096);
+       unsigned* flag = counter();
+       hsa_signal_t done = new_signal(1);
+       submit(queue, kernels.packet("hold", flag, true));
+       for (int i = 0; i < 10; i++) submit(queue, kernels.packet("tick", counter(), true, i == 9 ? done : hsa_signal_t{}));
+       usleep(20000);
+       uint64_t read = hsa_queue_load_read_index_relaxed(queue);
+       EXPECT(read <= 2 && (((hsa_kernel_dispatch_packet_t*)queue->base_address)[2].header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH);
+       *flag = 1, wait(done);
+       while (hsa_queue_load_read_index_relaxed(queue) != 11) usleep(50);
+     }},
+    {"roctracer", [] {
+       auto call = [](const char* name) { ((void (*)())dlsym(RTLD_DEFAULT, name))(); };
+       hsa_queue_t* queue = new_queue();
+       run_once(queue, "tick"), call("roctracer_start"), run_once(queue, "tock"), call("roctracer_stop"), run_once(queue, "tick");
+     }},
     // Prints how many packets fit behind a kernel that waits for us: without a signal on each, then with one.
     {"fill", [] {
        Kernels kernels;

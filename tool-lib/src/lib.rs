@@ -20,8 +20,7 @@ static ON_LOAD: extern "C" fn() = {
             rocprof_amd::advertise();
             // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
             unsafe { rocprof_markers::kokkos::offer_tool() };
-            // SAFETY: preloaded, the program has no threads yet. Otherwise the GPU runtime that loads us is only starting.
-            unsafe { rocprof_nvidia::advertise() };
+            rocprof_nvidia::advertise();
         });
     }
     on_load

@@ -42,3 +42,13 @@ pub extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
 pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
     roctx::resume(thread)
 }
+
+#[unsafe(no_mangle)]
+pub extern "C" fn roctracer_start() {
+    roctx::switch_roctracer(c"roctracer_start", false);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn roctracer_stop() {
+    roctx::switch_roctracer(c"roctracer_stop", true);
+}

@@ -68,7 +68,7 @@ pub enum Tool {
     /// Print the manual page, in roff
     Man,
     #[command(name = crate::counters::SURVEY_COMMAND, hide = true)]
-    SurveyCounters,
+    SurveyCounters { runtime: Option<PathBuf> },
 }
 
 impl Arguments {

@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
     fn look_at_machine(&self) -> Result<Machine> {
         let gpus = match survey(self.preloads)? {
             Survey::Gpus { gpus, .. } => gpus,
-            Survey::NoAqlprofile(why) => bail!(why),
+            Survey::NoAqlprofile(why, _) => bail!(why),
             Survey::NoGpu(_) if std::path::Path::new("/dev/nvidiactl").exists() => {
                 bail!("counters are not supported on NVIDIA GPUs; without pmc: lines and --pmc, kernels are traced")
             }

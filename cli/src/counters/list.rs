@@ -20,7 +20,7 @@ pub fn list(settings: &Settings, preloads: &Preloads) -> Result<Status> {
     let gpus = match survey(preloads)? {
         Survey::Gpus { gpus, .. } => gpus,
         Survey::NoGpu(why) => bail!("{why}; --simulate=mi210 or --simulate=mi300x lists that model's counters"),
-        Survey::NoAqlprofile(why) => bail!(why),
+        Survey::NoAqlprofile(why, _) => bail!(why),
     };
     for gpu in gpus {
         let listed = gpu.and_then(|gpu| {

@@ -3,6 +3,7 @@
 mod check;
 mod join;
 mod list;
+mod own_runtime;
 mod rerun;
 mod saved;
 mod survey;

@@ -1,11 +1,13 @@
 //! Asks the runtime about the GPUs from a short-lived process, which has the program's environment and preloads.
 //! This process stays free of the runtime, its threads and its crashes.
 
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
-use rocprof_aqlprofile::Survey;
+use rocprof_aqlprofile::{LINK_NAME, Survey};
 
+use super::own_runtime::own_runtime;
 use crate::launch::Preloads;
 use crate::status::Status;
 
@@ -14,10 +16,24 @@ pub const SURVEY_COMMAND: &str = "survey-counters";
 /// Marks our line, since runtimes and tools print too.
 const MARK: &str = "rocprof-rs-survey:";
 
+/// If the runtime cannot find aqlprofile where it is installed, this adds a link for it to `preloads`.
 pub fn survey(preloads: &Preloads) -> Result<Survey> {
+    match ask(preloads)? {
+        Survey::NoAqlprofile(_, Some(library)) => {
+            preloads.link_library(LINK_NAME, &library).and_then(|()| ask(preloads))
+        }
+        survey => Ok(survey),
+    }
+}
+
+fn ask(preloads: &Preloads) -> Result<Survey> {
     let mut command = preloads.unprofiled(std::env::current_exe()?);
-    let output =
-        command.arg(SURVEY_COMMAND).stdin(Stdio::null()).output().context("cannot ask the runtime about its GPUs")?;
+    let output = command
+        .arg(SURVEY_COMMAND)
+        .args(preloads.program.as_ref().and_then(own_runtime))
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot ask the runtime about its GPUs")?;
     match String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.strip_prefix(MARK)) {
         Some(json) => Ok(serde_json::from_str(json)?),
         None => bail!(
@@ -28,7 +44,7 @@ pub fn survey(preloads: &Preloads) -> Result<Survey> {
     }
 }
 
-pub fn serve_survey() -> Result<Status> {
-    println!("\n{MARK}{}", serde_json::to_string(&Survey::take())?);
+pub fn serve_survey(runtime: Option<&Path>) -> Result<Status> {
+    println!("\n{MARK}{}", serde_json::to_string(&Survey::take(runtime))?);
     Ok(Status::SUCCESS)
 }

@@ -33,7 +33,7 @@ pub(super) fn check_amd() -> Result<Vec<Finding>> {
             findings.push(Finding::bad("GPUs", format!("{error:#}"), "use a ROCm release that supports this GPU"))
         }
         Ok(Survey::NoGpu(why)) => findings.push(Finding::bad("GPUs", why, "see above, and check ROCR_VISIBLE_DEVICES")),
-        Ok(Survey::NoAqlprofile(fix)) => findings.extend([
+        Ok(Survey::NoAqlprofile(fix, _)) => findings.extend([
             Finding::good("GPUs", "the runtime sees at least one"),
             Finding::warning("aqlprofile", "not usable, so there are no counters", fix),
         ]),

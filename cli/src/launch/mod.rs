@@ -5,12 +5,14 @@ mod supervisor;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use rocprof_records::Traced;
 use rocprof_settings::{SETTINGS_VARIABLE, Settings};
+use tempfile::TempDir;
 
 pub use program::Program;
 pub use supervisor::Supervisor;
@@ -24,17 +26,31 @@ const MAX_SETTINGS_BYTES: usize = 120 << 10;
 pub struct Preloads {
     /// The simulator's library and model.
     simulator: Option<(PathBuf, String)>,
+    /// Holds links by which the loader finds libraries that are installed under other names.
+    links: OnceLock<TempDir>,
+    /// The program that they are for, once it is known.
+    pub program: Option<Program>,
 }
 
 impl Preloads {
     pub fn locate(simulated_model: Option<&str>) -> Result<Self> {
         let simulator = simulated_model.map(|model| anyhow::Ok((Library::SIMULATOR.locate()?, model.to_owned())));
-        Ok(Self { simulator: simulator.transpose()? })
+        Ok(Self { simulator: simulator.transpose()?, links: OnceLock::new(), program: None })
+    }
+
+    pub fn link_library(&self, name: &str, library: &Path) -> Result<()> {
+        let folder = tempfile::Builder::new().prefix("rocprof-rs-libraries-").tempdir()?;
+        Ok(std::os::unix::fs::symlink(library, self.links.get_or_init(|| folder).path().join(name))?)
     }
 
     /// A command that sees the same GPUs as the program will, and is not profiled.
     pub fn unprofiled(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
+        if let Some(links) = self.links.get() {
+            let folders =
+                env::var_os("LD_LIBRARY_PATH").filter(|it| !it.is_empty()).into_iter().chain([links.path().into()]);
+            command.env("LD_LIBRARY_PATH", folders.collect::<Vec<_>>().join(OsStr::new(":")));
+        }
         if let Some((library, model)) = &self.simulator {
             command.env("ROCPROF_SIM_MODEL", model);
             preload(&mut command, library.as_ref());

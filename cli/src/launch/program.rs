@@ -3,12 +3,13 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use rustix::fs::{Access, access};
 
 /// A program that exists, with its arguments.
+#[derive(Clone)]
 pub struct Program(Vec<OsString>);
 
 impl Program {
@@ -17,7 +18,7 @@ impl Program {
         let mut words = words.to_vec();
         if let [line] = &words[..]
             && !Path::new(line).exists()
-            && !is_on_path(line)
+            && find_on_path(line).is_none()
         {
             let parts = line.as_bytes().split(u8::is_ascii_whitespace).filter(|part| !part.is_empty());
             words = parts.map(|part| OsStr::from_bytes(part).to_owned()).collect();
@@ -28,7 +29,7 @@ impl Program {
         if name.as_bytes().contains(&b'/') {
             ensure!(path.exists(), "cannot run '{shown}': no such file");
             ensure!(is_executable(path), "cannot run '{shown}': not an executable file");
-        } else if !is_on_path(name) {
+        } else if find_on_path(name).is_none() {
             ensure!(!path.is_file(), "cannot run '{shown}': not on PATH; write ./{shown} for the file here");
             bail!("cannot run '{shown}': not on PATH");
         }
@@ -40,15 +41,22 @@ impl Program {
         &self.0[0]
     }
 
+    /// The words of the command that name an executable file, as paths.
+    pub fn executables(&self) -> impl Iterator<Item = PathBuf> {
+        self.0
+            .iter()
+            .filter_map(|word| find_on_path(word).or_else(|| Some(PathBuf::from(word)).filter(|it| is_executable(it))))
+    }
+
     /// The name, then the arguments.
     pub fn words(&self) -> &[OsString] {
         &self.0
     }
 }
 
-fn is_on_path(name: &OsStr) -> bool {
+fn find_on_path(name: &OsStr) -> Option<PathBuf> {
     let folders = env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
-    env::split_paths(&folders).any(|folder| is_executable(&folder.join(name)))
+    env::split_paths(&folders).map(|folder| folder.join(name)).find(|file| is_executable(file))
 }
 
 fn is_executable(path: &Path) -> bool {

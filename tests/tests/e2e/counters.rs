@@ -125,7 +125,7 @@ fn a_graphs_kernels_are_counted() {
 fn kernels_that_wait_for_each_other_get_a_message_and_finish() {
     let sandbox = Sandbox::new();
     let run = counted(&sandbox, "--pmc SQ_WAVES,SQ_INSTS_VALU --serialization-timeout 300", "handshake").succeed();
-    run.says("handshake(int*, int) (.kd) keeps others waiting").says("2 kernels have no counter values");
+    run.says("handshake(int*, int) keeps others waiting").says("2 kernels have no counter values");
     let results = sandbox.csv(RESULTS);
     assert_eq!(results.named("handshake").texts("SQ_WAVES"), ["", ""]);
     assert_exact(&results.named("valu"), 1);
@@ -360,4 +360,38 @@ fn the_samples_with_own_metrics_and_a_split_line_work() {
     let split = profile("input-samples/split.txt");
     assert_eq!(counter_columns(&split), "FETCH_SIZE,L2CacheHit,VALUInsts,WRITE_SIZE");
     assert_eq!(split.row(0).float("WRITE_SIZE"), 1024.0);
+}
+
+/// The folder of ROCm 7.2's libraries, from outside its root.
+fn rocm_7_libraries() -> std::path::PathBuf {
+    rocprof_tests::Release::Rocm72.root().join("usr/lib/x86_64-linux-gnu")
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn aqlprofile_may_be_installed_where_the_runtime_does_not_look() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("rocm/lib")).unwrap();
+    let name = "libhsa-amd-aqlprofile64.so.1";
+    std::fs::copy(rocm_7_libraries().join(name), sandbox.path("rocm/lib").join(name)).unwrap();
+    // The system's copy is hidden, in a mount namespace of the test's own.
+    let hide = r#"mount --bind /dev/null "/usr/lib/x86_64-linux-gnu/$0" && exec "$@""#;
+    let mut command = sandbox.command("sh");
+    command.args(["-c", hide, name]).arg(rocprof_tests::built("rocprof-rs"));
+    command.args("--simulate -d out -o run --pmc SQ_WAVES".split(' ')).arg(hip("guest")).args(["ticks", "2"]);
+    command.env("ROCM_PATH", sandbox.path("rocm")).env("ROCPROF_SIM_AQLPROFILE", "installed").succeed();
+    assert_eq!(sandbox.csv(RESULTS).texts("SQ_WAVES"), ["1.000000"; 2]);
+}
+
+#[test]
+fn counters_are_checked_against_the_runtime_in_the_programs_wheel() {
+    let sandbox = Sandbox::new();
+    let libraries = sandbox.path("venv/lib/python3.12/site-packages/torch/lib");
+    [&libraries, &sandbox.path("venv/bin")].into_iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+    std::os::unix::fs::symlink("/bin/true", sandbox.path("venv/bin/python")).unwrap();
+    let check = || sandbox.profiler("-d out --pmc SQ_WAVES venv/bin/python").succeed().stderr;
+    assert!(!check().contains("only their spelling is checked"));
+    // This one cannot be loaded, which shows that it is the one that is asked.
+    std::fs::write(libraries.join("libhsa-runtime64.so"), "").unwrap();
+    assert!(check().contains("only their spelling is checked"));
 }

@@ -132,6 +132,56 @@ fn a_tool_below_us_is_kept_and_our_times_are_marked() {
 }
 
 #[test]
+fn beside_rocprofiler_sdk_only_the_kernels_that_it_traces_are_marked() {
+    for (switch, marked) in [("set_active", 1), ("set_interposed", 0)] {
+        let (sandbox, sdk) = (Sandbox::new(), tool("sdk_model", &[]));
+        let mut command = raw_hsa(&sandbox, "--plugin file,json", "sdk");
+        let run = command.env("HSA_TOOLS_LIB", &sdk).env("LD_PRELOAD", &sdk).env("SDK_SWITCH", switch).succeed();
+        assert_eq!(run.counts(), [[3, 3, 0, 0, 0]]);
+        assert_eq!(run.stderr.matches("warning: 1 kernels have times that may be").count(), marked, "{run}");
+        assert_eq!(run.stderr.matches("warning:").count(), 2 * marked, "{run}");
+        let (results, log) = (sandbox.csv("out/results_run.csv"), sandbox.device_log());
+        assert_rows_equal_log(&results.named("tick"), &log.named("tick"));
+        let trace = sandbox.read(&sandbox.file_ending_in("out", ".json"));
+        assert!(trace.contains("libhsa-runtime64") && !trace.contains("sdk_model"), "{trace}");
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn counters_never_overfill_the_intercept_queue_of_a_tool_below_us() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.profiler("-d out -o run --pmc SQ_WAVES");
+    command.envs([("ROCPROF_SIM_EXECUTE", "0"), ("ROCPROF_SIM_LAG_NS", "20000")]);
+    let run = command.env("HSA_TOOLS_LIB", tool("sdk_model", &[])).arg(hip("guest")).args(["ticks", "6000"]);
+    assert_eq!(run.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1").succeed().counts(), [[6000, 6000, 0, 0, 0]]);
+}
+
+#[test]
+fn a_valid_header_beyond_the_write_index_does_not_run() {
+    assert_eq!(traced_silently("stale-header").texts("Kernel_Name"), ["tick.kd"]);
+}
+
+#[test]
+fn the_read_index_is_never_ahead_of_the_gpus() {
+    let sandbox = Sandbox::new();
+    sandbox.unprofiled(program()).arg("read-index").arg(hip("guest")).succeed();
+    assert_eq!(traced_silently("read-index").len(), 11);
+}
+
+#[test]
+fn roctracers_switches_are_passed_on_and_steer_us_only_after_a_paused_start() {
+    for (flags, rows) in [("--start-paused", &["tock.kd"][..]), ("", &["tick.kd", "tock.kd", "tick.kd"])] {
+        let sandbox = Sandbox::new();
+        let mut command =
+            sandbox.profiler(&format!("-d out -o run {flags} env -S LD_PRELOAD=${{LD_PRELOAD}}:${{BEHIND_US}}"));
+        command.env("BEHIND_US", tool("roctracer", &[])).arg(program()).arg("roctracer").arg(hip("guest"));
+        assert_eq!(command.succeed().stdout, "start\nstop\n");
+        assert_eq!(sandbox.csv("out/results_run.csv").texts("Kernel_Name"), rows);
+    }
+}
+
+#[test]
 fn queues_of_a_tool_above_us_pass_through_and_are_reported() {
     let sandbox = Sandbox::new();
     let mut command = raw_hsa(&sandbox, "", "two-queues");

@@ -12,6 +12,10 @@ pub type Agent = u64;
 /// `hsa_agent_get_info`.
 pub type AgentInfo = unsafe extern "C" fn(Agent, u32, *mut c_void) -> Status;
 
+/// `hsa_system_get_major_extension_table`.
+pub type ExtensionTable = unsafe extern "C" fn(u16, u16, usize, *mut c_void) -> Status;
+pub const EXTENSION_AQLPROFILE: u16 = 0x202;
+
 pub const AGENT_NAME: u32 = 0;
 pub const AGENT_WAVEFRONT_SIZE: u32 = 6;
 pub const AGENT_DEVICE: u32 = 17;

@@ -8,6 +8,6 @@ mod profile;
 mod survey;
 
 pub use abi::{Agent, AgentInfo};
-pub use library::{Aqlprofile, open as open_rocm_library};
+pub use library::{Aqlprofile, LINK_NAME, open as open_rocm_library};
 pub use profile::{Packets, Profile};
 pub use survey::Survey;

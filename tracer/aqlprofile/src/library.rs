@@ -9,7 +9,9 @@ use rocprof_recorder::library::Library;
 
 use crate::abi::{self, Agent, AgentInfo, BlockQuery, RawProfile, Status};
 
-const NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
+/// The only name by which the runtime looks for it.
+pub const LINK_NAME: &str = "libhsa-amd-aqlprofile64.so";
+const NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", LINK_NAME];
 
 #[derive(Clone)]
 pub struct Aqlprofile {
@@ -50,6 +52,23 @@ impl Aqlprofile {
             })
         };
         bind().ok_or_else(|| format!("{} lacks a function that counters need", library.path.display()))
+    }
+
+    /// aqlprofile asks the runtime to load it as well, and aborts the process if that fails. So we ask first.
+    pub fn check_reachable(&self) -> Result<(), String> {
+        let mut table = [0_usize; 64];
+        // SAFETY: that is the function's type, and the table is as long as we say.
+        let status = Library::find_loaded("libhsa-runtime64").and_then(|runtime| unsafe {
+            let ask: abi::ExtensionTable = runtime.function(c"hsa_system_get_major_extension_table")?;
+            Some(ask(abi::EXTENSION_AQLPROFILE, 1, size_of_val(&table), table.as_mut_ptr().cast()))
+        });
+        let advice = || {
+            format!(
+                "the HSA runtime cannot load {LINK_NAME}; put a link of that name to {} on LD_LIBRARY_PATH",
+                self.path.display()
+            )
+        };
+        (status == Some(abi::SUCCESS)).then_some(()).ok_or_else(advice)
     }
 
     /// Fails if aqlprofile does not know the GPU.

@@ -2,9 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rocprof_counters::Gpu;
+use rocprof_recorder::library::Library;
 use serde::{Deserialize, Serialize};
 
 use crate::Aqlprofile;
@@ -17,7 +18,8 @@ type OnAgent = unsafe extern "C" fn(Agent, *mut c_void) -> Status;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Survey {
     NoGpu(String),
-    NoAqlprofile(String),
+    /// With the library's path, if only the runtime cannot find it.
+    NoAqlprofile(String, Option<PathBuf>),
     /// By ordinal.
     Gpus {
         aqlprofile: PathBuf,
@@ -26,8 +28,9 @@ pub enum Survey {
 }
 
 impl Survey {
-    pub fn take() -> Self {
-        let (agent_info, agents) = match start_runtime() {
+    /// `runtime` is the HSA library to ask, if not the system's.
+    pub fn take(runtime: Option<&Path>) -> Self {
+        let (agent_info, agents) = match start_runtime(runtime) {
             Ok((_, agents)) if agents.is_empty() => return Self::NoGpu("the HSA runtime found no GPU".into()),
             Ok(found) => found,
             Err(why) => return Self::NoGpu(why),
@@ -35,23 +38,26 @@ impl Survey {
         // SAFETY: the runtime has started, and is never shut down.
         match unsafe { Aqlprofile::load(agent_info) } {
             Ok(library) => {
+                if let Err(why) = library.check_reachable() {
+                    return Self::NoAqlprofile(why, Some(library.path));
+                }
                 let gpus = agents.into_iter().zip(0..).map(|(agent, ordinal)| library.describe(agent, ordinal));
                 Self::Gpus { gpus: gpus.collect(), aqlprofile: library.path }
             }
-            Err(why) => Self::NoAqlprofile(why),
+            Err(why) => Self::NoAqlprofile(why, None),
         }
     }
 }
 
 /// Also returns the GPU agents.
-fn start_runtime() -> Result<(AgentInfo, Vec<Agent>), String> {
+fn start_runtime(path: Option<&Path>) -> Result<(AgentInfo, Vec<Agent>), String> {
     unsafe extern "C" fn keep(agent: Agent, agents: *mut c_void) -> Status {
         // SAFETY: `agents` is the vector below.
         unsafe { (*agents.cast::<Vec<Agent>>()).push(agent) };
         abi::SUCCESS
     }
     const MISSING: &str = "no HSA runtime (libhsa-runtime64.so.1) was found";
-    let runtime = open(&["libhsa-runtime64.so.1"], None).ok_or(MISSING)?;
+    let runtime = path.map_or_else(|| open(&["libhsa-runtime64.so.1"], None), Library::open).ok_or(MISSING)?;
     let mut agents: Vec<Agent> = Vec::new();
     // SAFETY: the types are those of `hsa.h`, and the callback runs before `hsa_iterate_agents` returns.
     unsafe {

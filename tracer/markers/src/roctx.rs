@@ -113,6 +113,21 @@ pub fn resume(thread: u64) -> c_int {
     pass_on!(c"roctxProfilerResume"(thread: u64) -> c_int).unwrap_or(0)
 }
 
+/// `roctracer_start` and `roctracer_stop`. They steer us only under `--start-paused`, since `torch.profiler` calls them
+/// for its own trace.
+pub fn switch_roctracer(name: &CStr, is_paused: bool) {
+    let next = guard(|| {
+        if rocprof_settings::Settings::from_env().is_ok_and(|settings| settings.start_paused) {
+            ranges::set_paused(is_paused);
+        }
+        // SAFETY: that is the type of both.
+        unsafe {
+            next_function::<extern "C" fn()>(name).or_else(|| Library::find_loaded("libroctracer64")?.function(name))
+        }
+    });
+    next.flatten().inspect(|next| next());
+}
+
 /// Takes `libroctx64`'s callback, if markers are wanted. If the program has not loaded that library yet, this
 /// loads the one in the folder of its HSA runtime: a later `dlopen` gives no notice, but finds the same copy.
 pub fn attach(runtime_folder: Option<&Path>) {

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::ffi::{OsString, c_void};
+use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
 use rocprof_recorder::library::Library;
@@ -22,22 +22,11 @@ fn own_path() -> Option<PathBuf> {
 }
 
 /// Asks CUDA and NVTX to load this library, unless the command or another tool has set their variables.
-///
-/// # Safety
-/// Only the library's constructor may call it.
-pub unsafe fn advertise() {
+pub fn advertise() {
     let Some(path) = own_path() else { return };
-    // A GPU runtime may load us long after `main`, when other threads could be reading the environment.
-    let is_preloaded =
-        |list: OsString| env::split_paths(&list.to_string_lossy().replace(' ', ":")).any(|it| is_ours(&it));
-    let is_safe = || {
-        env::var_os("LD_PRELOAD").is_some_and(is_preloaded)
-            || std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
-    };
     for (variable, is_wanted) in [(CUDA_VARIABLE, true), (NVTX_VARIABLE, rocprof_markers::is_wanted())] {
-        if is_wanted && env::var_os(variable).is_none_or(|value| value.is_empty()) && is_safe() {
-            // SAFETY: the program has not reached `main`, or has no other thread.
-            unsafe { env::set_var(variable, &path) };
+        if is_wanted && env::var_os(variable).is_none_or(|value| value.is_empty()) {
+            guest::set_variable(variable, path.as_ref());
         }
     }
 }
@@ -48,7 +37,11 @@ pub fn explain_absence() {
         && let Some(reason) = why_not_loaded(CUDA_VARIABLE)
         && Library::find_loaded("libcuda.so").is_some()
     {
-        guest::warn(&format!("CUDA was not traced: {reason}"));
+        // Importing PyTorch loads the driver too, but only starting CUDA opens this device.
+        let descriptors = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+        let has_started =
+            descriptors.filter_map(|it| it.path().read_link().ok()).any(|it| it == Path::new("/dev/nvidia-uvm"));
+        (if has_started { rocprof_recorder::give_up } else { guest::warn })(&format!("CUDA was not traced: {reason}"));
     }
 }
 
@@ -66,13 +59,9 @@ fn is_ours(library: &Path) -> bool {
 /// Called by the driver while it starts. If tracing cannot start, the program runs on and the run counts as failed.
 pub fn initialize() {
     let Some(recorder) = rocprof_recorder::start().filter(|_| BACKEND.get().is_none()) else { return };
-    let refuse = |message: &str| {
-        recorder.warn(message);
-        recorder.count_lost_events(1);
-    };
-    let not_traced = |error: &String| refuse(&format!("CUDA is not traced: {error}"));
+    let not_traced = |error: &String| recorder.fail(&format!("CUDA is not traced: {error}"));
     if !recorder.settings.counters.is_empty() {
-        refuse("pmc: counters are not supported on NVIDIA GPUs; kernels are traced without them");
+        recorder.fail("pmc: counters are not supported on NVIDIA GPUs; kernels are traced without them");
     }
     if let Some(backend) = BACKEND.get_or_init(|| connect(recorder).inspect_err(not_traced).ok())
         && start(backend).inspect_err(not_traced).is_err()
@@ -81,7 +70,7 @@ pub fn initialize() {
     }
     let trace = recorder.settings.trace;
     if trace.has(Traced::MEMORY) {
-        refuse("cannot check for leaks: --memory-trace does not see CUDA's allocations");
+        recorder.fail("cannot check for leaks: --memory-trace does not see CUDA's allocations");
     }
     if trace.has(Traced::HIP_API | Traced::HSA_API) && !trace.has(Traced::CUDA_API) {
         recorder.warn("this program uses CUDA, whose calls --cuda-api traces");

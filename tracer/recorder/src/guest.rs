@@ -1,7 +1,11 @@
 //! Manners for code that runs in someone else's process.
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread::{self, JoinHandle};
 use std::{io, mem, ptr};
@@ -20,6 +24,20 @@ pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
 /// Starts a thread that takes none of the program's signals, and raises none when a write fails.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     with_signals_blocked(|| thread::Builder::new().name(name.to_owned()).spawn(work))
+}
+
+/// `setenv` frees the list of variables while other threads may be reading it. This swaps in a copy, and frees nothing.
+pub fn set_variable(name: &str, value: &OsStr) {
+    let start = format!("{name}=");
+    let entry: *mut c_char = [start.as_bytes(), value.as_bytes(), b"\0"].concat().leak().as_mut_ptr().cast();
+    // SAFETY: `environ` is null, or a list of C strings that ends in a null pointer.
+    unsafe {
+        let environ = AtomicPtr::from_ptr(&raw mut libc::environ);
+        let old = environ.load(Acquire);
+        let entries = (0..).map_while(|index| old.wrapping_add(index).as_ref().copied().filter(|it| !it.is_null()));
+        let others = entries.filter(|&it| !CStr::from_ptr(it).to_bytes().starts_with(start.as_bytes()));
+        environ.store(others.chain([entry, ptr::null_mut()]).collect::<Vec<_>>().leak().as_mut_ptr(), Release);
+    }
 }
 
 pub fn warn(message: &str) {
@@ -65,5 +83,25 @@ fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
         let outcome = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
         outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_reader_of_the_old_environment_keeps_what_it_had() {
+        super::set_variable("ROCPROF_TEST_SWAPPED", "old".as_ref());
+        // SAFETY: only the list's address and last entry are read.
+        let last = |list: *mut *mut libc::c_char| unsafe {
+            let entry = (0..).map(|index| *list.add(index)).take_while(|it| !it.is_null()).last().unwrap();
+            std::ffi::CStr::from_ptr(entry).to_owned()
+        };
+        // SAFETY: as above.
+        let before = unsafe { libc::environ };
+        super::set_variable("ROCPROF_TEST_SWAPPED", "new".as_ref());
+        assert_eq!(
+            (&*last(before), std::env::var("ROCPROF_TEST_SWAPPED").unwrap()),
+            (c"ROCPROF_TEST_SWAPPED=old", "new".into())
+        );
     }
 }

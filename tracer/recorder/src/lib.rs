@@ -20,7 +20,7 @@ mod texts;
 pub use demangle::demangle;
 pub use exit::ExitStage;
 pub use kernels::{KnownKernel, Registers};
-pub use lifecycle::{finish, get, leave_suddenly, prepare, start};
+pub use lifecycle::{finish, get, give_up, leave_suddenly, prepare, start};
 pub use own_collector::collector_assignment;
 pub use recorder::Recorder;
 pub use rocprof_records::now;

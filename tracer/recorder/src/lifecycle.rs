@@ -49,12 +49,16 @@ pub fn start() -> Option<&'static Recorder> {
         if std::mem::replace(&mut *starter, pid) != pid
             && let Err(error) = create()
         {
-            let reason = format!("process {pid} runs untraced: {error}");
-            guest::warn(&reason);
-            call_command().map(|link| link.excuse(&reason));
+            give_up(&format!("process {pid} runs untraced: {error}"));
         }
         get()
     })
+}
+
+/// Tells the user and the command that this process is not traced, although it uses a GPU.
+pub fn give_up(reason: &str) {
+    guest::warn(reason);
+    call_command().map(|link| link.excuse(reason));
 }
 
 /// Called when the library is unloaded, which is after the program's exit handlers.

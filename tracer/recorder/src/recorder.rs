@@ -175,6 +175,12 @@ impl Recorder {
         }
     }
 
+    /// As [`Self::warn`], for something that was asked for and is missing. The trace then counts as incomplete.
+    pub fn fail(&self, message: &str) {
+        self.warn(message);
+        self.count_lost_events(1);
+    }
+
     /// Asks for `hook` to publish what it still holds, in a bounded time, at each stage of the program's exit.
     pub fn on_exit(&'static self, hook: fn(ExitStage)) {
         self.exit_hooks.add(hook);

@@ -33,6 +33,7 @@ pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
             let agent_info = runtime.api.hsa_agent_get_info as *const c_void;
             Aqlprofile::load(std::mem::transmute::<*const c_void, AgentInfo>(agent_info))?
         };
+        library.check_reachable()?;
         Ok((library, Definitions::load(settings.metrics_path.as_deref())?))
     };
     let report = |error: Box<dyn Error>| report_failure(runtime, &error.to_string());

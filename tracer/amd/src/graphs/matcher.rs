@@ -4,15 +4,15 @@
 //! from when all of those may have been submitted until it surely has been itself, so the node behind a dispatch
 //! is always open. The answer is sure if just one open node has the dispatch's kernel, geometry and arguments.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rocprof_records::{NO_NODE, TextId, UNSURE_NODE};
 use rustc_hash::FxHashMap;
 
 use super::arguments::Buffer;
-use super::node::{Region, Shape};
+use super::node::Shape;
 use super::node_index::{NodeIndex, Role};
+use super::transfers::OpenTransfers;
 
 pub struct Matcher {
     nodes: Arc<NodeIndex>,
@@ -24,8 +24,7 @@ pub struct Matcher {
     classes: Vec<OpenGroups>,
     /// Twins that open once their group has had so many dispatches.
     deferred: FxHashMap<(usize, usize), Vec<u32>>,
-    /// Open copies and fills, and whether each has had a dispatch. They may need several, or none.
-    transfers: Vec<(u32, bool)>,
+    transfers: OpenTransfers,
     /// Vertices other than kernels that a later node has shown to be over.
     passed: Vec<bool>,
     /// Something broke the assumption, so nothing more is sure.
@@ -65,7 +64,7 @@ impl Matcher {
                 .collect(),
             classes: vec![OpenGroups::default(); nodes.classes.len()],
             deferred: FxHashMap::default(),
-            transfers: Vec::new(),
+            transfers: OpenTransfers::default(),
             passed: vec![false; vertices],
             is_disordered: false,
             values: Vec::new(),
@@ -111,23 +110,7 @@ impl Matcher {
 
     /// The copy or fill that works on these pointers, or `None` if this is the runtime's own business.
     pub fn transfer(&mut self, is_fill: bool, pointers: &[u64]) -> Option<u32> {
-        self.transfers.retain(|&(node, _)| !self.passed[node as usize]);
-        let mut fitting = Vec::new();
-        for (index, &(node, has_run)) in self.transfers.iter().enumerate() {
-            let Role::Transfer(transfer) = &self.nodes.roles[node as usize] else { continue };
-            let is_meant = |region: &&Region| pointers.iter().any(|&pointer| region.may_be_meant_by(pointer));
-            let matches = transfer.regions.iter().filter(is_meant).count();
-            // Host memory is staged or mapped elsewhere, so one side of a copy can be all that shows.
-            let could_hide = !is_fill && transfer.regions.len() < 2;
-            if transfer.is_fill == is_fill && (matches > 0 || could_hide || pointers.is_empty()) {
-                fitting.push((matches, !has_run, Reverse(index), could_hide));
-            }
-        }
-        let (matches, _, Reverse(index), _) = *fitting.iter().max()?;
-        let rivals =
-            fitting.iter().filter(|&&(theirs, .., could_hide)| theirs == matches || (could_hide && matches < 2));
-        let (node, is_sure) = (self.transfers[index].0, rivals.count() == 1);
-        self.transfers[index].1 = true;
+        let (node, is_sure) = self.transfers.take(is_fill, pointers, &self.nodes.roles)?;
         if is_sure {
             self.pass_ancestors(node);
         }
@@ -159,8 +142,9 @@ impl Matcher {
     fn open(&mut self, vertex: u32) -> bool {
         match self.nodes.roles[vertex as usize] {
             Role::Passive => return true,
-            Role::Transfer(_) => {
-                self.transfers.push((vertex, false));
+            Role::Transfer(_) if self.passed[vertex as usize] => return true,
+            Role::Transfer(ref transfer) => {
+                self.transfers.open(vertex, transfer);
                 return true;
             }
             Role::Kernel(group, after) => {
@@ -203,6 +187,9 @@ impl Matcher {
                 let is_kernel = matches!(self.nodes.roles[before as usize], Role::Kernel(..));
                 if !is_kernel && !std::mem::replace(&mut self.passed[before as usize], true) {
                     later.push(before);
+                    if let Role::Transfer(transfer) = &self.nodes.roles[before as usize] {
+                        self.transfers.close(before, transfer);
+                    }
                 }
             }
             next = later.pop();

@@ -21,6 +21,7 @@ mod node_index;
 mod notes;
 mod reader;
 mod tracer;
+mod transfers;
 
 pub use launches::GraphLaunches;
 pub use tracer::{GraphCall, GraphTracer};

@@ -2,12 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::ffi::{OsString, c_void};
+use std::ffi::c_void;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hsa_sys::{Api, HSA_STATUS_ERROR, HSA_STATUS_SUCCESS, Tables, hsa_status_t};
 use rocprof_recorder::Recorder;
-use rocprof_recorder::guest::guard;
+use rocprof_recorder::guest::{guard, set_variable};
 use rocprof_recorder::library::{Library, next_function};
 use rocprof_records::Traced;
 
@@ -24,18 +25,13 @@ pub fn advertise() {
     const ALLOW_WITH_REGISTER: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
     let Some(path) = Library::path_containing(advertise as *const c_void) else { return };
     let mut tools = env::var_os(TOOLS).unwrap_or_default();
-    let set = |name, value: OsString| {
-        // SAFETY: this runs at load, before the program has threads; later only if the program changed the
-        // variable, which it could not have done safely with other threads reading the environment.
-        unsafe { env::set_var(name, value) }
-    };
     if !tools.to_string_lossy().contains(&*path.file_name().unwrap_or_default().to_string_lossy()) {
         tools.push(if tools.is_empty() { "" } else { " " });
         tools.push(&path);
-        set(TOOLS, tools);
+        set_variable(TOOLS, &tools);
     }
     if env::var_os(ALLOW_WITH_REGISTER).is_none_or(|value| value != "1") {
-        set(ALLOW_WITH_REGISTER, "1".into());
+        set_variable(ALLOW_WITH_REGISTER, "1".as_ref());
     }
 }
 
@@ -55,7 +51,7 @@ pub fn hsa_init() -> hsa_status_t {
     if status == HSA_STATUS_SUCCESS && loaded().is_none() {
         guard(|| {
             rocprof_recorder::start().map(|recorder| {
-                recorder.warn("an HSA runtime started without our hooks, so its kernels are not traced")
+                recorder.fail("an HSA runtime started without our hooks, so its kernels are not traced")
             })
         });
     }
@@ -67,11 +63,13 @@ pub fn hsa_init() -> hsa_status_t {
 pub unsafe fn on_load(root: *mut c_void) {
     let Some(recorder) = rocprof_recorder::start() else { return };
     // SAFETY: passed on from the caller.
-    let outcome =
-        unsafe { Tables::new(root).and_then(|tables| install(recorder, &tables, hsa_sys::image_table(root))) };
+    let outcome = unsafe {
+        // The functions may already be another tool's, but the table is the runtime's own.
+        let path = Library::path_containing(root).unwrap_or_default();
+        Tables::new(root).and_then(|tables| install(recorder, &tables, hsa_sys::image_table(root), path))
+    };
     if let Err(reason) = outcome {
-        recorder.warn(&format!("this HSA runtime cannot be traced: {reason}"));
-        recorder.count_lost_events(1);
+        recorder.fail(&format!("this HSA runtime cannot be traced: {reason}"));
     }
 }
 
@@ -90,14 +88,14 @@ fn loaded() -> Option<&'static Backend> {
     backend().filter(|backend| !backend.is_unloaded.load(Relaxed))
 }
 
-fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -> Result<(), String> {
+fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize], path: PathBuf) -> Result<(), String> {
     let mut api = tables.read();
     if let Some(first) = loaded() {
         let init = |api: &Api| api.hsa_init as usize;
         let is_same = init(&first.runtime.api) == init(&api);
         return if is_same { Ok(()) } else { Err("the process has another one already".to_owned()) };
     }
-    let runtime = Runtime::new(recorder, api);
+    let runtime = Runtime::new(recorder, api, path);
     let traces_kernels = runtime.traces(Traced::KERNELS | Traced::HIP_ACTIVITY);
     let needs_poller = traces_kernels || runtime.traces(Traced::HSA_ACTIVITY);
     let traces_hip = runtime.traces(Traced::HIP_API | Traced::MEMORY | Traced::GRAPHS);
@@ -129,7 +127,7 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -
     if backend.runtime.traces(Traced::HSA_API) {
         hsa_calls::install(&mut api, images);
     }
-    rocprof_markers::roctx::attach(backend.runtime.path().parent());
+    rocprof_markers::roctx::attach(backend.runtime.path.parent());
     tables.write(&api);
     Ok(())
 }

@@ -30,12 +30,12 @@ macro_rules! on_shadow {
 
 /// Forwards a queue's new packets if `signal` is a shadow's doorbell, and returns whether it is.
 #[inline]
-pub fn ring_doorbell(backend: &Backend, signal: hsa_signal_t) -> bool {
+pub fn ring_doorbell(backend: &Backend, (signal, value): (hsa_signal_t, i64)) -> bool {
     // SAFETY: the program keeps a queue alive while it rings its doorbell.
     let Some(shadow) = (unsafe { backend.queues.by_doorbell(signal.handle) }) else { return false };
     // HIP writes packets with non-temporal stores, and leaves this fence to the doorbell.
     store_fence();
-    shadow.ring();
+    shadow.ring(value);
     true
 }
 

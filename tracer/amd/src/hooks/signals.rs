@@ -15,7 +15,7 @@ use crate::hsa::Signal;
 pub fn install(api: &mut Api) {
     hook!(api: hsa_signal_store_relaxed, hsa_signal_store_screlease, hsa_signal_silent_store_relaxed,
         hsa_signal_silent_store_screlease => |backend, call| {
-        if !ring_doorbell(backend, call.arguments.0) {
+        if !ring_doorbell(backend, call.arguments) {
             settle_copies(backend, call.arguments.0, false);
             call.pass_on();
         }

@@ -16,10 +16,8 @@ use super::packet::Packet;
 use super::runtime::Runtime;
 use super::signal::Signal;
 
-/// Packets per doorbell. If another tool made this an intercept queue, more would crash ROCm 7.2.
+/// Packets per doorbell, and unread packets in the intercept queue of another tool. More would crash ROCm 7.2.
 pub const MAX_BATCH: u64 = 256;
-/// The last packets, up to this many, are reported as read without a look at the GPU's read index, which is slow.
-const UNWATCHED: u64 = 1024;
 /// How far ahead a slot is prefetched. The very next one is left alone, since the ring's reader may be polling it.
 pub const SLOTS_AHEAD: u64 = 3;
 
@@ -43,6 +41,8 @@ pub struct Writer {
     reserved: Range<u64>,
     /// The GPU's read index when we last looked.
     read: u64,
+    /// How many packets may be unread.
+    capacity: u64,
 }
 
 /// Orders earlier stores, non-temporal and write-combined ones too, before later ones.
@@ -79,6 +79,11 @@ impl HardwareQueue {
         self.fields.size.into()
     }
 
+    /// Whether it is the proxy of a tool below us.
+    pub fn is_intercepted(&self) -> bool {
+        !self.doorbell().is_hardware_doorbell()
+    }
+
     pub fn doorbell(&self) -> Signal {
         Signal(self.fields.doorbell_signal.handle)
     }
@@ -101,7 +106,9 @@ impl Writer {
             let status = (runtime.api.hsa_amd_profiling_set_profiler_enabled)(queue.pointer, 1);
             (status, (runtime.api.hsa_queue_load_write_index_relaxed)(queue.pointer))
         };
-        (status == HSA_STATUS_SUCCESS).then_some(Self { runtime, queue, reserved: first..first, read: first })
+        // One slot stays empty, as HIP leaves it.
+        let capacity = if queue.is_intercepted() { MAX_BATCH } else { u64::MAX }.min(queue.size() - 1);
+        (status == HSA_STATUS_SUCCESS).then_some(Self { runtime, queue, reserved: first..first, read: first, capacity })
     }
 
     pub fn next_index(&self) -> u64 {
@@ -133,11 +140,10 @@ impl Writer {
         }
     }
 
-    /// How many packets the GPU has yet to read, leaving out [`UNWATCHED`] of them.
+    /// How many packets the GPU has yet to read.
     #[inline]
     pub fn unread(&mut self) -> u64 {
-        let watched = self.reserved.start.saturating_sub(UNWATCHED);
-        watched.saturating_sub(self.read_index(watched))
+        self.reserved.start.saturating_sub(self.read_index(self.reserved.start))
     }
 
     /// The GPU's read index. An earlier look serves if it had reached `wanted`.
@@ -153,8 +159,7 @@ impl Writer {
     /// Up to `wanted` slots that are ours and free.
     #[inline]
     fn next_slots(&mut self, wanted: u64) -> Range<u64> {
-        // One slot stays empty, as HIP leaves it.
-        let capacity = self.queue.size() - 1;
+        let capacity = self.capacity;
         let free_below = self.read_index((self.reserved.start + wanted).saturating_sub(capacity)) + capacity;
         let room = wanted.min(free_below.saturating_sub(self.reserved.end));
         if self.reserved.is_empty() && room > 0 {

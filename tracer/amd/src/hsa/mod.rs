@@ -6,6 +6,7 @@ mod packet;
 mod program_queue;
 mod runtime;
 mod signal;
+mod tool_below;
 
 pub use hardware_queue::{HardwareQueue, MAX_BATCH, Writer, store_fence};
 pub use hsa_sys::Api;
@@ -13,3 +14,4 @@ pub use packet::{Packet, PacketKind};
 pub use program_queue::ProgramQueue;
 pub use runtime::{Gpu, Runtime};
 pub use signal::{Signal, Times};
+pub use tool_below::ToolBelow;

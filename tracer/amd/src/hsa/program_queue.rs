@@ -59,6 +59,11 @@ impl ProgramQueue {
         unsafe { AtomicU64::from_ptr(&raw mut (*self.descriptor.as_ptr()).read_dispatch_id) }
     }
 
+    #[inline]
+    pub fn is_half_full(&self) -> bool {
+        self.write_index().load(Acquire).saturating_sub(self.read_index().load(Acquire)) >= self.size / 2
+    }
+
     /// The packet at `index`, if the program has finished writing it.
     #[inline]
     pub fn peek(&self, index: u64) -> Option<Packet> {

@@ -8,7 +8,6 @@ use std::ptr::{self, NonNull};
 use bytemuck::Pod;
 use hsa_sys::*;
 use rocprof_recorder::Recorder;
-use rocprof_recorder::library::Library;
 use rocprof_records::{Traced, Vendor};
 
 /// The hardware allocates a workgroup's LDS in multiples of this.
@@ -18,6 +17,7 @@ pub struct Runtime {
     pub recorder: &'static Recorder,
     /// The functions as they were before our hooks, so that our own calls never show in a trace.
     pub api: Api,
+    pub path: PathBuf,
     pub gpus: Vec<Gpu>,
     pub(super) loader: hsa_ven_amd_loader_1_01_pfn_t,
     ticks_per_second: u64,
@@ -33,7 +33,7 @@ pub struct Gpu {
 
 impl Runtime {
     /// Publishes the runtime and its GPUs.
-    pub fn new(recorder: &'static Recorder, api: Api) -> Self {
+    pub fn new(recorder: &'static Recorder, api: Api, path: PathBuf) -> Self {
         let mut loader = hsa_ven_amd_loader_1_01_pfn_t::default();
         let (extension, bytes) = (HSA_EXTENSION_AMD_LOADER as u16, size_of_val(&loader));
         // SAFETY: the table is as long as we say, and the frequency is 64 bits.
@@ -42,10 +42,9 @@ impl Runtime {
             query(|answer| (api.hsa_system_get_info)(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, answer))
         };
         let ticks_per_second = frequency.filter(|&hertz| hertz > 0).unwrap_or(1_000_000_000);
-        let mut runtime = Self { recorder, api, gpus: Vec::new(), loader, ticks_per_second };
         // The name of the file behind the links holds the version.
-        let path = runtime.path().canonicalize().unwrap_or_else(|_| runtime.path());
-        let description = recorder.text(&path.to_string_lossy());
+        let description = recorder.text(&path.canonicalize().as_ref().unwrap_or(&path).to_string_lossy());
+        let mut runtime = Self { recorder, api, path, gpus: Vec::new(), loader, ticks_per_second };
         recorder.define(&rocprof_records::Runtime { vendor: Vendor::AMD, description }, &[]);
         let agents = runtime.agents(HSA_DEVICE_TYPE_GPU).into_iter().zip(0..);
         runtime.gpus = agents.map(|(agent, ordinal)| runtime.publish_gpu(agent, ordinal)).collect();
@@ -68,12 +67,7 @@ impl Runtime {
 
     /// Warns that something is missing from the trace, and marks the trace as incomplete.
     pub fn report_loss(&self, message: &str) {
-        self.recorder.warn(message);
-        self.recorder.count_lost_events(1);
-    }
-
-    pub fn path(&self) -> PathBuf {
-        Library::path_containing(self.api.hsa_init as *const c_void).unwrap_or_default()
+        self.recorder.fail(message);
     }
 
     pub fn gpu(&self, agent: hsa_agent_t) -> Option<Gpu> {

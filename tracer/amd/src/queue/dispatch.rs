@@ -10,7 +10,7 @@ use rocprof_records::{Api, Caveats, OperationKind, Submitted, TextId};
 use crate::counters::{CounterPackets, Counters};
 use crate::graphs::GraphLaunches;
 use crate::hip::KernelOwner;
-use crate::hsa::{Gpu, Packet, Runtime};
+use crate::hsa::{Gpu, Packet, Runtime, ToolBelow};
 use crate::symbols::Symbols;
 use crate::timing::{ProgramSignals, Timer};
 use crate::worker::Worker;
@@ -40,7 +40,7 @@ pub struct DispatchTracer {
     /// The `Queue_ID` column.
     pub queue: u32,
     /// What holds for every dispatch of this queue.
-    pub caveats: Caveats,
+    pub tool_below: Option<ToolBelow>,
     pub timer: Timer,
     pub counters: Option<Arc<CounterPackets>>,
 }
@@ -80,10 +80,12 @@ impl DispatchTracer {
         };
         let (recorder, label) = (self.services.runtime.recorder, place.label.unwrap_or(submitter.label));
         let id = recorder.submit(recorder.pause.is_collecting(), kernel, self.gpu.ordinal, label, describe);
+        let is_unsure = self.tool_below.as_ref().is_some_and(ToolBelow::may_be_tracing);
+        let unsure = Caveats::NONE.with(Caveats::UNSURE_TIMES, is_unsure);
         match (id, &self.counters) {
-            (Some(id), None) => self.timer.time(id, self.caveats, packet, out),
+            (Some(id), None) => self.timer.time(id, unsure, packet, out),
             (Some(id), Some(counters)) => counters.measure((id, kernel), packet, out, |packet, caveats, out| {
-                self.timer.time(id, self.caveats | caveats, packet, out);
+                self.timer.time(id, unsure | caveats, packet, out);
             }),
             (None, None) => self.pass(packet, out),
             (None, Some(counters)) => {

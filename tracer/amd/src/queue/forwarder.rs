@@ -1,7 +1,7 @@
 //! Takes packets from the program's ring and feeds the real queue.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use rocprof_recorder::KnownKernel;
 use rocprof_recorder::context::Context;
@@ -46,14 +46,19 @@ impl Forwarder {
         Self { tracer, submitters, kernels, is_tracing: true, read_index, program_queue, backlog, writer }
     }
 
-    /// Forwards packets up to the first that is not written yet, whatever the doorbell's value or the write
-    /// index say. It stops early, and returns its object, at a kernel that `kernels` does not hold.
+    /// Forwards packets up to the first that is not written yet. `rung` is the doorbell's value. It stops early, and
+    /// returns its object, at a kernel that `kernels` does not hold.
     #[inline]
-    pub fn forward(&mut self, ringer: Context) -> Option<u64> {
+    pub fn forward(&mut self, ringer: Context, rung: u64) -> Option<u64> {
         let (services, was_blocked) = (self.tracer.services, !self.backlog.is_empty());
         let (generation, mut unknown_object) = (services.symbols.generation(), None);
-        for taken in 1..=self.program_queue.size {
-            let (index, earlier) = (self.read_index.taken, self.backlog.len());
+        // HIP 6.1 and 6.2 store a header twice, which can leave a valid one in a slot that nobody has reserved. But a
+        // doorbell past the write index shows that a tool above us keeps that index to itself.
+        let reserved = self.program_queue.write_index().load(Acquire);
+        let end =
+            if rung < reserved { reserved } else { u64::MAX }.min(self.read_index.shown + self.program_queue.size);
+        for (index, taken) in (self.read_index.taken..end).zip(1..) {
+            let earlier = self.backlog.len();
             let Some(packet) = self.program_queue.peek(index) else { break };
             match packet.kind() {
                 PacketKind::Dispatch if self.is_tracing => match self.kernels.get(&packet.kernel_object()) {
@@ -72,14 +77,20 @@ impl Forwarder {
                     self.backlog.push_back(packet);
                 }
             }
-            self.program_queue.invalidate(index);
             self.read_index.take((self.backlog.len() - earlier) as u64);
             if taken % MAX_BATCH == 0 {
-                self.flush();
+                self.writer.write(&mut self.backlog);
             }
         }
         self.submitters.forget_before(self.read_index.taken);
-        self.flush();
+        if self.read_index.taken > reserved {
+            // When that tool stops, the program goes on from this index.
+            self.program_queue.write_index().fetch_max(self.read_index.taken, AcqRel);
+        }
+        self.writer.write(&mut self.backlog);
+        if self.program_queue.is_half_full() {
+            self.flush();
+        }
         if !self.backlog.is_empty() && !was_blocked {
             services.poller.wake();
         } else if self.tracer.timer.has_news() || self.read_index.is_held_back() {
@@ -97,6 +108,8 @@ impl Forwarder {
         }
         self.writer.write(&mut self.backlog);
         self.read_index.advance(self.backlog.len() as u64 + self.writer.unread());
+        // As on a GPU, a packet stays valid in its slot until it has been read.
+        (shown..self.read_index.shown).for_each(|index| self.program_queue.invalidate(index));
         self.program_queue.read_index().store(self.read_index.shown, Release);
         match self.backlog.len() {
             0 if !self.read_index.is_held_back() => QueueState::Idle,

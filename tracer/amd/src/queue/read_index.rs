@@ -1,8 +1,8 @@
 //! The read index that the program is shown.
 //!
-//! It follows the GPU's, counted in the program's own packets. If it ran far ahead, so would the program, and the
-//! runtime and we hold memory for each dispatch in flight. If it fell behind, a program that fills its queue
-//! before it lets the first kernel finish would hang.
+//! It follows the GPU's, counted in the program's own packets, and is never ahead of it: HIP picks the least busy queue
+//! by it, and after a fault reads the failing kernel from the slot that it points at. If our added packets counted, a
+//! program that fills its queue before it lets the first kernel finish would hang.
 
 use std::collections::VecDeque;
 

@@ -2,19 +2,18 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hsa_sys::{HSA_SIGNAL_CONDITION_NE, HSA_STATUS_SUCCESS};
 use rocprof_recorder::context::{self, Context};
 use rocprof_recorder::guest::{guard, lock};
-use rocprof_records::Caveats;
 
 use super::dispatch::{DispatchTracer, Services};
 use super::forwarder::{Forwarder, QueueState};
 use crate::counters::CounterPackets;
-use crate::hsa::{Gpu, HardwareQueue, ProgramQueue, Signal, Writer};
+use crate::hsa::{Gpu, HardwareQueue, ProgramQueue, Signal, ToolBelow, Writer};
 use crate::timing::{InFlight, Timer};
 
 /// How often, and how far apart, a graph launch looks whether its packets have been forwarded.
@@ -33,8 +32,8 @@ pub struct Shadow {
     gpu: Gpu,
     /// `None` once the queue is destroyed. Only index, doorbell and signal calls are made under this lock.
     forwarder: Mutex<Option<Forwarder>>,
-    /// Whether the program's read index may be stale. If not, a look at it needs no lock.
-    is_held_back: AtomicBool,
+    /// How many of the program's packets the forwarder has taken, for a look that needs no lock.
+    taken: AtomicU64,
     /// Dispatches that the poller has taken from the forwarder. This lock comes before the forwarder's.
     in_flight: Mutex<InFlight>,
     counters: Option<Arc<CounterPackets>>,
@@ -45,17 +44,12 @@ impl Shadow {
     pub(super) fn new(services: &'static Services, gpu: Gpu, real: HardwareQueue) -> Result<Self, &'static str> {
         let (runtime, signals) = (services.runtime, &services.program_signals);
         let writer = Writer::new(runtime, real).ok_or("the runtime refused to time it")?;
-        let is_intercepted = !real.doorbell().is_hardware_doorbell();
-        if is_intercepted {
-            runtime
-                .warn("another tool intercepts this program's queues; while it traces, our times are not the kernels'");
-        }
         let doorbell = runtime.create_signal(QUIET, 0).ok_or("no signal could be made for it")?;
         let program_queue = ProgramQueue::new(runtime, &real, doorbell, writer.next_index());
         let program_queue = program_queue.ok_or("no memory could be had for it")?;
-        let (queue, caveats) = (real.fields.id as u32, Caveats::NONE.with(Caveats::UNSURE_TIMES, is_intercepted));
+        let (queue, tool_below) = (real.fields.id as u32, real.is_intercepted().then(|| ToolBelow::find(runtime)));
         let (timer, counters) = (Timer::new(signals, gpu), services.counters.attach(gpu));
-        let tracer = DispatchTracer { services, gpu, queue, caveats, timer, counters: counters.clone() };
+        let tracer = DispatchTracer { services, gpu, queue, tool_below, timer, counters: counters.clone() };
         Ok(Self {
             program_queue,
             hardware_queue: real,
@@ -63,8 +57,8 @@ impl Shadow {
             references: AtomicU32::new(1),
             services,
             gpu,
+            taken: AtomicU64::new(writer.next_index()),
             forwarder: Mutex::new(Some(Forwarder::new(program_queue, writer, tracer))),
-            is_held_back: AtomicBool::new(false),
             in_flight: Mutex::new(InFlight::new(signals, gpu)),
             counters,
         })
@@ -73,12 +67,12 @@ impl Shadow {
     /// A kernel that enqueues work writes the doorbell without a call. Returns whether we will hear of that.
     pub(super) fn watch_doorbell(self: Arc<Self>) -> bool {
         let (runtime, doorbell) = (self.services.runtime, self.doorbell);
-        let on_ring = move |_| {
-            // Under the lock, so that this cannot overwrite the store in `detach`.
+        let on_ring = move |value| {
+            // Under the lock, so that this cannot overwrite the store in `release`.
             let is_open = self.with_forwarder(|_| runtime.reset(doorbell, QUIET)).is_some();
             if is_open {
                 fence(SeqCst);
-                self.ring();
+                self.ring(value);
             }
             is_open
         };
@@ -87,9 +81,9 @@ impl Shadow {
 
     /// Passes on every packet that the program has written.
     #[inline]
-    pub fn ring(&self) {
+    pub fn ring(&self, value: i64) {
         let forward = |ringer: Context| {
-            self.forward(ringer);
+            self.forward(ringer, value as u64);
             if ringer.graph_launch != 0 {
                 self.keep_launch_in_order(ringer);
             }
@@ -98,7 +92,7 @@ impl Shadow {
             // After a fault of ours the program's packets must still reach the GPU.
             guard(|| {
                 self.with_forwarder(|forwarder| forwarder.is_tracing = false);
-                self.forward(Context::default());
+                self.forward(Context::default(), value as u64);
             });
         }
     }
@@ -116,13 +110,12 @@ impl Shadow {
         slots.start
     }
 
-    /// A program that polls the read index is waiting for room, so this first moves what it can to the real queue.
+    /// A look at the GPU's index is slow. A launch in progress only asks whether there is room, so an old one serves it.
     #[inline]
     pub fn read_index(&self) -> u64 {
-        if self.is_held_back.load(Relaxed)
-            && let Ok(mut forwarder) = self.forwarder.try_lock()
-        {
-            forwarder.as_mut().map(|forwarder| self.advance(forwarder, Forwarder::flush));
+        let is_launching = self.program_queue.write_index().load(Relaxed) > self.taken.load(Relaxed);
+        if !is_launching || self.program_queue.is_half_full() {
+            self.with_forwarder(Forwarder::flush);
         }
         self.program_queue.read_index().load(Acquire)
     }
@@ -132,7 +125,7 @@ impl Shadow {
         let mut in_flight = lock(&self.in_flight);
         let backlog = self.with_forwarder(|forwarder| {
             in_flight.take_from(&mut forwarder.tracer.timer);
-            self.advance(forwarder, Forwarder::flush)
+            forwarder.flush()
         });
         let Some(backlog) = backlog else { return QueueState::Idle };
         if in_flight.publish_finished(self.counters.as_ref().map_or(u64::MAX, |it| it.first_unpublished())) {
@@ -153,24 +146,24 @@ impl Shadow {
 
     /// Stops all use of the real queue. The result is for [`Self::release`].
     pub(super) fn detach(&self) -> Option<Timer> {
-        let mut forwarder = lock(&self.forwarder);
-        let timer = forwarder.take()?.tracer.timer;
-        // This wakes the doorbell's handler for the last time. The runtime keeps the signal until that is done.
-        self.services.runtime.store(self.doorbell, 0);
-        self.services.runtime.destroy_signal(self.doorbell);
-        Some(timer)
+        Some(lock(&self.forwarder).take()?.tracer.timer)
     }
 
     /// Publishes what is known of the last dispatches, and frees what no GPU can still use.
     pub(super) fn release(&self, timer: Timer, queue_is_gone: bool) {
+        // This wakes the doorbell's handler for the last time. It must not come just before the real queue is destroyed:
+        // ROCm 5.2 then waits for that same thread, which can take its wake-up away if it is already awake.
+        self.services.runtime.store(self.doorbell, 0);
+        self.services.runtime.destroy_signal(self.doorbell);
         self.counters.iter().for_each(|packets| self.services.counters.detach(packets, queue_is_gone));
         lock(&self.in_flight).close(timer, queue_is_gone);
     }
 
     /// A new kernel is looked up without the lock, since that calls the loader.
     #[inline]
-    fn forward(&self, ringer: Context) {
-        while let Some(Some(object)) = self.with_forwarder(|it| self.advance(it, |it| it.forward(ringer))) {
+    fn forward(&self, ringer: Context, rung: u64) {
+        let forward = |it: &mut Forwarder| (it.forward(ringer, rung), self.taken.store(it.read_index.taken, Relaxed)).0;
+        while let Some(Some(object)) = self.with_forwarder(forward) {
             let Services { runtime, symbols, .. } = self.services;
             let known = (symbols.generation(), symbols.kernel_at(runtime, object, self.gpu));
             self.with_forwarder(|forwarder| forwarder.kernels.insert(object, known));
@@ -185,17 +178,9 @@ impl Shadow {
                 return;
             }
             std::thread::sleep(ORDER_PATIENCE.1);
-            self.forward(ringer);
+            self.forward(ringer, 0);
         }
         self.services.graph_launches.lose_order(ringer.graph_launch);
-    }
-
-    /// Runs work that can move the read index.
-    #[inline]
-    fn advance<T>(&self, forwarder: &mut Forwarder, work: impl FnOnce(&mut Forwarder) -> T) -> T {
-        let outcome = work(forwarder);
-        self.is_held_back.store(forwarder.read_index.is_held_back(), Relaxed);
-        outcome
     }
 
     fn with_forwarder<T>(&self, work: impl FnOnce(&mut Forwarder) -> T) -> Option<T> {

@@ -6,7 +6,7 @@ use rocprof_records::{Dag, GraphNode};
 
 use super::*;
 use crate::graphs::code_object::Argument;
-use crate::graphs::node::{KernelWork, Node, Transfer, Work};
+use crate::graphs::node::{KernelWork, Node, Region, Transfer, Work};
 
 const UNSURE: u32 = UNSURE_NODE;
 
@@ -82,6 +82,15 @@ fn fills_are_known_by_their_destination_and_place() {
     );
     assert_eq!(matcher.transfer(true, &[1000]), Some(UNSURE), "both lie in that allocation");
     assert_eq!((dispatch(&mut matcher, 1, 0), matcher.transfer(true, &[1100])), (2, Some(3)));
+}
+
+#[test]
+fn each_of_a_long_chain_of_fills_gets_its_own_node() {
+    for (stride, doubt) in [(16, 0), (0, UNSURE)] {
+        let start = |node: u32| 2000 + stride * u64::from(node);
+        let mut matcher = matcher((0..30_000).map(|node| (fill(start(node)), Vec::from_iter(node.checked_sub(1)))));
+        assert!((0..30_000).all(|node| matcher.transfer(true, &[start(node)]) == Some(node | doubt)));
+    }
 }
 
 proptest! {
