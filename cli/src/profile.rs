@@ -136,10 +136,9 @@ impl Runner {
         let assignment =
             Assignment { settings: settings.clone(), command: self.program.words().to_vec(), pmc_line, is_part };
         let collector = Collector::start(&assignment).context("cannot start the collector")?;
-        let (pid, ending) = self
-            .supervisor
-            .run(self.preloads.profiled(&self.program, settings)?.env(ADDRESS_VARIABLE, &collector.address))
-            .with_context(|| format!("cannot run '{}'", self.program.name().display()))?;
+        let mut command = self.preloads.profiled(&self.program, settings)?;
+        let ended = self.supervisor.run(command.env(ADDRESS_VARIABLE, &collector.address));
+        let (pid, ending) = ended.with_context(|| format!("cannot run '{}'", self.program.name().display()))?;
         Ok((ending.into(), collector.finish(pid, &assignment)))
     }
 
@@ -204,10 +203,7 @@ fn place_of(task: &Task, args: &ProfileArgs) -> String {
     }
 }
 
-fn describe(settings: &Settings) -> String {
+fn describe(Settings { counters, .. }: &Settings) -> String {
     const WIDTH: usize = 100;
-    match &settings.counters[..] {
-        [] => "no counters".into(),
-        counters => rocprof_text::terminal::shorten(&counters.join(" "), WIDTH),
-    }
+    if counters.is_empty() { "no counters".into() } else { rocprof_text::terminal::shorten(&counters.join(" "), WIDTH) }
 }

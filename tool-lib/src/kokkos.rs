@@ -1,5 +1,4 @@
 //! What Kokkos looks for in a tool. Most events mean nothing to us, and are here for the user's own tool.
-#![allow(clippy::missing_safety_doc, reason = "the arguments must be those of Kokkos's tool interface")]
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::LazyLock;
@@ -10,16 +9,14 @@ type Text = *const c_char;
 type Address = *mut c_void;
 
 macro_rules! events {
-    ($($name:ident($($argument:ident: $type:ty),*) => $event:expr;)*) => {$(
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name($($argument: $type),*) {
+    ($($name:ident($($argument:ident: $type:ty),*) => $event:expr;)*) => {export! {$(
+        $name($($argument: $type),*) = {
             static NEXT: LazyLock<Option<unsafe extern "C" fn($($type),*)>> =
                 // SAFETY: the user's tool has the same interface.
                 LazyLock::new(|| unsafe { kokkos::next_tool(&CString::new(stringify!($name)).ok()?) });
-            // SAFETY: passed on from the caller.
-            unsafe { kokkos::handle($event, NEXT.map(|next| move || next($($argument),*))) }
-        }
-    )*};
+            kokkos::handle($event, NEXT.map(|next| move || next($($argument),*)))
+        };
+    )*}};
 }
 
 events! {
@@ -61,14 +58,8 @@ events! {
     kokkosp_end_context(context: usize, value: TuningValue) => Event::Other;
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn kokkosp_init_library(position: c_int, version: u64, device_count: u32, devices: Address) {
-    // SAFETY: passed on from the caller.
-    unsafe { kokkos::initialize(position, version, device_count, devices) }
-}
-
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn kokkosp_request_tool_settings(count: u32, settings: *mut ToolSettings) {
-    // SAFETY: passed on from the caller.
-    unsafe { kokkos::request_settings(count, settings) }
+export! {
+    kokkosp_init_library(position: c_int, version: u64, device_count: u32, devices: Address) =
+        kokkos::initialize(position, version, device_count, devices);
+    kokkosp_request_tool_settings(count: u32, settings: *mut ToolSettings) = kokkos::request_settings(count, settings);
 }

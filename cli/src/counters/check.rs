@@ -25,12 +25,8 @@ enum Machine {
 
 impl<'a> Checker<'a> {
     pub fn new(settings: &'a Settings, preloads: &'a Preloads) -> Result<Self> {
-        Ok(Self {
-            settings,
-            preloads,
-            definitions: Definitions::load(settings.metrics_path.as_deref())?,
-            machine: None,
-        })
+        let definitions = Definitions::load(settings.metrics_path.as_deref())?;
+        Ok(Self { settings, preloads, definitions, machine: None })
     }
 
     /// How to divide the counters, if they need several runs.
@@ -42,11 +38,8 @@ impl<'a> Checker<'a> {
         let selected = match self.machine.insert(machine) {
             Machine::Selected(selected) => selected,
             Machine::WithoutGpu(catalog) => {
-                counters
-                    .iter()
-                    .try_for_each(|name| catalog.check_name(name))
-                    .map_err(|error| anyhow!("{place}: {error}"))?;
-                return Ok(None);
+                let checked = counters.iter().try_for_each(|name| catalog.check_name(name));
+                return checked.map(|()| None).map_err(|error| anyhow!("{place}: {error}"));
             }
         };
         let gpus: Vec<_> = selected.iter().map(|(catalog, gpu)| (catalog, gpu)).collect();

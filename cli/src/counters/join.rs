@@ -60,8 +60,8 @@ impl Spool {
         let (mut summary, mut differences) = (Summary::of(settings, Vec::new()), Vec::new());
         let joined = self.captures(parts).and_then(|processes| {
             for captures in processes.values() {
-                let mut joiner = Joiner::open(captures)?;
-                let mut recording = None;
+                let passes = captures.iter().map(|(part, path)| Ok((*part, SavedPass::open(path)?)));
+                let (mut joiner, mut recording) = (Joiner { passes: passes.collect::<io::Result<_>>()? }, None);
                 joiner.replay(&captures[0].1, columns, |records| {
                     let recording = recording.get_or_insert_with(|| Recording::open(settings, open, records));
                     recording.append(records);
@@ -105,11 +105,6 @@ struct Joiner {
 }
 
 impl Joiner {
-    fn open(captures: &[(Part, PathBuf)]) -> io::Result<Self> {
-        let passes = captures.iter().map(|(part, path)| Ok((*part, SavedPass::open(path)?)));
-        Ok(Self { passes: passes.collect::<io::Result<_>>()? })
-    }
-
     fn replay(&mut self, first: &Path, columns: Option<&[String]>, mut take: impl FnMut(&[u64])) -> io::Result<()> {
         let (mut reader, mut process) = (Reader::open(first)?, ProcessInfo::default());
         let (mut running, mut words) = (HashMap::new(), Vec::new());

@@ -44,10 +44,9 @@ pub struct SavedPass {
 impl SavedPass {
     /// Reads up to the first dispatch, which all layouts precede.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (process, layouts, untaken, running, finished) = Default::default();
+        let (process, layouts, untaken, running, finished, dispatches, taken, lacked) = Default::default();
         let reader = Reader::open(path)?;
-        let mut pass =
-            Self { reader, process, layouts, untaken, running, finished, dispatches: 0, taken: 0, lacked: 0 };
+        let mut pass = Self { reader, process, layouts, untaken, running, finished, dispatches, taken, lacked };
         while pass.dispatches == 0 && pass.read_more()? {}
         Ok(pass)
     }
@@ -90,8 +89,8 @@ impl SavedPass {
                     self.untaken.entry(DispatchKey::of(&submitted, &self.process)).or_default().push_back(submitted.id);
                 }
                 Record::CounterValues(values, bytes) => {
-                    self.running
-                        .insert(values.id, bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect());
+                    let raw = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+                    self.running.insert(values.id, raw.collect());
                 }
                 Record::Completed(completed) if completed.id < FIRST_REPORTED_ID => {
                     self.finished.insert(completed.id, self.running.remove(&completed.id).unwrap_or_default());

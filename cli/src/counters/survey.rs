@@ -18,14 +18,11 @@ pub fn survey(preloads: &Preloads) -> Result<Survey> {
     let mut command = preloads.unprofiled(std::env::current_exe()?);
     let output =
         command.arg(SURVEY_COMMAND).stdin(Stdio::null()).output().context("cannot ask the runtime about its GPUs")?;
-    match String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.strip_prefix(MARK)) {
-        Some(json) => Ok(serde_json::from_str(json)?),
-        None => bail!(
-            "the runtime failed when asked about its GPUs ({})\n{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr).trim_end()
-        ),
-    }
+    let [answer, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    let Some(json) = answer.lines().find_map(|line| line.strip_prefix(MARK)) else {
+        bail!("the runtime failed when asked about its GPUs ({})\n{}", output.status, errors.trim_end())
+    };
+    Ok(serde_json::from_str(json)?)
 }
 
 pub fn serve_survey() -> Result<Status> {

@@ -1,15 +1,8 @@
 //! The result of one check.
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Good,
-    /// Tracing works, but something else may not.
-    Warning,
-    Bad,
-}
-
 pub struct Finding {
-    pub verdict: Verdict,
+    /// Whether tracing works. With a `fix`, something else may not.
+    pub works: bool,
     pub topic: &'static str,
     pub found: String,
     pub fix: String,
@@ -17,14 +10,14 @@ pub struct Finding {
 
 impl Finding {
     pub fn good(topic: &'static str, found: impl ToString) -> Self {
-        Self { verdict: Verdict::Good, topic, found: found.to_string(), fix: String::new() }
+        Self::warning(topic, found, "")
     }
 
     pub fn warning(topic: &'static str, found: impl ToString, fix: impl ToString) -> Self {
-        Self { verdict: Verdict::Warning, topic, found: found.to_string(), fix: fix.to_string() }
+        Self { works: true, topic, found: found.to_string(), fix: fix.to_string() }
     }
 
     pub fn bad(topic: &'static str, found: impl ToString, fix: impl ToString) -> Self {
-        Self { verdict: Verdict::Bad, ..Self::warning(topic, found, fix) }
+        Self { works: false, ..Self::warning(topic, found, fix) }
     }
 }

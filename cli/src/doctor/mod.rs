@@ -11,7 +11,7 @@ use anyhow::Result;
 use rocprof_settings::LIBRARY_NAME;
 use rocprof_text::terminal::escape;
 
-use self::finding::{Finding, Verdict};
+use self::finding::Finding;
 use crate::install::Library;
 use crate::status::Status;
 
@@ -26,7 +26,7 @@ pub fn run() -> Result<Status> {
     amd.extend(runtimes::check_amd()?);
     let (ours, nvidia) = (vec![check_library(), check_other_tools()], runtimes::check_nvidia());
 
-    let works = |findings: &[Finding]| findings.iter().all(|finding| finding.verdict != Verdict::Bad);
+    let works = |findings: &[Finding]| findings.iter().all(|finding| finding.works);
     let (status, conclusion) = match (works(&ours), works(&amd), works(&nvidia)) {
         (false, ..) => (Status::FAILED_CHECK, "This installation is incomplete."),
         (_, true, true) => (Status::SUCCESS, "AMD and NVIDIA GPUs can be traced."),
@@ -38,11 +38,11 @@ pub fn run() -> Result<Status> {
     let mut out = io::stdout().lock();
     for (heading, findings) in [("rocprof-rs", ours), ("AMD", amd), ("NVIDIA", nvidia)] {
         writeln!(out, "{heading}")?;
-        for Finding { verdict, topic, found, fix } in findings {
-            let verdict = match verdict {
-                Verdict::Good => "ok",
-                Verdict::Warning => "warning",
-                Verdict::Bad => "no",
+        for Finding { works, topic, found, fix } in findings {
+            let verdict = match (works, fix.is_empty()) {
+                (true, true) => "ok",
+                (true, false) => "warning",
+                (false, _) => "no",
             };
             writeln!(out, "  {verdict:<8}{topic:<14}{}", escape(&found))?;
             if !fix.is_empty() {

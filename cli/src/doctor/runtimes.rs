@@ -27,11 +27,9 @@ pub(super) fn check_amd() -> Result<Vec<Finding>> {
         None => Finding::warning("HIP runtime", "libamdhip64.so is not found", INSTALL_ROCM),
     };
 
-    let mut findings = vec![hsa, hip];
+    let (mut findings, newer_rocm) = (vec![hsa, hip], "use a ROCm release that supports this GPU");
     match survey(&Preloads::locate(None)?) {
-        Err(error) => {
-            findings.push(Finding::bad("GPUs", format!("{error:#}"), "use a ROCm release that supports this GPU"))
-        }
+        Err(error) => findings.push(Finding::bad("GPUs", format!("{error:#}"), newer_rocm)),
         Ok(Survey::NoGpu(why)) => findings.push(Finding::bad("GPUs", why, "see above, and check ROCR_VISIBLE_DEVICES")),
         Ok(Survey::NoAqlprofile(fix)) => findings.extend([
             Finding::good("GPUs", "the runtime sees at least one"),
@@ -56,10 +54,8 @@ pub(super) fn check_nvidia() -> Vec<Finding> {
         return vec![Finding::bad("driver", "libcuda.so.1 is not found", "with an NVIDIA GPU, install its driver")];
     };
     let (major, minor) = (version / 1000, version % 1000 / 10);
-    let driver = match major {
-        12.. => Finding::good("driver", format!("for CUDA {major}.{minor}")),
-        _ => Finding::bad("driver", format!("for CUDA {major}.{minor}"), "install a driver for CUDA 12 or later"),
-    };
+    let (found, fix) = (format!("for CUDA {major}.{minor}"), "install a driver for CUDA 12 or later");
+    let driver = if major >= 12 { Finding::good("driver", found) } else { Finding::bad("driver", found, fix) };
     let cupti = match find_cupti(major).and_then(|library| file_of(&library, c"cuptiGetVersion")) {
         Some(path) => Finding::good("CUPTI", with_version(&path)),
         None => Finding::warning(

@@ -92,9 +92,8 @@ impl Collector {
         }
         let ending = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
         let mut summary = rocprof_collector::rebuild(&captures, &assignment.settings, rocprof_sqlite::open_with_others);
-        summary
-            .errors
-            .insert(0, format!("the collector ended early ({ending}); its files were written again from the captures"));
+        let error = format!("the collector ended early ({ending}); its files were written again from the captures");
+        summary.errors.insert(0, error);
         Verdict { status: conclude(summary, assignment.pmc_line.as_deref()), library_loaded: true }
     }
 }

@@ -10,15 +10,11 @@ use anyhow::Result;
 pub use collector::{Assignment, Collector, Verdict};
 pub use signal_listener::SignalListener;
 
-type Life = fn() -> Result<()>;
-
-const HELPERS: [(&str, Life); 2] =
-    [(collector::NAME, collector::serve), (signal_listener::NAME, signal_listener::serve)];
-
 /// Does a helper's work, if `name` is one's.
 pub fn serve_as(name: &OsStr) -> Option<Result<()>> {
-    let (name, life) = HELPERS.into_iter().find(|(helper, _)| name == *helper)?;
+    let helpers = [(collector::NAME, collector::serve as fn() -> _), (signal_listener::NAME, signal_listener::serve)];
+    let (name, serve) = helpers.into_iter().find(|(helper, _)| name == *helper)?;
     // Otherwise `top` shows "exe".
     let _ = CString::new(name).map(|name| rustix::thread::set_name(&name));
-    Some(life())
+    Some(serve())
 }

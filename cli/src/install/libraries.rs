@@ -71,12 +71,8 @@ fn can_be_preloaded(path: &Path) -> bool {
 fn cache_folders() -> impl Iterator<Item = PathBuf> {
     let caches = [env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir().map(|home| home.join(".cache"))];
     let temporary = env::temp_dir().join(format!("rocprof-rs-{}", geteuid().as_raw()));
-    caches
-        .into_iter()
-        .flatten()
-        .map(|cache| cache.join("rocprof-rs/libraries"))
-        .chain([temporary])
-        .filter(|f| f.is_absolute())
+    let caches = caches.into_iter().flatten().map(|cache| cache.join("rocprof-rs/libraries"));
+    caches.chain([temporary]).filter(|folder| folder.is_absolute())
 }
 
 /// Each version gets a folder of its own and appears there atomically, so any number of ranks may race.

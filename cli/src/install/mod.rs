@@ -29,13 +29,9 @@ pub fn print_man_page(command: Command) -> Result<Status> {
 /// Omniperf accepts only a profiler whose name ends in `rocprofv2`. Another file of that name is never replaced.
 pub fn link_as_rocprofv2(directory: Option<PathBuf>) -> Result<Status> {
     let program = env::current_exe()?;
-    let link = match directory {
-        Some(directory) => {
-            fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
-            path::absolute(directory)?.join("rocprofv2")
-        }
-        None => program.with_file_name("rocprofv2"),
-    };
+    let directory = directory.unwrap_or_else(|| program.with_file_name(""));
+    fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
+    let link = path::absolute(directory)?.join("rocprofv2");
     if !fs::canonicalize(&link).is_ok_and(|target| target == program) {
         symlink(&program, &link).with_context(|| format!("cannot create {}", link.display()))?;
     }

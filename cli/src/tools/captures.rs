@@ -1,5 +1,6 @@
 //! The commands that work on captures: `report`, `convert`, `diff` and `merge`.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::slice;
@@ -11,23 +12,22 @@ use rocprof_analysis::{Diff, Metric, RunReport, TableSize, check, find_captures}
 use rocprof_capture::{EXTENSION, Reader};
 use rocprof_collector::replay;
 use rocprof_plugin_api::Destination;
-use rocprof_run::{Columns, ProcessInfo};
+use rocprof_run::Columns;
 use rocprof_settings::{PluginChoice, Settings, current_job};
 use rocprof_text::terminal;
 use serde::Serialize;
-use std::fs::File;
 
-use super::printing::{print, report_replay};
+use super::printing::{print, replay_each};
 use crate::args::OutputArgs;
 use crate::status::{self, Status};
 
 const TERMINAL_NAME_WIDTH: usize = 100;
 
 #[derive(Debug, Args)]
-struct Captures {
+pub(super) struct Captures {
     /// Captures, or folders of them
     #[arg(value_name = "CAPTURE", required = true, value_hint = ValueHint::AnyPath)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -92,35 +92,23 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
     let at_risk = captures.iter().filter(|_| is_copied);
     let _locked = at_risk.map(|capture| Reader::open(capture)).collect::<io::Result<Vec<_>>>()?;
 
-    let mut status = Status::SUCCESS;
-    for capture in &captures {
+    replay_each(&captures, args.quiet, |capture| {
         let mut copy = None;
         let mut outcome = replay(capture, Columns::default(), |process| {
-            let settings = as_recorded(&settings, process);
+            // The analyses are those that ran when the capture was made.
+            let settings = Settings { simulated: process.simulated.clone(), trace: process.traced, ..settings.clone() };
             let destination = Destination::new(&settings, process);
             copy = is_copied.then(|| destination.trace_file("output", EXTENSION));
             rocprof_sqlite::open_with_others(&settings, process, &destination)
         })?;
-        match copy
-            .map(|copy| copy.and_then(|(mut file, path)| io::copy(&mut File::open(capture)?, &mut file).map(|_| path)))
-        {
-            Some(Err(error)) => outcome.errors.push(format!("cannot copy the capture: {error}")),
-            copied => outcome.report.files.extend(copied.and_then(Result::ok)),
+        let fill = |(mut file, path)| io::copy(&mut File::open(capture)?, &mut file).map(|_| path);
+        match copy.map(|copy| copy.and_then(fill)).transpose() {
+            Ok(copy) => outcome.report.files.extend(copy),
+            Err(error) => outcome.errors.push(format!("cannot copy the capture: {error}")),
         }
-        if !args.quiet {
-            outcome.report.findings.iter().for_each(status::say);
-        }
-        report_replay(capture, &outcome, args.quiet);
-        if !outcome.errors.is_empty() {
-            status = Status::INCOMPLETE;
-        }
-    }
-    Ok(status)
-}
-
-/// `settings`, with the analyses that ran when the capture was made.
-fn as_recorded(settings: &Settings, process: &ProcessInfo) -> Settings {
-    Settings { simulated: process.simulated.clone(), trace: process.traced, ..settings.clone() }
+        outcome.report.findings.iter().filter(|_| !args.quiet).for_each(status::say);
+        Ok(outcome)
+    })
 }
 
 #[derive(Debug, Args)]

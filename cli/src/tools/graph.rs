@@ -12,14 +12,14 @@ use rocprof_run::{Columns, ProcessInfo};
 use rocprof_settings::{Settings, current_job};
 use rocprof_text::terminal::escape;
 
-use super::printing::{print, report_replay};
+use super::captures::Captures;
+use super::printing::{print, replay_each};
 use crate::status::Status;
 
 #[derive(Debug, Args)]
 pub struct GraphArgs {
-    /// Captures, or folders of them
-    #[arg(value_name = "CAPTURE", required = true, value_hint = ValueHint::AnyPath)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    captures: Captures,
     /// Where the tables, the DOT file and the page go
     #[arg(short = 'd', long, value_name = "DIR", default_value = ".", value_hint = ValueHint::DirPath)]
     output_directory: PathBuf,
@@ -29,21 +29,18 @@ pub struct GraphArgs {
 }
 
 pub fn run(args: &GraphArgs) -> Result<Status> {
-    let mut settings = Settings { job: current_job(), ..Settings::default() };
-    settings.trace = Traced::GRAPHS;
+    let mut settings = Settings { job: current_job(), trace: Traced::GRAPHS, ..Settings::default() };
     settings.output.directory = Some(std::path::absolute(&args.output_directory)?);
     settings.output.stem.clone_from(&args.output_file_name);
     crate::output_check::check_outputs(&settings)?;
-    let captures = find_captures(&args.paths)?;
+    let captures = find_captures(&args.captures.paths)?;
     for capture in &captures {
         let has_graphs = check(capture)?.traced.has(Traced::GRAPHS);
         ensure!(has_graphs, "{} was made without --graph-trace, so it holds no graphs", capture.display());
     }
 
-    let mut status = Status::SUCCESS;
-    for capture in &captures {
-        let open =
-            |process: &ProcessInfo| rocprof_outputs::open(&settings, process, &Destination::new(&settings, process));
+    let open = |process: &ProcessInfo| rocprof_outputs::open(&settings, process, &Destination::new(&settings, process));
+    replay_each(&captures, false, |capture| {
         let outcome = replay(capture, Columns::default(), open)?;
         let heading = (captures.len() > 1).then(|| format!("{}:", escape(&capture.to_string_lossy())));
         let simulated =
@@ -51,12 +48,8 @@ pub fn run(args: &GraphArgs) -> Result<Status> {
         for line in heading.iter().chain(&simulated).chain(&outcome.report.findings) {
             print(&format!("{line}\n"))?;
         }
-        report_replay(capture, &outcome, false);
-        if !outcome.errors.is_empty() {
-            status = Status::INCOMPLETE;
-        }
-    }
-    Ok(status)
+        Ok(outcome)
+    })
 }
 
 fn parse_stem(text: &str) -> Result<String, &'static str> {

@@ -83,12 +83,11 @@ impl<'a> Recording<'a> {
         let mut outcome = self.pipeline.finish(end);
         let is_needed = capture_file::is_asked_for(self.settings) || self.settings.output.spool.is_some();
         let retire = |capture: CaptureFile| capture_file::retire(&capture.path, self.settings, &outcome.run.process);
+        let unguarded = "the run went on without a capture to guard it";
         match self.capture.and_then(retire) {
             Ok(kept) => outcome.report.files.extend(kept),
             Err(error) if is_needed => outcome.errors.push(format!("the capture plugin stopped: {error}")),
-            Err(error) => {
-                outcome.report.warnings.push(format!("the run went on without a capture to guard it: {error}"))
-            }
+            Err(error) => outcome.report.warnings.push(format!("{unguarded}: {error}")),
         }
         outcome
     }

@@ -50,10 +50,8 @@ pub fn serve_one(socket: OwnedFd, settings: &Settings, open: OpenPlugins) -> io:
             collected.unwrap_or_else(|records| Recording::of(&Settings::default(), |_, _, _| Vec::new(), &records));
         Summary::of(settings, vec![outcome]).print();
     } else {
-        print_message(&format!(
-            "warning: the collector died; the records go on into {}",
-            escape(&capture.to_string_lossy())
-        ));
+        let shown = escape(&capture.to_string_lossy());
+        print_message(&format!("warning: the collector died; the records go on into {shown}"));
         continue_capture(&segment, &link, &capture, saved)?;
     }
     segment.counts().is_collected.store(1, SeqCst);
@@ -90,10 +88,9 @@ fn has_ended(segment: &Segment, link: &Link, patience: Duration) -> Option<bool>
 /// `dispatches` is how many had a record, if every record was seen.
 fn end(segment: &Segment, dispatches: Option<u64>, is_gone: bool) -> End {
     let counts = segment.counts();
-    let [filtered, lost, lost_events, untraced_packets, awaited] =
-        [&counts.filtered, &counts.lost, &counts.lost_events, &counts.untraced_packets, &counts.awaited]
-            .map(|n| n.load(Relaxed));
-    let awaited = if is_gone { awaited } else { 0 };
+    let [filtered, lost, lost_events, untraced_packets] =
+        [&counts.filtered, &counts.lost, &counts.lost_events, &counts.untraced_packets].map(|n| n.load(Relaxed));
+    let awaited = if is_gone { counts.awaited.load(Relaxed) } else { 0 };
     let lost = lost.saturating_add(awaited);
     // The ring has also counted any dispatch whose thread was stopped before it reached the GPU.
     let (submitted, lost) = match dispatches {

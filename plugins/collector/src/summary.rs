@@ -60,10 +60,9 @@ impl Summary {
             messages.push(format!("simulated {}: these times are not a real GPU's", escape(&model.to_uppercase())));
         }
         messages.extend(self.top_kernels());
-        for outcome in &self.outcomes {
-            messages.extend(outcome.report.findings.iter().cloned());
-            messages
-                .extend(outcome.report.files.iter().map(|file| format!("wrote {}", escape(&file.to_string_lossy()))));
+        for Outcome { report, .. } in &self.outcomes {
+            messages.extend(report.findings.iter().cloned());
+            messages.extend(report.files.iter().map(|file| format!("wrote {}", escape(&file.to_string_lossy()))));
         }
         messages.extend(self.runs().filter(|run| is_complete(run)).map(count_line));
         messages
@@ -102,11 +101,8 @@ impl Summary {
             let count: u64 = self.runs().map(|run| run.kernels_with(caveat)).sum();
             warnings.extend((count > 0).then(|| format!("{count} kernels {meaning}")));
         }
-        if let count @ 1.. = self.still_running {
-            warnings.push(format!(
-                "GPU processes that outlive the program, whose files are complete when they end: {count}"
-            ));
-        }
+        let outliving = "GPU processes that outlive the program, whose files are complete when they end";
+        warnings.extend((self.still_running > 0).then(|| format!("{outliving}: {}", self.still_running)));
         warnings.extend(self.why_empty().map(|reason| format!("the trace holds no kernels: {reason}")));
         warnings.extend(self.unmatched_filters());
         warnings
@@ -136,12 +132,10 @@ impl Summary {
 
     fn unmatched_filters(&self) -> Vec<String> {
         let mut seen = Vec::new();
-        for run in self.runs() {
-            let (process, kernels) = (&run.process, &run.kernels);
+        for Run { process, kernels, .. } in self.runs() {
+            let labels = kernels.iter().map(|(key, _)| key.label).filter(|&label| label != TextId::NONE);
             seen.extend(process.kernels().flat_map(|kernel| [&*kernel.symbol, &*kernel.name]));
-            seen.extend(
-                kernels.iter().filter(|(key, _)| key.label != TextId::NONE).map(|(key, _)| process.text(key.label)),
-            );
+            seen.extend(labels.map(|label| process.text(label)));
         }
         match Filter::new(&self.settings.filter) {
             Ok(filter) if !seen.is_empty() => filter.unmatched_warnings(seen),
@@ -156,14 +150,11 @@ fn is_complete(run: &Run) -> bool {
 
 fn count_line(run: &Run) -> String {
     let rank = run.process.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
-    let counts = run.completeness.to_string();
+    let mut counts = run.completeness.to_string();
     // Counts of 0 would claim that no kernel ran.
-    let is_blind = !run.process.traced.sees_kernels() && run.completeness.submitted == 0;
-    let counts = if is_blind {
-        format!("kernels were not traced{}", &counts[counts.find(';').unwrap_or(counts.len())..])
-    } else {
-        counts
-    };
+    if !run.process.traced.sees_kernels() && run.completeness.submitted == 0 {
+        counts.replace_range(..counts.find(';').unwrap_or(counts.len()), "kernels were not traced");
+    }
     format!("{rank}pid {}: {counts}", run.process.pid)
 }
 

@@ -22,7 +22,7 @@ const BLIT: u32 = 4;
 const FIRST_EXTRA_ROW: u64 = 1000;
 
 /// A row of the timeline.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Row {
     pid: u32,
     tid: u64,
@@ -54,16 +54,9 @@ impl Json {
             }
         })?;
         sink.flush()?;
-        Ok(Self {
-            sink,
-            event: Vec::new(),
-            lanes: FxHashMap::default(),
-            extra_rows: 0,
-            latest: process.started,
-            launches: LaunchCache::default(),
-            flows: (!output.disable_json_flows).then(|| Flows::new(process)),
-            basenames: output.basenames,
-        })
+        let (event, lanes, extra_rows, launches) = Default::default();
+        let (latest, flows) = (process.started, (!output.disable_json_flows).then(|| Flows::new(process)));
+        Ok(Self { sink, event, lanes, extra_rows, latest, launches, flows, basenames: output.basenames })
     }
 
     fn describe(&mut self, name: &str, category: &str) -> &mut Vec<u8> {
@@ -165,21 +158,19 @@ impl Plugin for Json {
 
     fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
         match record {
-            Record::Submitted(submitted) => {
-                self.flows.iter_mut().for_each(|flows| flows.observe(&run.process, submitted));
-                Ok(())
-            }
+            Record::Submitted(it) => self.flows.iter_mut().for_each(|flows| flows.observe(&run.process, it)),
             Record::ApiCall(call) => {
                 self.describe(run.process.text(call.function), "CPU").text(r#""cid":"#).number(call.correlation);
                 let span = Span::new(call.start, call.end).unwrap_or(Span::instant(self.latest));
                 let flows = self.flows.as_mut().map(|flows| flows.of_call(call.correlation));
-                self.draw(Row { pid: CPU, tid: call.thread.into() }, span, "s", flows.into_iter().flatten())
+                self.draw(Row { pid: CPU, tid: call.thread.into() }, span, "s", flows.into_iter().flatten())?;
             }
             Record::Warning(warning, message) => {
-                self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])
+                self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])?;
             }
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
     }
 
     fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {

@@ -1,7 +1,5 @@
 //! Remembers what was formatted for a kernel's launch, since the same launches come again and again.
 
-use std::collections::hash_map::Entry;
-
 use rocprof_records::{Submitted, volume};
 use rustc_hash::FxHashMap;
 
@@ -30,14 +28,11 @@ impl LaunchCache {
         if self.bytes > MAX_BYTES {
             *self = Self::default();
         }
-        match self.entries.entry(key(submitted)) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let mut formatted = Vec::with_capacity(256);
-                format(&mut formatted);
-                self.bytes += formatted.capacity() + ENTRY_OVERHEAD_BYTES;
-                entry.insert(formatted)
-            }
-        }
+        self.entries.entry(key(submitted)).or_insert_with(|| {
+            let mut formatted = Vec::with_capacity(256);
+            format(&mut formatted);
+            self.bytes += formatted.capacity() + ENTRY_OVERHEAD_BYTES;
+            formatted
+        })
     }
 }

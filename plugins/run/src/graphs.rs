@@ -73,11 +73,7 @@ impl Graphs {
             }
             Record::GraphNode(node, tail) => self.define(node, tail),
             Record::GraphLaunch(call) => self.begin(call),
-            Record::GraphLaunchEnd(end) => {
-                if let Some(launch) = self.waiting.get_mut(&end.id) {
-                    launch.returned = Some(end.time);
-                }
-            }
+            Record::GraphLaunchEnd(end) => _ = self.waiting.entry(end.id).and_modify(|it| it.returned = Some(end.time)),
             _ => {}
         }
     }

@@ -36,22 +36,11 @@ pub fn api(api: Api) -> &'static str {
 }
 
 pub fn operation_kind(kind: OperationKind) -> &'static str {
-    match kind {
-        OperationKind::KERNEL => "kernel",
-        OperationKind::COPY => "copy",
-        OperationKind::FILL => "fill",
-        _ => "other",
-    }
+    numbered(&["other", "kernel", "copy", "fill"], kind.0.into())
 }
 
 pub fn direction(direction: Direction) -> &'static str {
-    match direction {
-        Direction::HOST_TO_DEVICE => "HostToDevice",
-        Direction::DEVICE_TO_HOST => "DeviceToHost",
-        Direction::DEVICE_TO_DEVICE => "DeviceToDevice",
-        Direction::HOST_TO_HOST => "HostToHost",
-        _ => "Unknown",
-    }
+    numbered(&["Unknown", "HostToDevice", "DeviceToHost", "DeviceToDevice", "HostToHost"], direction.0)
 }
 
 /// The caveats in words, separated by commas.
@@ -68,7 +57,12 @@ pub fn caveats(caveats: Caveats) -> String {
 pub fn resource(resource: Resource) -> &'static str {
     let names =
         ["other", "device_memory", "managed_memory", "host_memory", "array", "stream", "event", "graph", "graph_exec"];
-    names.get(resource.0 as usize).unwrap_or(&names[0])
+    numbered(&names, resource.0)
+}
+
+/// The first name also serves for numbers that a newer release has written.
+pub(crate) fn numbered(names: &[&'static str], number: u32) -> &'static str {
+    names.get(number as usize).unwrap_or(&names[0])
 }
 
 #[cfg(test)]

@@ -70,9 +70,7 @@ impl ProcessInfo {
     pub fn learn(&mut self, record: &Record<'_>) {
         match *record {
             Record::Process(process, tail) => self.introduce(process, tail),
-            Record::Text(text, bytes) => {
-                self.texts.insert(text.id, String::from_utf8_lossy(bytes).into());
-            }
+            Record::Text(text, bytes) => _ = self.texts.insert(text.id, String::from_utf8_lossy(bytes).into()),
             Record::Runtime(runtime) => {
                 let runtime = (runtime.vendor, self.shared_text(runtime.description));
                 if !self.runtimes.contains(&runtime) {

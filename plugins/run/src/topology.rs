@@ -7,6 +7,9 @@ use rocprof_text::basename;
 
 use crate::{ProcessInfo, names};
 
+const KIND_NAMES: [&str; 11] =
+    ["other", "kernel", "copy", "fill", "host", "child_graph", "empty", "event_wait", "event_record", "alloc", "free"];
+
 #[derive(Debug)]
 pub struct Topology {
     pub id: u32,
@@ -67,19 +70,7 @@ impl Node {
     }
 
     pub fn kind_name(&self) -> &'static str {
-        match self.record.kind {
-            NodeKind::KERNEL => "kernel",
-            NodeKind::COPY => "copy",
-            NodeKind::FILL => "fill",
-            NodeKind::HOST => "host",
-            NodeKind::CHILD_GRAPH => "child_graph",
-            NodeKind::EMPTY => "empty",
-            NodeKind::EVENT_WAIT => "event_wait",
-            NodeKind::EVENT_RECORD => "event_record",
-            NodeKind::ALLOC => "alloc",
-            NodeKind::FREE => "free",
-            _ => "other",
-        }
+        names::numbered(&KIND_NAMES, self.record.kind.0)
     }
 
     pub fn parent(&self) -> Option<u32> {

@@ -49,11 +49,6 @@ impl Open {
         let name = self.constructs.top().or(self.ranges.top().filter(|_| with_ranges));
         name.filter(|name| !name.is_empty()).map_or(TextId::NONE, |name| recorder.text(&String::from_utf8_lossy(name)))
     }
-
-    fn relabel(&self, recorder: &Recorder) {
-        let label = self.label(recorder, recorder.settings.kernel_rename);
-        context::update(|context| context.label = label);
-    }
 }
 
 thread_local! {
@@ -66,6 +61,13 @@ static STARTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 /// Does nothing on a thread that is being torn down, or in a signal handler that interrupted us.
 fn with_open<T>(change: impl FnOnce(&mut Open) -> T) -> Option<T> {
     OPEN.try_with(|open| open.try_borrow_mut().ok().map(|mut open| change(&mut open))).ok()?
+}
+
+/// Opens or closes something, and renews this thread's label.
+fn change_open<T>(recorder: &Recorder, change: impl FnOnce(&mut Open) -> T) -> Option<T> {
+    let (outcome, label) = with_open(|open| (change(open), open.label(recorder, recorder.settings.kernel_rename)))?;
+    context::update(|context| context.label = label);
+    Some(outcome)
 }
 
 /// Whether this run has a use for markers. If not, the functions here cost next to nothing.
@@ -98,25 +100,18 @@ pub fn mark(message: &[u8]) {
 /// Opens a range on this thread.
 pub fn push(message: &[u8]) {
     let Some(recorder) = recorder() else { return };
-    with_open(|open| {
-        let is_recorded = is_recording(recorder);
-        open.ranges.push(message, is_recorded);
-        open.relabel(recorder);
-        if is_recorded {
-            publish(recorder, MarkerKind::PUSH, 0, message);
-        }
-    });
+    let is_recorded = is_recording(recorder);
+    if change_open(recorder, |open| open.ranges.push(message, is_recorded)).is_some() && is_recorded {
+        publish(recorder, MarkerKind::PUSH, 0, message);
+    }
 }
 
 /// Closes this thread's innermost range, if it has one.
 pub fn pop() {
     let Some(recorder) = recorder() else { return };
-    with_open(|open| {
-        if open.ranges.pop().is_some_and(|level| level.is_recorded) {
-            publish(recorder, MarkerKind::POP, 0, &[]);
-        }
-        open.relabel(recorder);
-    });
+    if change_open(recorder, |open| open.ranges.pop()).flatten().is_some_and(|level| level.is_recorded) {
+        publish(recorder, MarkerKind::POP, 0, &[]);
+    }
 }
 
 /// Opens a range that need not nest, and so labels nothing. `range` is its id, from 1.
@@ -145,17 +140,9 @@ pub fn label() -> TextId {
 
 /// Labels this thread's kernels until [`end_construct`].
 pub(crate) fn begin_construct(label: &[u8]) {
-    change_constructs(|constructs| constructs.push(label, false));
+    rocprof_recorder::start().and_then(|recorder| change_open(recorder, |open| open.constructs.push(label, false)));
 }
 
 pub(crate) fn end_construct() {
-    change_constructs(|constructs| _ = constructs.pop());
-}
-
-fn change_constructs(change: impl FnOnce(&mut Stack)) {
-    let Some(recorder) = rocprof_recorder::start() else { return };
-    with_open(|open| {
-        change(&mut open.constructs);
-        open.relabel(recorder);
-    });
+    rocprof_recorder::start().and_then(|recorder| change_open(recorder, |open| open.constructs.pop()));
 }

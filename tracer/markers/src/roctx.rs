@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rocprof_recorder::guest::guard;
-use rocprof_recorder::library::{Library, next_function};
+use rocprof_recorder::library::{Library, c_bytes, next_function};
 
 use crate::ranges;
 
@@ -57,17 +57,10 @@ unsafe fn find<F: Copy>(name: &CStr) -> Option<F> {
 }
 
 /// # Safety
-/// `text` must be null or a C string that outlives the result.
-pub(crate) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller vouches for it.
-    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
-}
-
-/// # Safety
 /// `message` must be null or a C string.
 pub unsafe fn mark(message: *const c_char) {
     // SAFETY: the caller vouches for it.
-    guard(|| ranges::mark(unsafe { bytes(message) }));
+    guard(|| ranges::mark(unsafe { c_bytes(message) }));
     pass_on!(c"roctxMarkA"(message: *const c_char) -> ());
 }
 
@@ -75,7 +68,7 @@ pub unsafe fn mark(message: *const c_char) {
 /// `message` must be null or a C string.
 pub unsafe fn push(message: *const c_char) -> c_int {
     // SAFETY: the caller vouches for it.
-    guard(|| ranges::push(unsafe { bytes(message) }));
+    guard(|| ranges::push(unsafe { c_bytes(message) }));
     pass_on!(c"roctxRangePushA"(message: *const c_char) -> c_int)
         .unwrap_or_else(|| DEPTH.replace(DEPTH.get().saturating_add(1)))
 }
@@ -92,7 +85,7 @@ pub unsafe fn start(message: *const c_char) -> u64 {
     let range =
         pass_on!(c"roctxRangeStartA"(message: *const c_char) -> u64).unwrap_or_else(|| NEXT_ID.fetch_add(1, Relaxed));
     // SAFETY: the caller vouches for it.
-    guard(|| ranges::start(range, unsafe { bytes(message) }));
+    guard(|| ranges::start(range, unsafe { c_bytes(message) }));
     range
 }
 
@@ -145,10 +138,10 @@ unsafe extern "C" fn on_call(_domain: u32, operation: u32, arguments: *const Arg
         let Some(&Arguments { message, range }) = arguments.as_ref().filter(|_| !PASSING_ON.get()) else { return };
         SAW_A_CALL.store(true, Relaxed);
         match operation {
-            0 => ranges::mark(bytes(message)),
-            1 => ranges::push(bytes(message)),
+            0 => ranges::mark(c_bytes(message)),
+            1 => ranges::push(c_bytes(message)),
             2 => ranges::pop(),
-            3 => ranges::start(range, bytes(message)),
+            3 => ranges::start(range, c_bytes(message)),
             4 => ranges::stop(range),
             _ => {}
         }

@@ -4,6 +4,7 @@ use rocprof_recorder::{KnownKernel, Recorder, Registers, now};
 use rocprof_records::{Direction, OperationKind, Submitted, UNKNOWN_KERNEL};
 use rustc_hash::FxHashMap;
 
+use crate::cuda::abi::Place;
 use crate::cuda::{ActivityRecord, work_items};
 
 /// A buffer comes back only when all its work has finished, so slow kernels get small ones, of 18 records.
@@ -35,6 +36,7 @@ impl Buffers {
 }
 
 /// A kernel, copy or fill, as far as its activity record describes it.
+#[derive(Default)]
 pub struct Activity {
     pub operation: Submitted,
     pub kernel: Option<&'static KnownKernel>,
@@ -46,9 +48,14 @@ pub struct Activity {
     pub end: u64,
 }
 
+/// An operation of which only this is known.
+fn at(Place { device, stream, .. }: Place) -> Submitted {
+    Submitted { gpu: device, queue: stream, stream_plus_one: stream.wrapping_add(1), ..Submitted::default() }
+}
+
 impl Activity {
     pub fn new(recorder: &Recorder, record: ActivityRecord<'_>) -> Self {
-        let (mut activity, place) = match record {
+        match record {
             ActivityRecord::Kernel(record, symbol) => {
                 let symbol = symbol.map_or(UNKNOWN_KERNEL.into(), |symbol| symbol.to_string_lossy());
                 let registers =
@@ -59,13 +66,10 @@ impl Activity {
                     workgroup: record.block.map(|threads| threads as u16),
                     lds_bytes: record.static_shared_bytes.saturating_add(record.dynamic_shared_bytes),
                     scratch_bytes: record.local_bytes_per_thread,
-                    ..Submitted::default()
+                    ..at(record.place)
                 };
                 let (kernel, start, end) = (Some(recorder.kernel(&symbol, registers)), record.start, record.end);
-                (
-                    Self { operation, kernel, correlation: record.correlation, node: record.node, start, end },
-                    record.place,
-                )
+                Self { operation, kernel, correlation: record.correlation, node: record.node, start, end }
             }
             ActivityRecord::Transfer { record, is_fill, correlation, node } => {
                 // CUDA arrays count as device memory.
@@ -77,15 +81,9 @@ impl Activity {
                     9 => (OperationKind::COPY, Direction::HOST_TO_HOST),
                     _ => (OperationKind::COPY, Direction::UNKNOWN),
                 };
-                let operation = Submitted { kind, direction, bytes: record.bytes, ..Submitted::default() };
-                (
-                    Self { operation, kernel: None, correlation, node, start: record.start, end: record.end },
-                    record.place,
-                )
+                let operation = Submitted { kind, direction, bytes: record.bytes, ..at(record.place) };
+                Self { operation, kernel: None, correlation, node, start: record.start, end: record.end }
             }
-        };
-        let Submitted { gpu, queue, stream_plus_one, .. } = &mut activity.operation;
-        (*gpu, *queue, *stream_plus_one) = (place.device, place.stream, place.stream.wrapping_add(1));
-        activity
+        }
     }
 }

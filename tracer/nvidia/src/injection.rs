@@ -2,11 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::ffi::{OsString, c_void};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rocprof_recorder::library::Library;
-use rocprof_recorder::{Recorder, guest};
+use rocprof_recorder::{OUR_PATH, Recorder, guest};
 use rocprof_records::{Runtime, Traced, Vendor};
 
 use crate::backend::{BACKEND, Backend};
@@ -17,16 +17,12 @@ use crate::{callbacks, flush};
 const CUDA_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 
-fn own_path() -> Option<PathBuf> {
-    std::path::absolute(Library::path_containing(own_path as *const c_void)?).ok()
-}
-
 /// Asks CUDA and NVTX to load this library, unless the command or another tool has set their variables.
 ///
 /// # Safety
 /// Only the library's constructor may call it.
 pub unsafe fn advertise() {
-    let Some(path) = own_path() else { return };
+    let Some(path) = &*OUR_PATH else { return };
     // A GPU runtime may load us long after `main`, when other threads could be reading the environment.
     let is_preloaded =
         |list: OsString| env::split_paths(&list.to_string_lossy().replace(' ', ":")).any(|it| is_ours(&it));
@@ -37,7 +33,7 @@ pub unsafe fn advertise() {
     for (variable, is_wanted) in [(CUDA_VARIABLE, true), (NVTX_VARIABLE, rocprof_markers::is_wanted())] {
         if is_wanted && env::var_os(variable).is_none_or(|value| value.is_empty()) && is_safe() {
             // SAFETY: the program has not reached `main`, or has no other thread.
-            unsafe { env::set_var(variable, &path) };
+            unsafe { env::set_var(variable, path) };
         }
     }
 }
@@ -55,24 +51,20 @@ pub fn explain_absence() {
 fn why_not_loaded(variable: &str) -> Option<String> {
     match env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from) {
         Some(tool) => (!is_ours(&tool)).then(|| format!("it loads one tool, and {variable} names {tool:?}")),
-        None => Some(format!("{variable} is not set to {:?}", own_path()?)),
+        None => Some(format!("{variable} is not set to {:?}", OUR_PATH.as_ref()?)),
     }
 }
 
 fn is_ours(library: &Path) -> bool {
-    own_path().is_some_and(|ours| ours.file_name() == library.file_name())
+    OUR_PATH.as_ref().is_some_and(|ours| ours.file_name() == library.file_name())
 }
 
 /// Called by the driver while it starts. If tracing cannot start, the program runs on and the run counts as failed.
 pub fn initialize() {
     let Some(recorder) = rocprof_recorder::start().filter(|_| BACKEND.get().is_none()) else { return };
-    let refuse = |message: &str| {
-        recorder.warn(message);
-        recorder.count_lost_events(1);
-    };
-    let not_traced = |error: &String| refuse(&format!("CUDA is not traced: {error}"));
+    let not_traced = |error: &String| recorder.report_loss(&format!("CUDA is not traced: {error}"));
     if !recorder.settings.counters.is_empty() {
-        refuse("pmc: counters are not supported on NVIDIA GPUs; kernels are traced without them");
+        recorder.report_loss("pmc: counters are not supported on NVIDIA GPUs; kernels are traced without them");
     }
     if let Some(backend) = BACKEND.get_or_init(|| connect(recorder).inspect_err(not_traced).ok())
         && start(backend).inspect_err(not_traced).is_err()
@@ -81,7 +73,7 @@ pub fn initialize() {
     }
     let trace = recorder.settings.trace;
     if trace.has(Traced::MEMORY) {
-        refuse("cannot check for leaks: --memory-trace does not see CUDA's allocations");
+        recorder.report_loss("cannot check for leaks: --memory-trace does not see CUDA's allocations");
     }
     if trace.has(Traced::HIP_API | Traced::HSA_API) && !trace.has(Traced::CUDA_API) {
         recorder.warn("this program uses CUDA, whose calls --cuda-api traces");

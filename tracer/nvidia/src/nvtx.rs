@@ -3,12 +3,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_recorder::guest::{guard, lock};
+use rocprof_recorder::library::c_bytes;
 
 pub type GetExportTable = unsafe extern "C" fn(u32) -> *const c_void;
 
@@ -47,7 +48,7 @@ type Event = *const Attributes;
 impl Message for Narrow {
     unsafe fn bytes<'a>(self) -> Cow<'a, [u8]> {
         // SAFETY: the caller vouches for it.
-        if self.is_null() { Cow::default() } else { unsafe { CStr::from_ptr(self) }.to_bytes().into() }
+        unsafe { c_bytes(self) }.into()
     }
 }
 
@@ -87,7 +88,7 @@ pub unsafe fn attach(export_table: GetExportTable) -> bool {
         8 => push::<Event>, 9 => push::<Narrow>, 10 => push::<Wide>, 11 => pop
     ];
     let domains: &[(u32, *const ())] = table![
-        1 => mark_in, 2 => start_in::<Event>, 3 => stop_in, 4 => push_in::<Event>, 5 => pop_in,
+        1 => mark_in, 2 => start_in::<Event>, 3 => stop_in, 4 => push_in::<Event>, 5 => pop,
         10 => register_in::<Narrow>, 11 => register_in::<Wide>, 12 => register::<Narrow>, 13 => register::<Wide>
     ];
     // SAFETY: a module's table has `size` pointers, each null or to the variable that holds a function.
@@ -110,11 +111,8 @@ pub unsafe fn attach(export_table: GetExportTable) -> bool {
 unsafe fn with_text(domain: Narrow, message: impl Message, take: impl FnOnce(&[u8])) {
     // SAFETY: both come straight from the program's call.
     guard(|| unsafe {
-        if domain.is_null() {
-            take(&message.bytes())
-        } else {
-            take(&[domain.bytes(), message.bytes()].join(&b": "[..]))
-        }
+        let text = message.bytes();
+        take(&if domain.is_null() { text } else { [domain.bytes(), text].join(&b": "[..]).into() })
     });
 }
 
@@ -139,14 +137,10 @@ unsafe extern "C" fn push_in<M: Message>(domain: Narrow, message: M) -> c_int {
     NO_DEPTH
 }
 
-/// All domains share one stack per thread.
+/// All domains share one stack per thread, so this also serves a call that passes a domain.
 extern "C" fn pop() -> c_int {
     guard(rocprof_markers::pop);
     NO_DEPTH
-}
-
-extern "C" fn pop_in(_domain: Narrow) -> c_int {
-    pop()
 }
 
 unsafe extern "C" fn start<M: Message>(message: M) -> u64 {

@@ -30,6 +30,7 @@ pub enum LaunchEvent {
     RanNothing(u32),
 }
 
+#[derive(Default)]
 pub struct LaunchOrder<W> {
     /// By correlation id: the place in the order of launch, when we heard of it, and who made it.
     launches: FxHashMap<u32, (u64, u64, Caller)>,
@@ -53,13 +54,6 @@ struct Entry<W> {
     launched_by: u64,
     arrived: u64,
     is_first_of_launch: bool,
-}
-
-impl<W> Default for LaunchOrder<W> {
-    fn default() -> Self {
-        let (launches, last_place, awaited, turn, graph_launches, waiting, settled) = Default::default();
-        Self { launches, last_place, awaited, turn, graph_launches, waiting, settled }
-    }
 }
 
 impl<W> LaunchOrder<W> {

@@ -22,17 +22,13 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Joi
     with_signals_blocked(|| thread::Builder::new().name(name.to_owned()).spawn(work))
 }
 
+/// Standard error may be a closed pipe, which must not end the program.
 pub fn warn(message: &str) {
-    without_sigpipe(|| rocprof_text::terminal::print_message(&format!("warning: {message}")));
-}
-
-/// Prints from one of the program's threads. Standard error may be a closed pipe, which must not end the program.
-fn without_sigpipe(print: impl FnOnce()) {
     // SAFETY: the sets are plain data, for which zeros are the empty set, and the signal is blocked while it is taken.
     with_signals_blocked(|| unsafe {
         let (mut pending, mut pipe, now) = mem::zeroed();
         libc::sigpending(&mut pending);
-        print();
+        rocprof_text::terminal::print_message(&format!("warning: {message}"));
         if libc::sigismember(&pending, libc::SIGPIPE) == 0 {
             libc::sigaddset(&mut pipe, libc::SIGPIPE);
             libc::sigtimedwait(&pipe, ptr::null_mut(), &now);

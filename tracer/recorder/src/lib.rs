@@ -19,6 +19,6 @@ mod texts;
 pub use demangle::demangle;
 pub use kernels::{KnownKernel, Registers};
 pub use lifecycle::{finish, get, prepare, start};
-pub use own_collector::collector_assignment;
+pub use own_collector::{OUR_PATH, collector_assignment};
 pub use recorder::Recorder;
 pub use rocprof_records::now;

@@ -1,11 +1,39 @@
 //! Libraries that the program has loaded. We link no GPU library, and use whichever copy the program chose.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
+
+/// Declares `Functions`, a table of a library's functions with the signatures in its header. Each returns 0 for
+/// success; an optional one may be missing.
+#[macro_export]
+macro_rules! functions {
+    (required { $($name:ident($($type:ty),*);)* } $(optional { $($newer:ident($($newer_type:ty),*);)* })?) => {
+        #[allow(non_snake_case)]
+        #[derive(Clone)]
+        pub(crate) struct Functions {
+            $(pub $name: unsafe extern "C" fn($($type),*) -> u32,)*
+            $($(pub $newer: Option<unsafe extern "C" fn($($newer_type),*) -> u32>,)*)?
+        }
+
+        impl Functions {
+            fn find(library: &$crate::library::Library) -> Result<Self, String> {
+                let symbol = |name: &str| std::ffi::CString::new(name).unwrap_or_default();
+                let missing = |name: &str| format!("{} has no {name}", library.path.display());
+                // SAFETY: the table gives the signatures in the header.
+                unsafe {
+                    Ok(Self {
+                        $($name: library.function(&symbol(stringify!($name))).ok_or_else(|| missing(stringify!($name)))?,)*
+                        $($($newer: library.function(&symbol(stringify!($newer))),)*)?
+                    })
+                }
+            }
+        }
+    };
+}
 
 /// A library that stays loaded for good.
 #[derive(Clone, Debug)]
@@ -42,7 +70,8 @@ impl Library {
         // SAFETY: `Dl_info` is plain data, and on success its name is a C string that the loader owns.
         unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address.cast(), &mut info) != 0 && !info.dli_fname.is_null()).then(|| to_path(info.dli_fname))
+            let is_found = libc::dladdr(address.cast(), &mut info) != 0 && !info.dli_fname.is_null();
+            is_found.then(|| OsStr::from_bytes(c_bytes(info.dli_fname)).into())
         }
     }
 
@@ -101,7 +130,7 @@ pub fn loaded_files() -> Vec<LoadedFile> {
         // SAFETY: the loader passes a valid entry, and `files` is the vector below.
         let (path, bias, headers, files) = unsafe {
             let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            (to_path((*info).dlpi_name), (*info).dlpi_addr as usize, headers, &mut *files.cast::<Vec<LoadedFile>>())
+            (c_bytes((*info).dlpi_name), (*info).dlpi_addr as usize, headers, &mut *files.cast::<Vec<LoadedFile>>())
         };
         let segments = |flags| {
             let wanted = headers.iter().filter(move |it| it.p_type == libc::PT_LOAD && it.p_flags & flags == flags);
@@ -109,6 +138,7 @@ pub fn loaded_files() -> Vec<LoadedFile> {
                 .map(|it| bias.wrapping_add(it.p_vaddr as usize)..bias.wrapping_add((it.p_vaddr + it.p_memsz) as usize))
         };
         let addresses = segments(0).reduce(|first, last| first.start..last.end).unwrap_or_default();
+        let path = OsStr::from_bytes(path).into();
         files.push(LoadedFile { path, bias, addresses, writable: segments(libc::PF_W).collect() });
         0
     }
@@ -118,7 +148,21 @@ pub fn loaded_files() -> Vec<LoadedFile> {
     files
 }
 
-unsafe fn to_path(name: *const libc::c_char) -> PathBuf {
-    // SAFETY: the callers pass a C string.
-    OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()).into()
+/// # Safety
+/// `text` must be null, which counts as empty, or a C string that outlives the result.
+pub unsafe fn c_bytes<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// The text that a library's function points to, if it returns 0.
+pub fn text_from(call: impl FnOnce(&mut *const c_char) -> u32) -> Option<String> {
+    let mut text = std::ptr::null();
+    // SAFETY: on success it is a C string that the library keeps, at least until this thread's next call.
+    (call(&mut text) == 0 && !text.is_null()).then(|| String::from_utf8_lossy(unsafe { c_bytes(text) }).into_owned())
+}
+
+/// The text in a buffer that C filled.
+pub fn text_in(buffer: &[u8]) -> String {
+    CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -108,14 +108,10 @@ extern "C" fn forget_parent() {
 /// With no command to do so, says why a program that has ROCm loaded left no trace.
 fn explain_missing_runtime() {
     let never_started = STARTER.try_lock().is_ok_and(|starter| *starter == 0);
-    if never_started
-        && std::env::var_os(ADDRESS_VARIABLE).is_none()
-        && Library::find_loaded("libhsa-runtime64").is_some()
-    {
-        guest::warn(&format!(
-            "the trace holds no kernels: {}",
-            rocprof_settings::why_no_runtime(Settings::from_env().is_ok_and(|it| it.simulated.is_some()))
-        ));
+    let is_alone = std::env::var_os(ADDRESS_VARIABLE).is_none();
+    if never_started && is_alone && Library::find_loaded("libhsa-runtime64").is_some() {
+        let is_simulated = Settings::from_env().is_ok_and(|it| it.simulated.is_some());
+        guest::warn(&format!("the trace holds no kernels: {}", rocprof_settings::why_no_runtime(is_simulated)));
     }
 }
 

@@ -37,9 +37,8 @@ struct Job {
 }
 
 pub fn start(segment: BorrowedFd<'_>, counts: &Counts, settings: &Settings) -> io::Result<Link> {
-    let (loader, library) = (Library::find_loaded("ld-").map(|loader| loader.path), OUR_PATH.clone());
-    let (loader, library) =
-        loader.zip(library).ok_or_else(|| io::Error::other("the dynamic loader cannot be found"))?;
+    let files = Library::find_loaded("ld-").map(|loader| loader.path).zip(OUR_PATH.as_ref());
+    let (loader, library) = files.ok_or_else(|| io::Error::other("the dynamic loader cannot be found"))?;
     let (socket, other_end) = UnixStream::pair()?;
     let link = Link::from(OwnedFd::from(socket)).offer(segment)?;
     counts.is_alone.store(1, SeqCst);

@@ -23,12 +23,8 @@ pub struct Pause {
 
 impl Pause {
     pub(crate) fn new(settings: &Settings) -> Self {
-        Self {
-            paused: AtomicBool::new(settings.start_paused),
-            switches: Mutex::default(),
-            period: settings.trace_period,
-            origin: now(),
-        }
+        let paused = settings.start_paused.into();
+        Self { paused, switches: Mutex::default(), period: settings.trace_period, origin: now() }
     }
 
     /// Whether events should be recorded now. Dispatches outside such times count as filtered out.

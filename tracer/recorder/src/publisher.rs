@@ -79,11 +79,6 @@ impl Publisher {
         self.segment.counts().filtered.fetch_add(1, Relaxed);
     }
 
-    pub fn lose_dispatch(&self) {
-        self.segment.ring().skip_dispatch();
-        self.segment.counts().lost.fetch_add(1, Relaxed);
-    }
-
     #[inline]
     fn patiently<T>(&self, attempt: impl Fn() -> Option<T>) -> Option<T> {
         if self.dropping.load(Relaxed) {

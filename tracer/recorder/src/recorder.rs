@@ -133,7 +133,8 @@ impl Recorder {
 
     /// Counts dispatches that the back end knows it missed.
     pub fn count_lost_dispatches(&self, count: u64) {
-        (0..count).for_each(|_| self.publisher.lose_dispatch());
+        (0..count).for_each(|_| _ = self.publisher.segment.ring().skip_dispatch());
+        self.publisher.segment.counts().lost.fetch_add(count, Relaxed);
     }
 
     /// Counts other records that the back end knows it missed.
@@ -158,6 +159,12 @@ impl Recorder {
             guest::warn(message);
             self.define(&Warning { time: now() }, message.as_bytes());
         }
+    }
+
+    /// Warns that something is missing from the trace, and marks the trace as incomplete.
+    pub fn report_loss(&self, message: &str) {
+        self.warn(message);
+        self.count_lost_events(1);
     }
 
     /// Asks for `hook` to publish what it still holds at a normal exit. It runs among the program's exit

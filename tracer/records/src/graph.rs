@@ -32,6 +32,18 @@ open_enum! {
     }
 }
 
+impl NodeKind {
+    /// CUDA and HIP number the kinds alike, and the first eight in our order.
+    pub fn from_api(number: u32) -> Self {
+        match number {
+            0..=7 => Self(number + 1),
+            10 => Self::ALLOC,
+            11 => Self::FREE,
+            _ => Self::OTHER,
+        }
+    }
+}
+
 flags! {
     NodeFlags: u32 {
         NONE = 0,

@@ -92,7 +92,7 @@ pub struct Table {
 impl Table {
     /// The library stays loaded, since other processes' plugins may use it.
     pub fn load(path: &Path) -> io::Result<Self> {
-        let refuse = |reason: String| io::Error::new(io::ErrorKind::InvalidData, reason);
+        let (refuse, needed) = (|reason: String| io::Error::new(io::ErrorKind::InvalidData, reason), size_of::<Self>());
         let path = CString::new(path.as_os_str().as_bytes())?;
         // SAFETY: the path ends in NUL, and the user asked for this library to be run.
         let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
@@ -115,11 +115,9 @@ impl Table {
         }
         // SAFETY: a table of any version starts with these two numbers.
         let [version, size] = unsafe { table.cast::<[u32; 2]>().read() };
-        if version != VERSION || (size as usize) < size_of::<Self>() {
-            return Err(refuse(format!(
-                "its table has version {version} and {size} bytes; this release needs version {VERSION} and {}",
-                size_of::<Self>()
-            )));
+        if version != VERSION || (size as usize) < needed {
+            let found = format!("its table has version {version} and {size} bytes");
+            return Err(refuse(format!("{found}; this release needs version {VERSION} and {needed}")));
         }
         // SAFETY: the table has this version and is at least this long.
         Ok(unsafe { ptr::read(table) })

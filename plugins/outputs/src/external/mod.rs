@@ -58,8 +58,8 @@ impl External {
     }
 
     /// Valid for as long as the plugin is.
-    fn text(&mut self, id: TextId, text: &str) -> *const c_char {
-        self.texts.entry(id).or_insert_with(|| c_string(text.as_bytes())).as_ptr()
+    fn text(&mut self, process: &ProcessInfo, id: TextId) -> *const c_char {
+        self.texts.entry(id).or_insert_with(|| c_string(process.text(id).as_bytes())).as_ptr()
     }
 
     /// `argument` must point only at what outlives the call.
@@ -88,9 +88,8 @@ impl Plugin for External {
     }
 
     fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
-        let Record::ApiCall(ApiCall { api, function, thread, start, end, correlation, .. }) = *record else {
-            return Ok(());
-        };
+        let Record::ApiCall(call) = *record else { return Ok(()) };
+        let ApiCall { api, function, thread, start, end, correlation, .. } = call;
         let event = abi::Event { kind: abi::API_CALL, thread, start, end, correlation, ..Default::default() };
         self.send_event([names::api(api), run.process.text(function), ""], event)
     }
@@ -114,8 +113,8 @@ impl Plugin for External {
         let name = self.kernel_names.entry(submitted.kernel).or_insert_with(|| c_string(kernel.full_name.as_bytes()));
         let description = abi::Dispatch {
             name: name.as_ptr(),
-            symbol: self.text(kernel.record.symbol, process.text(kernel.record.symbol)),
-            label: self.text(submitted.label, process.text(submitted.label)),
+            symbol: self.text(process, kernel.record.symbol),
+            label: self.text(process, submitted.label),
             counter_names: self.counter_pointers.as_ptr(),
             counters: dispatch.counters.as_ptr(),
             id: submitted.id,
@@ -168,8 +167,5 @@ fn c_string(bytes: &[u8]) -> CString {
 }
 
 fn result(status: Option<c_int>) -> io::Result<()> {
-    match status {
-        None | Some(0) => Ok(()),
-        Some(errno) => Err(io::Error::from_raw_os_error(errno)),
-    }
+    status.filter(|&errno| errno != 0).map_or(Ok(()), |errno| Err(io::Error::from_raw_os_error(errno)))
 }

@@ -6,20 +6,19 @@ use rocprof_graph::Timing;
 use rocprof_records::Submitted;
 use rocprof_run::{Launch, Operation, Span, Topology};
 
-use super::trace::Description;
+use super::trace::Trace;
 use super::tracks::{TrackName, Tracks};
 
 pub fn draw_transfer(tracks: &mut Tracks, transfer: &Operation<'_>) -> io::Result<()> {
-    describe_node(tracks.event("GRAPH").name("Graph node"), transfer.submitted);
+    describe_node(tracks.trace.event("GRAPH").name("Graph node"), transfer.submitted);
     tracks.draw(TrackName::GraphNodes { gpu: transfer.submitted.gpu }, transfer.span(), transfer.start, transfer.end)
 }
 
 pub fn draw_launch(tracks: &mut Tracks, launch: &Launch, graph: &Topology) -> io::Result<()> {
     let Some(gpu) = launch.gpu() else { return Ok(()) };
     let totals = Timing::of(launch, graph).totals;
-    tracks
-        .event("GRAPH")
-        .name(&format!("Graph {}", graph.id))
+    let event = tracks.trace.event("GRAPH").name(&format!("Graph {}", graph.id));
+    event
         .number("Graph Launch", totals.launch)
         .number("Latency Ns", totals.latency)
         .number("Busy Ns", totals.busy)
@@ -30,7 +29,7 @@ pub fn draw_launch(tracks: &mut Tracks, launch: &Launch, graph: &Topology) -> io
     tracks.draw(TrackName::GraphLaunches { gpu }, Span::new(start, end), start, end)
 }
 
-pub fn describe_node(event: &mut Description<'_>, operation: &Submitted) {
+pub fn describe_node(event: &mut Trace, operation: &Submitted) {
     event.number("Graph Launch", operation.graph_launch);
     if let Some((node, sure)) = operation.node() {
         event.number(if sure { "Graph Node" } else { "Graph Node Unsure" }, node);

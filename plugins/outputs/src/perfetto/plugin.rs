@@ -3,10 +3,11 @@
 use std::io;
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
-use rocprof_records::{Acquired, Record, Released, Submitted};
+use rocprof_records::{Acquired, MarkerKind, Record, Released, Submitted};
 use rocprof_run::{Columns, Launch, Operation, ProcessInfo, Range, Run};
 
-use super::device::Device;
+use super::device::{self, Device};
+use super::protobuf::event::{TYPE_COUNTER, TYPE_INSTANT};
 use super::trace::{Placement, Trace};
 use super::tracks::{TrackName, Tracks};
 use super::{graphs, host};
@@ -23,8 +24,8 @@ impl Perfetto {
     }
 
     pub fn new(sink: Sink, process: &ProcessInfo, placement: Placement, basenames: bool) -> io::Result<Self> {
-        let tracks = Tracks::new(Trace::new(sink, process, placement), Flows::new(process));
-        let mut plugin = Self { tracks, device: Device::new(basenames) };
+        let tracks = Tracks::new(Trace::new(sink, process, placement), Flows::new(process), basenames);
+        let mut plugin = Self { tracks, device: Device::default() };
         let title = if process.simulated.is_some() { "Start (simulated GPU)" } else { "Start" };
         plugin.note(title, process.started, &timeline::opening_facts(process))?;
         plugin.flush().map(|()| plugin)
@@ -32,12 +33,12 @@ impl Perfetto {
 
     /// Says something about the run, both on the timeline and in the trace's metadata.
     fn note(&mut self, title: &str, time: u64, facts: &[(&str, String)]) -> io::Result<()> {
-        self.tracks.event("RUN").name(title);
+        self.tracks.trace.event("RUN").name(title);
         for (name, value) in facts {
             self.tracks.trace.metadata(&format!("rocprof-rs.{name}"), value);
-            self.tracks.describe().unique_text(name, value);
+            self.tracks.trace.unique_text(name, value);
         }
-        self.tracks.mark(TrackName::Run, time)
+        self.tracks.point(TrackName::Run, TYPE_INSTANT, time)
     }
 }
 
@@ -50,12 +51,15 @@ impl Plugin for Perfetto {
         match *record {
             Record::Submitted(ref submitted) => self.tracks.flows.observe(&run.process, submitted),
             Record::ApiCall(ref call) => host::draw_call(&mut self.tracks, &run.process, call)?,
-            Record::Marker(ref marker, message) => host::begin_range(&mut self.tracks, marker, message)?,
+            Record::Marker(ref it, text) if it.kind == MarkerKind::PUSH => {
+                host::begin_range(&mut self.tracks, it, text)?
+            }
             Record::Acquired(Acquired { resource, device, time, device_bytes, .. })
             | Record::Released(Released { resource, device, time, device_bytes, .. })
                 if resource.is_on_device() =>
             {
-                self.device.draw_memory(&mut self.tracks.trace, device, time, device_bytes)?;
+                self.tracks.trace.value(device_bytes as f64);
+                self.tracks.point(TrackName::Memory { device }, TYPE_COUNTER, time)?;
             }
             Record::Warning(warning, message) => {
                 self.note("Warning", warning.time, &[("warning", String::from_utf8_lossy(message).into_owned())])?;
@@ -70,7 +74,7 @@ impl Plugin for Perfetto {
     }
 
     fn activity(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
-        self.device.draw_activity(&mut self.tracks, run, operation)
+        device::draw_activity(&mut self.tracks, run, operation)
     }
 
     fn graph_transfer(&mut self, _: &Run, operation: &Operation<'_>) -> io::Result<()> {
@@ -78,7 +82,7 @@ impl Plugin for Perfetto {
     }
 
     fn unfinished(&mut self, run: &Run, dispatch: &Submitted) -> io::Result<()> {
-        self.device.draw_unfinished(&mut self.tracks, &run.process, dispatch)
+        device::draw_unfinished(&mut self.tracks, &run.process, dispatch)
     }
 
     fn range(&mut self, range: &Range) -> io::Result<()> {
@@ -90,14 +94,14 @@ impl Plugin for Perfetto {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.tracks.trace.flush()
+        self.tracks.trace.sink.flush()
     }
 
     fn finish(&mut self, run: &Run) -> io::Result<Report> {
-        let end = self.tracks.trace.latest();
+        let end = self.tracks.trace.latest;
         run.ranges.unclosed(end).try_for_each(|range| self.range(&range))?;
         let title = if run.completeness.is_complete() { "End" } else { "End (incomplete trace)" };
         self.note(title, end, &timeline::closing_facts(run))?;
-        self.tracks.trace.finish().map(Report::of_files)
+        self.tracks.trace.sink.finish().map(Report::of_files)
     }
 }

@@ -84,7 +84,7 @@ pub trait Message {
     fn uint(&mut self, field: u32, value: u64) -> &mut Self;
     fn fixed(&mut self, field: u32, value: u64) -> &mut Self;
     fn string(&mut self, field: u32, value: &str) -> &mut Self;
-    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> &mut Self;
+    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self;
 }
 
 impl Message for Vec<u8> {
@@ -110,7 +110,7 @@ impl Message for Vec<u8> {
     }
 
     #[inline]
-    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> &mut Self {
+    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
         varint(self, (field << 3 | LENGTH_DELIMITED).into());
         // Most lengths take one byte. A longer one pushes the message along.
         let mut position = self.len();

@@ -6,7 +6,8 @@ use rocprof_records::Api;
 use rocprof_run::{Span, names};
 use rustc_hash::FxHashMap;
 
-use super::trace::{Description, Fields, Trace, Track};
+use super::protobuf::event::{TYPE_COUNTER, TYPE_SLICE_BEGIN};
+use super::trace::{Trace, Track};
 use crate::timeline::{Flows, Lanes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +23,7 @@ pub enum TrackName {
     Marks { thread: u32 },
     PushedRanges { thread: u32 },
     StartedRanges { thread: u32 },
+    Memory { device: u32 },
 }
 
 impl fmt::Display for TrackName {
@@ -38,6 +40,7 @@ impl fmt::Display for TrackName {
             Self::Marks { .. } => f.write_str("ROCTX Markers"),
             Self::PushedRanges { .. } => f.write_str("ROCTX Push/Pop Ranges"),
             Self::StartedRanges { .. } => f.write_str("ROCTX Start/Stop Ranges"),
+            Self::Memory { device } => write!(f, "Device {device} Memory (bytes)"),
         }
     }
 }
@@ -45,50 +48,31 @@ impl fmt::Display for TrackName {
 pub struct Tracks {
     pub trace: Trace,
     pub flows: Flows,
-    /// The event being described. Kept, so that its memory is reused.
-    pub fields: Fields,
+    pub basenames: bool,
     single: FxHashMap<TrackName, Track>,
     lanes: FxHashMap<TrackName, Lanes<Track>>,
 }
 
 impl Tracks {
-    pub fn new(trace: Trace, flows: Flows) -> Self {
-        Self { trace, flows, fields: Fields::new(), single: FxHashMap::default(), lanes: FxHashMap::default() }
+    pub fn new(trace: Trace, flows: Flows, basenames: bool) -> Self {
+        Self { trace, flows, basenames, single: FxHashMap::default(), lanes: FxHashMap::default() }
     }
 
-    /// Starts describing an event.
-    pub fn event(&mut self, category: &str) -> Description<'_> {
-        self.fields.clear();
-        let mut description = self.describe();
-        description.category(category);
-        description
-    }
-
-    /// Goes on describing it.
-    #[inline]
-    pub fn describe(&mut self) -> Description<'_> {
-        self.trace.describe(&mut self.fields)
-    }
-
-    /// Draws it as a slice, on a track where it overlaps nothing. Times that cannot be drawn are kept as arguments.
+    /// Draws the described event on a track where it overlaps nothing. Times that cannot be drawn become arguments.
     #[inline]
     pub fn draw(&mut self, name: TrackName, span: Option<Span>, start: u64, end: u64) -> io::Result<()> {
         if span.is_none() {
-            self.describe().number("Raw Start", start).number("Raw End", end);
+            self.trace.number("Raw Start", start).number("Raw End", end);
         }
-        let (lanes, latest) = (self.lanes.entry(name).or_default(), self.trace.latest());
-        let (track, span) = lanes.place(span, latest, |_| self.trace.track(&name.to_string()));
-        self.trace.slice(track, span, &self.fields)
+        let (lanes, latest) = (self.lanes.entry(name).or_default(), self.trace.latest);
+        let (track, span) = lanes.place(span, latest, |_| self.trace.track(&name.to_string(), false));
+        self.trace.emit(track, TYPE_SLICE_BEGIN, span.start, Some(span.end))
     }
 
-    /// Draws it as an instant.
-    pub fn mark(&mut self, name: TrackName, time: u64) -> io::Result<()> {
-        let track = self.single(name);
-        self.trace.instant(track, time, &self.fields)
-    }
-
-    /// A track for instants, or for slices that are known to nest.
-    pub fn single(&mut self, name: TrackName) -> Track {
-        *self.single.entry(name).or_insert_with(|| self.trace.track(&name.to_string()))
+    /// Draws it as an instant, as a counter's value, or as one end of a slice that is known to nest.
+    pub fn point(&mut self, name: TrackName, kind: u64, time: u64) -> io::Result<()> {
+        let track =
+            *self.single.entry(name).or_insert_with(|| self.trace.track(&name.to_string(), kind == TYPE_COUNTER));
+        self.trace.emit(track, kind, time, None)
     }
 }

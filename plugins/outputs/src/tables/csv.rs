@@ -29,16 +29,10 @@ impl Csv {
 
     fn results_header(&self, out: &mut Vec<u8>, process: &ProcessInfo) {
         out.text(if self.is_version_1 { RESULTS_HEADER_V1 } else { RESULTS_HEADER });
-        if !self.is_version_1 && has_xcc_index(process) {
-            out.text(",XCC_Index");
-        }
+        out.text(if !self.is_version_1 && has_xcc_index(process) { ",XCC_Index" } else { "" });
         for column in &process.counter_columns {
-            let needs_quotes = column.contains([',', '"', '\n', '\r']);
-            if needs_quotes {
-                out.text(",").quoted(column)
-            } else {
-                out.text(",").text(column)
-            };
+            let write = if column.contains([',', '"', '\n', '\r']) { Vec::quoted } else { Vec::text };
+            write(out.text(","), column);
         }
         out.text(match (self.is_version_1, process.counter_columns.is_empty()) {
             (true, _) => ",DispatchNs,BeginNs,EndNs,CompleteNs\n\n",
@@ -52,8 +46,7 @@ impl Csv {
         let launch = self.launches.get(submitted, |out| {
             out.text(",").number(submitted.gpu).text(",").number(submitted.queue);
             write_properties(out, process, dispatch);
-            out.text(",").quoted(&dispatch_name(process, submitted, self.basenames));
-            out.push(b',');
+            out.text(",").quoted(&dispatch_name(process, submitted, self.basenames)).text(",");
         });
         out.number(submitted.id).bytes(launch).number(dispatch.start).text(",").number(dispatch.end);
         out.text(",").number(submitted.correlation);
@@ -83,9 +76,7 @@ fn write_properties(out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Operati
 
 fn write_counters(out: &mut Vec<u8>, dispatch: &Operation<'_>, row: usize) {
     if !dispatch.counters.is_empty() {
-        for &value in dispatch.counter_row(row) {
-            out.text(",").counter(value);
-        }
+        dispatch.counter_row(row).iter().for_each(|&value| _ = out.text(",").counter(value));
     }
 }
 
@@ -102,9 +93,7 @@ fn write_optional(out: &mut Vec<u8>, text: &str) {
 }
 
 impl Style for Csv {
-    fn prints(_: &Destination) -> bool {
-        false
-    }
+    const PRINTS: bool = false;
 
     fn create(destination: &Destination, kind: &str) -> io::Result<Sink> {
         destination.table(kind, "csv")

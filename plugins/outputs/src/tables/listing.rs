@@ -46,15 +46,11 @@ fn write_times(out: &mut Vec<u8>, start: u64, end: u64, correlation: u64) {
 }
 
 impl Style for Listing {
-    fn prints(destination: &Destination) -> bool {
-        !destination.is_named()
-    }
+    const PRINTS: bool = true;
 
     fn create(destination: &Destination, kind: &str) -> io::Result<Sink> {
         destination.trace(kind, "txt")
     }
-
-    fn header(&self, _: &mut Vec<u8>, _: &Domain, _: &ProcessInfo) {}
 
     fn dispatch(&mut self, out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Operation<'_>) {
         let submitted = dispatch.submitted;

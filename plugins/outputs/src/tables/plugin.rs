@@ -42,7 +42,7 @@ impl<S: Style> Tables<S> {
     }
 
     fn new(style: S, destination: &Destination, is_joined: bool) -> Self {
-        let (sinks, has_header, prints) = (Default::default(), Default::default(), S::prints(destination));
+        let ((sinks, has_header), prints) = (Default::default(), S::PRINTS && !destination.is_named());
         Self { style, destination: destination.clone(), prints, is_joined, sinks, has_header }
     }
 
@@ -53,9 +53,8 @@ impl<S: Style> Tables<S> {
         process: &ProcessInfo,
         row: impl FnOnce(&mut S, &mut Vec<u8>, &Domain),
     ) -> io::Result<()> {
-        let Some((index, domain)) = Domain::with(rows).filter(|_| !self.is_joined || rows == Rows::Kernels) else {
-            return Ok(());
-        };
+        let is_written = !self.is_joined || rows == Rows::Kernels;
+        let Some((index, domain)) = Domain::with(rows).filter(|_| is_written) else { return Ok(()) };
         let sink = match &mut self.sinks[if self.prints { 0 } else { index }] {
             Some(sink) => sink,
             none if self.prints => none.insert(Sink::standard_output()?),

@@ -9,10 +9,11 @@ use rocprof_settings::Domain;
 
 /// How records are spelled.
 pub trait Style: Send {
-    /// Whether all domains share standard output.
-    fn prints(destination: &Destination) -> bool;
+    /// Whether all domains share standard output, unless the user has named a destination.
+    const PRINTS: bool;
+
     fn create(destination: &Destination, kind: &str) -> io::Result<Sink>;
-    fn header(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo);
+    fn header(&self, _out: &mut Vec<u8>, _domain: &Domain, _process: &ProcessInfo) {}
     fn dispatch(&mut self, out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Operation<'_>);
     fn call(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, call: &ApiCall);
     fn activity(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, operation: &Operation<'_>);

@@ -6,14 +6,8 @@ use rocprof_run::Span;
 const MAX_LANES: usize = 256;
 
 /// The tracks that together show one queue or thread, each with the time from which it is free.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Lanes<Track>(Vec<(u64, Track)>);
-
-impl<Track> Default for Lanes<Track> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
 
 impl<Track: Copy> Lanes<Track> {
     /// Finds a free track for `span`; `add` makes one and is told whether it is the first. Work without usable

@@ -14,11 +14,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_recorder::guest::{self, guard};
-use rocprof_recorder::library::{Library, next_function};
+use rocprof_recorder::library::{Library, c_bytes, next_function};
 pub use variables::offer_tool;
 
 use crate::ranges;
-use crate::roctx::bytes;
 
 /// `Kokkos_Profiling_SpaceHandle`.
 #[derive(Clone, Copy)]
@@ -102,11 +101,11 @@ pub unsafe fn handle(event: Event, pass_on: Option<impl FnOnce()>) {
         // SAFETY: the caller vouches for the text.
         guard(|| unsafe {
             match event {
-                Event::Begin(label) => ranges::begin_construct(bytes(label)),
+                Event::Begin(label) => ranges::begin_construct(c_bytes(label)),
                 Event::End => ranges::end_construct(),
-                Event::PushRegion(name) => ranges::push(bytes(name)),
+                Event::PushRegion(name) => ranges::push(c_bytes(name)),
                 Event::PopRegion => ranges::pop(),
-                Event::Mark(name) => ranges::mark(bytes(name)),
+                Event::Mark(name) => ranges::mark(c_bytes(name)),
                 Event::Other => {}
             }
         });

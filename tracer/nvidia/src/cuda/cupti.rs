@@ -4,12 +4,12 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
-use rocprof_recorder::library::Library;
+use rocprof_recorder::functions;
+use rocprof_recorder::library::{text_from, text_in};
 
 use super::abi::{self, Handle, KernelRecord, PeerCopyRecord, SubscriberParameters, Transfer, TransferRecord};
 use super::abi::{domain, kind};
-use super::driver::text;
-use super::{functions, output, search, text_in};
+use super::{output, search};
 
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 pub type BufferRequested = unsafe extern "C" fn(&mut *mut u8, &mut usize, &mut usize);
@@ -187,7 +187,7 @@ impl Cupti {
 
     pub fn runtime_callback_name(&self, id: u32) -> Option<String> {
         // SAFETY: CUPTI checks the number.
-        text(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain::RUNTIME, id, name) })
+        text_from(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain::RUNTIME, id, name) })
     }
 
     /// The id by which records name a stream.
@@ -215,7 +215,7 @@ impl Cupti {
             return Ok(());
         }
         // SAFETY: CUPTI checks the number.
-        let name = text(|name| unsafe { (self.functions.cuptiGetResultString)(status, name) });
+        let name = text_from(|name| unsafe { (self.functions.cuptiGetResultString)(status, name) });
         Err(format!("{step} failed with {} in {}", name.unwrap_or(format!("error {status}")), self.description))
     }
 }

@@ -2,16 +2,16 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::ptr;
 
-use rocprof_recorder::Recorder;
-use rocprof_recorder::library::Library;
+use rocprof_recorder::library::{Library, text_from, text_in};
+use rocprof_recorder::{Recorder, functions};
 use rocprof_records::{Gpu, GraphNode, MAX_GRAPH_NODES, NodeKind, volume};
 use rustc_hash::FxHashMap;
 
 use super::abi::{CopyNode, FillNode, Handle, KernelNode};
-use super::{functions, output, text_in};
+use super::output;
 
 const MULTIPROCESSORS: u32 = 16;
 const CAPABILITY_MAJOR: u32 = 75;
@@ -102,7 +102,8 @@ impl Driver {
                     return Err(format!("it has more than {MAX_GRAPH_NODES} nodes"));
                 }
                 for handle in handles {
-                    let (id, kind) = (topology.nodes.len() as u32, self.kind(handle));
+                    let kind = output(|kind| (self.0.cuGraphNodeGetType)(handle, kind));
+                    let (id, kind) = (topology.nodes.len() as u32, kind.map_or(NodeKind::OTHER, NodeKind::from_api));
                     if kind == NodeKind::CHILD_GRAPH {
                         let child = output(|child| (self.0.cuGraphChildGraphNodeGetGraph)(handle, child));
                         pending.push_back((child.ok_or(UNREADABLE)?, id + 1));
@@ -147,23 +148,6 @@ impl Driver {
         listed.then(|| from.into_iter().zip(to).collect())
     }
 
-    unsafe fn kind(&self, node: Handle) -> NodeKind {
-        // SAFETY: the caller vouches for the node.
-        match output(|kind| unsafe { (self.0.cuGraphNodeGetType)(node, kind) }) {
-            Some(0) => NodeKind::KERNEL,
-            Some(1) => NodeKind::COPY,
-            Some(2) => NodeKind::FILL,
-            Some(3) => NodeKind::HOST,
-            Some(4) => NodeKind::CHILD_GRAPH,
-            Some(5) => NodeKind::EMPTY,
-            Some(6) => NodeKind::EVENT_WAIT,
-            Some(7) => NodeKind::EVENT_RECORD,
-            Some(10) => NodeKind::ALLOC,
-            Some(11) => NodeKind::FREE,
-            _ => NodeKind::OTHER,
-        }
-    }
-
     unsafe fn read_parameters(&self, handle: Handle, node: &mut GraphNode, recorder: &Recorder) -> Option<()> {
         // SAFETY: the caller vouches for the node, which keeps its function, and the driver checks its kind.
         unsafe {
@@ -177,7 +161,7 @@ impl Driver {
                 (node.size, node.workgroup) =
                     (volume(work_items(kernel.grid, kernel.block)), volume(kernel.block) as u32);
                 let get_name = self.0.cuFuncGetName.filter(|_| kernel.function.0 != 0)?;
-                node.symbol = recorder.text(&text(|name| get_name(name, kernel.function))?);
+                node.symbol = recorder.text(&text_from(|name| get_name(name, kernel.function))?);
             }
         }
         Some(())
@@ -187,11 +171,4 @@ impl Driver {
 /// CUDA counts a grid in blocks; our records count it in threads.
 pub fn work_items(grid: [u32; 3], block: [u32; 3]) -> [u64; 3] {
     std::array::from_fn(|axis| u64::from(grid[axis]) * u64::from(block[axis]))
-}
-
-/// The text that a function of the driver or of CUPTI points to.
-pub(super) fn text(call: impl FnOnce(&mut *const c_char) -> u32) -> Option<String> {
-    let mut text = ptr::null();
-    // SAFETY: on success it is a C string that the library keeps.
-    (call(&mut text) == 0 && !text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
