@@ -125,7 +125,7 @@ fn a_graphs_kernels_are_counted() {
 fn kernels_that_wait_for_each_other_get_a_message_and_finish() {
     let sandbox = Sandbox::new();
     let run = counted(&sandbox, "--pmc SQ_WAVES,SQ_INSTS_VALU --serialization-timeout 300", "handshake").succeed();
-    run.says("handshake(int*, int) (.kd) keeps others waiting").says("2 kernels have no counter values");
+    run.says("handshake(int*, int) keeps others waiting").says("2 kernels have no counter values");
     let results = sandbox.csv(RESULTS);
     assert_eq!(results.named("handshake").texts("SQ_WAVES"), ["", ""]);
     assert_exact(&results.named("valu"), 1);

@@ -147,7 +147,7 @@ impl<G: Gates> Serializer<G> {
         self.queues.iter().filter(|queue| queue.measurement.is_some()).map(|queue| &queue.gates)
     }
 
-    /// Ends and starts serializer. Returns whether it just gave up on a kernel that kept others waiting.
+    /// Ends and starts measurements. Returns whether it just gave up on a kernel that kept others waiting.
     pub fn poll(&mut self, now: Duration) -> bool {
         let one_ended = self.queues.iter_mut().fold(false, |ended, queue| queue.end_if_over() | ended);
         let any_stuck = self.queues.iter_mut().fold(false, |stuck, queue| queue.is_still_stuck() | stuck);

@@ -68,6 +68,11 @@ impl Function {
         *self.text.get_or_init(|| recorder.text(self.name))
     }
 
+    /// Whether the commands that HIP makes during a call only serve to build an executable graph's packets.
+    pub fn prepares_graph(&self) -> bool {
+        self.action == Action::Instantiate || self.name.contains("GraphExec")
+    }
+
     /// The handle of the stream that a call names or implies.
     pub fn stream(&self, arguments: Arguments) -> Option<u64> {
         self.stream.map(|word| arguments.word(word)).or(self.uses_null_stream.then_some(0))

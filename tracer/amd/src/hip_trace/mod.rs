@@ -138,6 +138,12 @@ impl HipTracer {
         self.operations.as_ref().inspect(|it| it.remember(ticket, CURRENT.get().map(|call| call.origin)));
     }
 
+    /// HIP promises a report for every command that it makes, even for one that will never run.
+    pub fn expect_report(&self, is_of_kernel: bool) {
+        let will_run = !CURRENT.get().is_some_and(|call| call.function.prepares_graph());
+        self.operations.as_ref().filter(|_| will_run).inspect(|it| it.count_reports(is_of_kernel, 1));
+    }
+
     /// At the process's exit.
     pub fn finish(&self) {
         if self.hip.has_lost_callback() {

@@ -129,15 +129,16 @@ impl Operations {
         *lock(&self.origins[ticket as usize % ORIGINS]) = (ticket, origin.unwrap_or_else(|| self.outside_calls()));
     }
 
-    /// HIP also promises reports of kernels that we have declined, so those promises count only if we need them.
-    pub fn expect_report(&self, is_of_kernel: bool) {
-        self.expected.fetch_add(i64::from(!(is_of_kernel && self.is_direct_dispatch)), Relaxed);
+    /// Changes the number of reports that the exit waits for. Kernels that come from the queue need none.
+    pub(super) fn count_reports(&self, is_of_kernel: bool, change: i64) {
+        if !(is_of_kernel && self.is_direct_dispatch) {
+            self.expected.fetch_add(change, Relaxed);
+        }
     }
 
     pub fn take_report(&self, hip: &Hip, report: &Report) {
         self.describe(hip, report).inspect(|&it| self.runtime.recorder.report(it, report.start, report.end));
-        let is_of_kernel = report.kind().0 == OperationKind::KERNEL;
-        self.expected.fetch_sub(i64::from(!(is_of_kernel && self.is_direct_dispatch)), Relaxed);
+        self.count_reports(report.kind().0 == OperationKind::KERNEL, -1);
     }
 
     /// Waits briefly for the reports that were promised.

@@ -96,7 +96,7 @@ unsafe extern "C" fn on_event(domain: u32, id: u32, data: *mut u64) -> c_int {
         match (domain, data as usize) {
             (API_DOMAIN, 1..) => return probe::answer_probe(data).or_else(|| on_call(id, data).and(Some(true))),
             (OPERATIONS_DOMAIN, QUERY) => return operations().map(|it| id != KERNELS || it.wants_kernel_report()),
-            (OPERATIONS_DOMAIN, PROMISE) => operations()?.expect_report(id == KERNELS),
+            (OPERATIONS_DOMAIN, PROMISE) => tracer()?.expect_report(id == KERNELS),
             (OPERATIONS_DOMAIN, _) => take_report(data.cast())?,
             _ => return None,
         }
@@ -191,9 +191,7 @@ unsafe extern "C" fn on_call_5_2(_domain: u32, id: u32, data: *mut u64, _argumen
 
 /// The call in progress made a command, which HIP will report under this ticket of its own.
 extern "C" fn on_command_5_2(ticket: u64) {
-    guard(|| {
-        tracer().inspect(|tracer| tracer.bind_ticket(ticket))?.operations.as_ref().map(|it| it.expect_report(false))
-    });
+    guard(|| tracer().inspect(|tracer| tracer.bind_ticket(ticket)).map(|tracer| tracer.expect_report(false)));
 }
 
 unsafe extern "C" fn on_report_5_2(_kind: u32, report: *const Report, _argument: usize) {
