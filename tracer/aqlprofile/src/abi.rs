@@ -1,40 +1,28 @@
-//! The part of `hsa_ven_amd_aqlprofile.h` and `hsa.h` that counters need.
+//! The part of `hsa_ven_amd_aqlprofile.h` that counters need.
 
 use std::ffi::{c_char, c_void};
 
+use hsa_sys::{hsa_agent_t, hsa_status_t};
 use rocprof_counters::Event;
 
-pub type Status = u32;
-pub const SUCCESS: Status = 0;
-
-/// The handle of an `hsa_agent_t`.
-pub type Agent = u64;
 /// `hsa_agent_get_info`.
-pub type AgentInfo = unsafe extern "C" fn(Agent, u32, *mut c_void) -> Status;
-
-pub const AGENT_NAME: u32 = 0;
-pub const AGENT_WAVEFRONT_SIZE: u32 = 6;
-pub const AGENT_DEVICE: u32 = 17;
-pub const AGENT_COMPUTE_UNITS: u32 = 0xa002;
-pub const AGENT_SIMDS_PER_COMPUTE_UNIT: u32 = 0xa00b;
-pub const AGENT_SHADER_ENGINES: u32 = 0xa00c;
-pub const AGENT_XCCS: u32 = 0xa111;
-pub const DEVICE_GPU: u32 = 1;
+pub type AgentInfo = unsafe extern "C" fn(hsa_agent_t, u32, *mut c_void) -> hsa_status_t;
 
 pub const INFO_PMC_DATA: u32 = 2;
 pub const INFO_BLOCK_COUNTERS: u32 = 4;
 pub const INFO_BLOCK_ID: u32 = 5;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Descriptor {
     pub address: *mut c_void,
     pub size: u32,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct RawProfile {
-    agent: Agent,
+    agent: hsa_agent_t,
     /// 0 for counters.
     kind: u32,
     events: *const Event,
@@ -47,18 +35,8 @@ pub struct RawProfile {
 
 impl RawProfile {
     /// It points at `events`, and has no buffers yet.
-    pub fn new(agent: Agent, events: &[Event]) -> Self {
-        let none = Descriptor { address: std::ptr::null_mut(), size: 0 };
-        Self {
-            agent,
-            kind: 0,
-            events: events.as_ptr(),
-            event_count: events.len() as u32,
-            parameters: std::ptr::null(),
-            parameter_count: 0,
-            output: none,
-            commands: none,
-        }
+    pub fn new(agent: hsa_agent_t, events: &[Event]) -> Self {
+        Self { agent, events: events.as_ptr(), event_count: events.len() as u32, ..Self::default() }
     }
 }
 
@@ -79,8 +57,4 @@ pub struct Sample {
 
 const _: () = assert!(size_of::<RawProfile>() == 80 && size_of::<Sample>() == 32 && size_of::<Event>() == 12);
 
-pub type WritePacket = unsafe extern "C" fn(*mut RawProfile, *mut [u64; 8]) -> Status;
-pub type GetInfo = unsafe extern "C" fn(*const RawProfile, u32, *mut c_void) -> Status;
-pub type OnSample = unsafe extern "C" fn(u32, *mut Sample, *mut c_void) -> Status;
-pub type IterateData = unsafe extern "C" fn(*const RawProfile, OnSample, *mut c_void) -> Status;
-pub type ErrorString = unsafe extern "C" fn(*mut *const c_char) -> Status;
+pub type OnSample = unsafe extern "C" fn(u32, *mut Sample, *mut c_void) -> hsa_status_t;

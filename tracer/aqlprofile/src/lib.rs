@@ -7,7 +7,6 @@ mod library;
 mod profile;
 mod survey;
 
-pub use abi::{Agent, AgentInfo};
 pub use library::{Aqlprofile, open as open_rocm_library};
 pub use profile::{Packets, Profile};
 pub use survey::Survey;

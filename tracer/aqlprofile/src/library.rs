@@ -1,26 +1,33 @@
 //! Loads aqlprofile, and asks it and the runtime what a GPU can count.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CString, c_char, c_void};
 use std::path::{Path, PathBuf};
 
+use hsa_sys::*;
 use rocprof_counters::{BLOCK_NAMES, Block, Event, Gpu, Shape};
-use rocprof_recorder::library::Library;
+use rocprof_recorder::library::{Library, text_from, text_in};
 
-use crate::abi::{self, Agent, AgentInfo, BlockQuery, RawProfile, Status};
+use crate::abi::{self, AgentInfo, BlockQuery, RawProfile};
 
 const NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
+
+rocprof_recorder::functions! {
+    required {
+        hsa_ven_amd_aqlprofile_get_info(*const RawProfile, u32, *mut c_void);
+        hsa_ven_amd_aqlprofile_error_string(&mut *const c_char);
+        hsa_ven_amd_aqlprofile_start(&mut RawProfile, *mut [u64; 8]);
+        hsa_ven_amd_aqlprofile_read(&mut RawProfile, *mut [u64; 8]);
+        hsa_ven_amd_aqlprofile_stop(&mut RawProfile, *mut [u64; 8]);
+        hsa_ven_amd_aqlprofile_iterate_data(*const RawProfile, abi::OnSample, *mut c_void);
+    }
+}
 
 #[derive(Clone)]
 pub struct Aqlprofile {
     pub path: PathBuf,
     agent_info: AgentInfo,
-    get_info: abi::GetInfo,
-    error_string: abi::ErrorString,
-    pub(crate) start: abi::WritePacket,
-    pub(crate) read: abi::WritePacket,
-    pub(crate) stop: abi::WritePacket,
-    pub(crate) iterate_data: abi::IterateData,
+    pub(crate) functions: Functions,
 }
 
 impl Aqlprofile {
@@ -35,40 +42,30 @@ impl Aqlprofile {
              (AMD's repository) or libhsa-amd-aqlprofile64-1 (Debian), or add its folder to LD_LIBRARY_PATH",
             NAMES[0]
         ))?;
-        // SAFETY: the types are those of the library's header.
-        let bind = || unsafe {
-            let get_info: abi::GetInfo = library.function(c"hsa_ven_amd_aqlprofile_get_info")?;
-            Some(Self {
-                path: Library::path_containing(get_info as *const _)?,
-                agent_info,
-                get_info,
-                error_string: library.function(c"hsa_ven_amd_aqlprofile_error_string")?,
-                start: library.function(c"hsa_ven_amd_aqlprofile_start")?,
-                read: library.function(c"hsa_ven_amd_aqlprofile_read")?,
-                stop: library.function(c"hsa_ven_amd_aqlprofile_stop")?,
-                iterate_data: library.function(c"hsa_ven_amd_aqlprofile_iterate_data")?,
-            })
+        let bind = || {
+            let functions = Functions::find(&library).ok()?;
+            let path = Library::path_containing(functions.hsa_ven_amd_aqlprofile_get_info as *const _)?;
+            Some(Self { path, agent_info, functions })
         };
         bind().ok_or_else(|| format!("{} lacks a function that counters need", library.path.display()))
     }
 
     /// Fails if aqlprofile does not know the GPU.
-    pub fn describe(&self, agent: Agent, ordinal: u32) -> Result<Gpu, String> {
+    pub fn describe(&self, agent: hsa_agent_t, ordinal: u32) -> Result<Gpu, String> {
         let mut name = [0u8; 64];
         // SAFETY: an agent's name is 64 bytes.
-        unsafe { (self.agent_info)(agent, abi::AGENT_NAME, name.as_mut_ptr().cast()) };
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
-        let architecture = name.split(':').next().unwrap_or_default().to_owned();
+        unsafe { (self.agent_info)(agent, HSA_AGENT_INFO_NAME, name.as_mut_ptr().cast()) };
+        let architecture = text_in(&name).split(':').next().unwrap_or_default().to_owned();
         // SAFETY: all these attributes have 32 bits.
         let number = |attribute| unsafe { agent_number(self.agent_info, agent, attribute) };
-        let compute_units = number(abi::AGENT_COMPUTE_UNITS);
+        let compute_units = number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
         let shape = Shape {
             // Runtimes from before the MI300 do not know this attribute.
-            xccs: number(abi::AGENT_XCCS).max(1),
-            shader_engines: number(abi::AGENT_SHADER_ENGINES),
+            xccs: number(HSA_AMD_AGENT_INFO_NUM_XCC).max(1),
+            shader_engines: number(HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES),
             compute_units,
-            simds: compute_units * number(abi::AGENT_SIMDS_PER_COMPUTE_UNIT),
-            wave_size: number(abi::AGENT_WAVEFRONT_SIZE),
+            simds: compute_units * number(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU),
+            wave_size: number(HSA_AGENT_INFO_WAVEFRONT_SIZE),
         };
         let blocks = BLOCK_NAMES.iter().filter_map(|&name| Some((name.to_owned(), self.block(agent, name)?)));
         let gpu = Gpu { architecture, ordinal, shape, blocks: blocks.collect() };
@@ -78,31 +75,26 @@ impl Aqlprofile {
         Ok(gpu)
     }
 
-    fn block(&self, agent: Agent, name: &str) -> Option<Block> {
-        let name = CString::new(name).ok()?;
+    fn block(&self, agent: hsa_agent_t, name: &str) -> Option<Block> {
+        let (name, get_info) = (CString::new(name).ok()?, self.functions.hsa_ven_amd_aqlprofile_get_info);
         let mut query = BlockQuery { name: name.as_ptr(), id: 0, instances: 0 };
         // SAFETY: this attribute's value is a `BlockQuery`, whose name outlives the call.
-        let status =
-            unsafe { (self.get_info)(&RawProfile::new(agent, &[]), abi::INFO_BLOCK_ID, (&raw mut query).cast()) };
+        let status = unsafe { get_info(&RawProfile::new(agent, &[]), abi::INFO_BLOCK_ID, (&raw mut query).cast()) };
         self.check(status).ok()?;
         let (event, mut registers) = ([Event { block: query.id, instance: 0, id: 0 }], 0u32);
         let profile = RawProfile::new(agent, &event);
         // SAFETY: this attribute's value has 32 bits, and is about the profile's one event.
-        self.check(unsafe { (self.get_info)(&profile, abi::INFO_BLOCK_COUNTERS, (&raw mut registers).cast()) }).ok()?;
+        self.check(unsafe { get_info(&profile, abi::INFO_BLOCK_COUNTERS, (&raw mut registers).cast()) }).ok()?;
         Some(Block { id: query.id, instances: query.instances, registers })
     }
 
-    pub(crate) fn check(&self, status: Status) -> Result<(), String> {
-        if status == abi::SUCCESS {
+    pub(crate) fn check(&self, status: hsa_status_t) -> Result<(), String> {
+        if status == HSA_STATUS_SUCCESS {
             return Ok(());
         }
-        let mut text = std::ptr::null();
-        // SAFETY: on success the library points `text` at a C string that lasts until this thread's next call.
-        let message = unsafe {
-            let is_given = (self.error_string)(&mut text) == abi::SUCCESS && !text.is_null();
-            if is_given { CStr::from_ptr(text).to_string_lossy().into_owned() } else { String::new() }
-        };
-        Err(format!("aqlprofile failed with status {status:#x} {message}").trim_end().to_owned())
+        // SAFETY: it only writes the pointer.
+        let message = text_from(|text| unsafe { (self.functions.hsa_ven_amd_aqlprofile_error_string)(text) });
+        Err(format!("aqlprofile failed with status {status:#x} {}", message.unwrap_or_default()).trim_end().to_owned())
     }
 }
 
@@ -110,7 +102,7 @@ impl Aqlprofile {
 ///
 /// # Safety
 /// The attribute must have 32 bits.
-pub(crate) unsafe fn agent_number(agent_info: AgentInfo, agent: Agent, attribute: u32) -> u32 {
+pub(crate) unsafe fn agent_number(agent_info: AgentInfo, agent: hsa_agent_t, attribute: u32) -> u32 {
     let mut value = 0u32;
     // SAFETY: the caller vouches for the size.
     unsafe { agent_info(agent, attribute, (&raw mut value).cast()) };

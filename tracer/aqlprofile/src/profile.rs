@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
+use hsa_sys::{HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t};
 use rocprof_counters::Event;
 
 use crate::Aqlprofile;
-use crate::abi::{self, Agent, RawProfile, Sample, Status};
+use crate::abi::{self, RawProfile, Sample};
 
 /// AQL packets that lack their header and completion signal. They go around a dispatch in this order, and can be
 /// used again once the values have been read.
@@ -36,7 +37,7 @@ impl Profile {
     /// `allocate` must return that many zeroed bytes, which the host and `agent` can use while the profile lives.
     pub unsafe fn new(
         library: &Aqlprofile,
-        agent: Agent,
+        agent: hsa_agent_t,
         xccs: usize,
         events: Vec<Event>,
         mut allocate: impl FnMut(usize) -> Result<*mut c_void, String>,
@@ -44,12 +45,12 @@ impl Profile {
         let (mut raw, mut packets) = (RawProfile::new(agent, &events), Packets::default());
         // SAFETY: without buffers, `start` only fills in their sizes. With them, it writes the commands.
         unsafe {
-            library.check((library.start)(&mut raw, std::ptr::null_mut()))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_start)(&mut raw, std::ptr::null_mut()))?;
             raw.commands.address = allocate(raw.commands.size as usize)?;
             raw.output.address = allocate(raw.output.size as usize)?;
-            library.check((library.start)(&mut raw, &mut packets.start))?;
-            library.check((library.stop)(&mut raw, &mut packets.stop))?;
-            library.check((library.read)(&mut raw, &mut packets.read))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_start)(&mut raw, &mut packets.start))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_stop)(&mut raw, &mut packets.stop))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_read)(&mut raw, &mut packets.read))?;
         }
         Ok(Self { packets, library: library.clone(), raw, events, xccs })
     }
@@ -61,18 +62,19 @@ impl Profile {
 
     /// Each XCC's value of each event, XCC 0 first. The read packet must have completed.
     pub fn take_values(&mut self) -> Result<Vec<u64>, String> {
-        unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> Status {
+        unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> hsa_status_t {
             if kind == abi::INFO_PMC_DATA {
                 // SAFETY: the library passes a valid sample, and `samples` is the vector below.
                 unsafe { (*samples.cast::<Vec<(Event, u64)>>()).push(((*sample).event, (*sample).value)) };
             }
-            abi::SUCCESS
+            HSA_STATUS_SUCCESS
         }
         let mut samples: Vec<(Event, u64)> = Vec::new();
         // SAFETY: the callback runs before this returns, and the GPU is done with the buffer. Some commands write
         // only part of a value, so it is cleared for its next use.
         let status = unsafe {
-            let status = (self.library.iterate_data)(&self.raw, keep, (&raw mut samples).cast());
+            let iterate = self.library.functions.hsa_ven_amd_aqlprofile_iterate_data;
+            let status = iterate(&self.raw, keep, (&raw mut samples).cast());
             self.raw.output.address.write_bytes(0, self.raw.output.size as usize);
             status
         };

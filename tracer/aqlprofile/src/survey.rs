@@ -4,14 +4,15 @@
 use std::ffi::c_void;
 use std::path::PathBuf;
 
+use hsa_sys::*;
 use rocprof_counters::Gpu;
 use serde::{Deserialize, Serialize};
 
 use crate::Aqlprofile;
-use crate::abi::{self, Agent, AgentInfo, Status};
+use crate::abi::AgentInfo;
 use crate::library::{agent_number, open};
 
-type OnAgent = unsafe extern "C" fn(Agent, *mut c_void) -> Status;
+type OnAgent = unsafe extern "C" fn(hsa_agent_t, *mut c_void) -> hsa_status_t;
 
 /// What this machine can count. The texts are for the user.
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,26 +45,26 @@ impl Survey {
 }
 
 /// Also returns the GPU agents.
-fn start_runtime() -> Result<(AgentInfo, Vec<Agent>), String> {
-    unsafe extern "C" fn keep(agent: Agent, agents: *mut c_void) -> Status {
+fn start_runtime() -> Result<(AgentInfo, Vec<hsa_agent_t>), String> {
+    unsafe extern "C" fn keep(agent: hsa_agent_t, agents: *mut c_void) -> hsa_status_t {
         // SAFETY: `agents` is the vector below.
-        unsafe { (*agents.cast::<Vec<Agent>>()).push(agent) };
-        abi::SUCCESS
+        unsafe { (*agents.cast::<Vec<hsa_agent_t>>()).push(agent) };
+        HSA_STATUS_SUCCESS
     }
     const MISSING: &str = "no HSA runtime (libhsa-runtime64.so.1) was found";
     let runtime = open(&["libhsa-runtime64.so.1"], None).ok_or(MISSING)?;
-    let mut agents: Vec<Agent> = Vec::new();
+    let mut agents: Vec<hsa_agent_t> = Vec::new();
     // SAFETY: the types are those of `hsa.h`, and the callback runs before `hsa_iterate_agents` returns.
     unsafe {
-        let init: unsafe extern "C" fn() -> Status = runtime.function(c"hsa_init").ok_or(MISSING)?;
-        let iterate: unsafe extern "C" fn(OnAgent, *mut c_void) -> Status =
+        let init: unsafe extern "C" fn() -> hsa_status_t = runtime.function(c"hsa_init").ok_or(MISSING)?;
+        let iterate: unsafe extern "C" fn(OnAgent, *mut c_void) -> hsa_status_t =
             runtime.function(c"hsa_iterate_agents").ok_or(MISSING)?;
         let agent_info: AgentInfo = runtime.function(c"hsa_agent_get_info").ok_or(MISSING)?;
-        if init() != abi::SUCCESS {
+        if init() != HSA_STATUS_SUCCESS {
             return Err("the HSA runtime cannot start, as on a machine without an AMD GPU".into());
         }
         iterate(keep, (&raw mut agents).cast());
-        agents.retain(|&agent| agent_number(agent_info, agent, abi::AGENT_DEVICE) == abi::DEVICE_GPU);
+        agents.retain(|&agent| agent_number(agent_info, agent, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU);
         Ok((agent_info, agents))
     }
 }

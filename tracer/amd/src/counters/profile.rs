@@ -2,10 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::error::Error;
-use std::ffi::c_void;
 
 use hsa_sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT as UNCACHED;
-use rocprof_aqlprofile::{AgentInfo, Aqlprofile, Profile};
+use rocprof_aqlprofile::{Aqlprofile, Profile};
 use rocprof_counters::{Definitions, Event, Pass};
 use rocprof_records::CounterLayout;
 
@@ -28,17 +27,14 @@ pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
         return Vec::new();
     }
     let tools = || -> Result<_, Box<dyn Error>> {
-        // SAFETY: an `hsa_agent_t` is passed as its handle, and we stop before the runtime does.
-        let library = unsafe {
-            let agent_info = runtime.api.hsa_agent_get_info as *const c_void;
-            Aqlprofile::load(std::mem::transmute::<*const c_void, AgentInfo>(agent_info))?
-        };
+        // SAFETY: we stop before the runtime does.
+        let library = unsafe { Aqlprofile::load(runtime.api.hsa_agent_get_info) }?;
         Ok((library, Definitions::load(settings.metrics_path.as_deref())?))
     };
     let report = |error: Box<dyn Error>| report_failure(runtime, &error.to_string());
     let Ok((library, definitions)) = tools().map_err(report) else { return Vec::new() };
     let resolve = |gpu: &Gpu| -> Result<_, Box<dyn Error>> {
-        let described = library.describe(gpu.agent.handle, gpu.ordinal)?;
+        let described = library.describe(gpu.agent, gpu.ordinal)?;
         let Pass { events, layout } =
             Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
         runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, layout.to_json().as_bytes());
@@ -49,7 +45,7 @@ pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
 }
 
 pub fn report_failure(runtime: &Runtime, why: &str) {
-    runtime.report_loss(&format!("counters are not collected: {why}"));
+    runtime.recorder.report_loss(&format!("counters are not collected: {why}"));
 }
 
 /// The commands and buffers for one queue.
@@ -59,7 +55,7 @@ pub fn new_profile(runtime: &Runtime, GpuEvents { gpu, library, xccs, events }: 
         Ok(attempt(EXECUTABLE).or_else(|| attempt(0)).ok_or("no memory could be had for them")?.as_ptr().cast())
     };
     // SAFETY: the memory is zeroed, open to this GPU, and freed only with the profile.
-    unsafe { Profile::new(library, gpu.agent.handle, *xccs, events.clone(), allocate) }
+    unsafe { Profile::new(library, gpu.agent, *xccs, events.clone(), allocate) }
 }
 
 /// The queue that got its packets must be gone.

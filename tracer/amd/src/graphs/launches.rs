@@ -45,8 +45,7 @@ impl GraphLaunches {
     }
 
     pub(super) fn end(&self, recorder: &Recorder) {
-        let id = context::update(|context| std::mem::take(&mut context.graph_launch));
-        if id != 0 {
+        if let id @ 1.. = context::update(|context| std::mem::take(&mut context.graph_launch)) {
             recorder.publish(&GraphLaunchEnd { id, time: now(), dispatches: 0 }, &[]);
             lock(self.shard(id)).retain(|&(launch, _)| launch != id);
         }

@@ -99,11 +99,8 @@ impl Reader {
     }
 
     pub fn copy(&self, pointers: impl IntoIterator<Item = u64>, bytes: u64) -> Transfer {
-        Transfer {
-            is_fill: false,
-            bytes,
-            regions: pointers.into_iter().map(|start| self.region(start, bytes)).collect(),
-        }
+        let regions = pointers.into_iter().map(|start| self.region(start, bytes)).collect();
+        Transfer { is_fill: false, bytes, regions }
     }
 
     /// Only a copy of one row between plain pointers has regions.

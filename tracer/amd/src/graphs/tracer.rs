@@ -57,7 +57,7 @@ impl GraphTracer {
     }
 
     /// If the call matters once it has succeeded, returns what HIP's last error will then be.
-    pub fn enter(&self, hip: &'static Hip, call: GraphCall, arguments: Arguments) -> Option<i32> {
+    pub fn enter(&self, hip: &'static Hip, call: GraphCall, arguments: Arguments) -> Option<u32> {
         let (recorder, first) = (self.runtime.recorder, arguments.word(0) as Handle);
         // Handles are forgotten before they are freed, since another thread may be given the address at once.
         match call.name {
@@ -82,7 +82,7 @@ impl GraphTracer {
     }
 
     /// HIP does not tell its callback how a call ended, so that is judged by `expected_error`, from [`Self::enter`].
-    pub fn exit(&self, call: GraphCall, arguments: Arguments, stream: Option<u64>, expected_error: Option<i32>) {
+    pub fn exit(&self, call: GraphCall, arguments: Arguments, stream: Option<u64>, expected_error: Option<u32>) {
         if call.name == "GraphLaunch" {
             self.launches.end(self.runtime.recorder);
         } else if let Some((reader, expected)) = self.reader().zip(expected_error) {

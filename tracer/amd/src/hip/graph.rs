@@ -4,7 +4,6 @@
 //! call of the program's has succeeded, with handles that it has just used, and they succeed too.
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
 use std::ptr::null_mut;
 
 use rocprof_records::NodeKind;
@@ -57,47 +56,39 @@ pub struct CopySide {
     pub pitch_and_size: [u64; 3],
 }
 
-type Status = c_int;
+type Status = u32;
 type Getter<T> = unsafe extern "C" fn(Handle, *mut T) -> Status;
 type Lister = unsafe extern "C" fn(Handle, *mut Handle, *mut usize) -> Status;
-type CaptureInfo =
-    unsafe extern "C" fn(Handle, *mut u32, *mut u64, *mut Handle, *mut *const Handle, *mut usize) -> Status;
+
+rocprof_recorder::functions! {
+    required {
+        hipRuntimeGetVersion(&mut u32);
+        hipPeekAtLastError();
+        hipGraphGetNodes(Handle, *mut Handle, *mut usize);
+        hipGraphNodeGetDependencies(Handle, *mut Handle, *mut usize);
+        hipGraphNodeGetType(Handle, *mut u32);
+        hipGraphChildGraphNodeGetGraph(Handle, *mut Handle);
+        hipGraphKernelNodeGetParams(Handle, *mut KernelParameters);
+        hipGraphMemsetNodeGetParams(Handle, *mut FillParameters);
+        hipStreamGetCaptureInfo_v2(Handle, &mut u32, &mut u64, &mut Handle, &mut *const Handle, &mut usize);
+    }
+}
 
 pub struct Getters {
     hip: &'static Hip,
     /// Major and minor.
-    version: (c_int, c_int),
-    last_error: unsafe extern "C" fn() -> Status,
-    nodes: Lister,
-    dependencies: Lister,
-    node_type: Getter<u32>,
-    child_graph: Getter<Handle>,
-    kernel_parameters: Getter<KernelParameters>,
-    fill_parameters: Getter<FillParameters>,
-    capture_info: CaptureInfo,
+    version: (u32, u32),
+    functions: Functions,
 }
 
 impl Getters {
     /// `None` if HIP lacks one of the functions. This calls HIP, so it must come as a call of the program's
     /// begins, which then sets the last error anew.
-    pub fn load(hip @ Hip { library, .. }: &'static Hip) -> Option<Self> {
-        // SAFETY: each field has its function's type.
-        unsafe {
-            let mut version = 0;
-            library.function::<unsafe extern "C" fn(*mut c_int) -> Status>(c"hipRuntimeGetVersion")?(&mut version);
-            Some(Self {
-                hip,
-                version: (version / 10_000_000, version / 100_000 % 100),
-                last_error: library.function(c"hipPeekAtLastError")?,
-                nodes: library.function(c"hipGraphGetNodes")?,
-                dependencies: library.function(c"hipGraphNodeGetDependencies")?,
-                node_type: library.function(c"hipGraphNodeGetType")?,
-                child_graph: library.function(c"hipGraphChildGraphNodeGetGraph")?,
-                kernel_parameters: library.function(c"hipGraphKernelNodeGetParams")?,
-                fill_parameters: library.function(c"hipGraphMemsetNodeGetParams")?,
-                capture_info: library.function(c"hipStreamGetCaptureInfo_v2")?,
-            })
-        }
+    pub fn load(hip: &'static Hip) -> Option<Self> {
+        let (functions, mut version) = (Functions::find(&hip.library).ok()?, 0);
+        // SAFETY: it only writes the number.
+        unsafe { (functions.hipRuntimeGetVersion)(&mut version) };
+        Some(Self { hip, version: (version / 10_000_000, version / 100_000 % 100), functions })
     }
 
     /// The error that will still be the thread's last if the call that is beginning succeeds.
@@ -107,46 +98,38 @@ impl Getters {
 
     pub fn last_error(&self) -> Status {
         // SAFETY: it has no preconditions.
-        unsafe { (self.last_error)() }
+        unsafe { (self.functions.hipPeekAtLastError)() }
     }
 
     pub fn nodes(&self, graph: Live) -> Vec<Live> {
-        list(self.nodes, graph)
+        list(self.functions.hipGraphGetNodes, graph)
     }
 
     pub fn dependencies(&self, node: Live) -> Vec<Live> {
-        list(self.dependencies, node)
+        list(self.functions.hipGraphNodeGetDependencies, node)
     }
 
     pub fn kind(&self, node: Live) -> NodeKind {
         let first = u32::from(self.version < (5, 3));
-        match get(self.node_type, node).and_then(|number| number.checked_sub(first)) {
-            Some(0) => NodeKind::KERNEL,
-            Some(1 | 12 | 13) => NodeKind::COPY,
+        match get(self.functions.hipGraphNodeGetType, node).and_then(|number| number.checked_sub(first)) {
+            Some(12 | 13) => NodeKind::COPY,
             Some(8..=11) if self.version < (5, 3) => NodeKind::COPY,
             Some(10 | 11) if self.version < (5, 5) => NodeKind::COPY,
-            Some(2) => NodeKind::FILL,
-            Some(3) => NodeKind::HOST,
-            Some(4) => NodeKind::CHILD_GRAPH,
-            Some(5) => NodeKind::EMPTY,
-            Some(6) => NodeKind::EVENT_WAIT,
-            Some(7) => NodeKind::EVENT_RECORD,
-            Some(10) => NodeKind::ALLOC,
-            Some(11) => NodeKind::FREE,
-            _ => NodeKind::OTHER,
+            number => number.map_or(NodeKind::OTHER, NodeKind::from_api),
         }
     }
 
     pub fn child_graph(&self, node: Live) -> Option<Live> {
-        (self.kind(node) == NodeKind::CHILD_GRAPH).then(|| get(self.child_graph, node).map(Live))?
+        (self.kind(node) == NodeKind::CHILD_GRAPH)
+            .then(|| get(self.functions.hipGraphChildGraphNodeGetGraph, node).map(Live))?
     }
 
     pub fn kernel_parameters(&self, node: Live) -> Option<KernelParameters> {
-        (self.kind(node) == NodeKind::KERNEL).then(|| get(self.kernel_parameters, node))?
+        (self.kind(node) == NodeKind::KERNEL).then(|| get(self.functions.hipGraphKernelNodeGetParams, node))?
     }
 
     pub fn fill_parameters(&self, node: Live) -> Option<FillParameters> {
-        (self.kind(node) == NodeKind::FILL).then(|| get(self.fill_parameters, node))?
+        (self.kind(node) == NodeKind::FILL).then(|| get(self.functions.hipGraphMemsetNodeGetParams, node))?
     }
 
     /// The graph that `stream` is capturing into, and the node that was captured last if there is just one.
@@ -154,10 +137,11 @@ impl Getters {
         const ACTIVE: u32 = 1;
         const LEGACY_STREAM: Handle = 1;
         let (mut status, mut id, mut graph, mut last, mut count) = (0, 0, 0, std::ptr::null(), 0);
+        let capture_info = self.functions.hipStreamGetCaptureInfo_v2;
         // SAFETY: the stream is live, and HIP points `last` at `count` handles.
         unsafe {
             let answered = stream.0 > LEGACY_STREAM
-                && (self.capture_info)(stream.0, &mut status, &mut id, &mut graph, &mut last, &mut count) == 0;
+                && capture_info(stream.0, &mut status, &mut id, &mut graph, &mut last, &mut count) == 0;
             (answered && status == ACTIVE).then(|| (graph, (count == 1).then(|| *last)))
         }
     }

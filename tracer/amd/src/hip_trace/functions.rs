@@ -40,7 +40,7 @@ pub enum Action {
 impl Function {
     pub fn new(name: &'static str, trace: Traced) -> Self {
         let (stem, is_recorded) = (name.trim_start_matches("hip"), trace.has(Traced::HIP_API));
-        let (action, effect) = (action(stem), Effect::of(name));
+        let (action, effect) = (action(stem), Effect::of(stem));
         let graph_call = GraphCall::new(stem, stream_word(stem).is_some()).filter(|_| trace.has(Traced::GRAPHS));
         let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some());
         let event = event_word(stem).filter(|_| is_recorded);

@@ -43,7 +43,7 @@ struct CallInProgress {
     origin: Origin,
     event: u64,
     acquiring: Option<Acquiring>,
-    expected_error: Option<i32>,
+    expected_error: Option<u32>,
 }
 
 thread_local! {
@@ -148,13 +148,14 @@ impl HipTracer {
     pub fn finish(&self) {
         if self.hip.has_lost_callback() {
             let why = "another tool took HIP's one tracer callback, so HIP events from then on are missing";
-            self.runtime.report_loss(why);
+            self.runtime.recorder.report_loss(why);
         }
         self.operations.as_ref().inspect(|operations| operations.wait_for_reports());
     }
 
     pub fn give_up<T>(&self, why: &str) -> Option<T> {
-        self.runtime.report_loss(&format!("the calls of {} cannot be traced: {why}", self.hip.library.path.display()));
+        let path = self.hip.library.path.display();
+        self.runtime.recorder.report_loss(&format!("the calls of {path} cannot be traced: {why}"));
         None
     }
 }

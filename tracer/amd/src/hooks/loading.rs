@@ -53,11 +53,8 @@ pub fn hsa_init() -> hsa_status_t {
     // SAFETY: `hsa_init` has no preconditions.
     let status = real.flatten().map_or(HSA_STATUS_ERROR, |init| unsafe { init() });
     if status == HSA_STATUS_SUCCESS && loaded().is_none() {
-        guard(|| {
-            rocprof_recorder::start().map(|recorder| {
-                recorder.warn("an HSA runtime started without our hooks, so its kernels are not traced")
-            })
-        });
+        let message = "an HSA runtime started without our hooks, so its kernels are not traced";
+        guard(|| rocprof_recorder::start().map(|recorder| recorder.warn(message)));
     }
     status
 }
@@ -70,8 +67,7 @@ pub unsafe fn on_load(root: *mut c_void) {
     let outcome =
         unsafe { Tables::new(root).and_then(|tables| install(recorder, &tables, hsa_sys::image_table(root))) };
     if let Err(reason) = outcome {
-        recorder.warn(&format!("this HSA runtime cannot be traced: {reason}"));
-        recorder.count_lost_events(1);
+        recorder.report_loss(&format!("this HSA runtime cannot be traced: {reason}"));
     }
 }
 

@@ -48,23 +48,15 @@ pub struct Writer {
 /// Orders earlier stores, non-temporal and write-combined ones too, before later ones.
 #[inline]
 pub fn store_fence() {
-    #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    unsafe { std::arch::x86_64::_mm_sfence() }
 }
 
 /// Starts fetching a cache line that we will soon write. Rings are far larger than the cache, so slots are cold.
 #[inline]
 pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
     // SAFETY: it is only a hint, which never faults, and which write-combined memory ignores.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
+    unsafe { std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
 }
 
 impl HardwareQueue {

@@ -1,14 +1,14 @@
 //! The loaded runtime, with its GPUs and the recorder that hears of them.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::ptr::{self, NonNull};
 
 use bytemuck::Pod;
 use hsa_sys::*;
 use rocprof_recorder::Recorder;
-use rocprof_recorder::library::Library;
+use rocprof_recorder::library::{Library, text_in};
 use rocprof_records::{Traced, Vendor};
 
 /// The hardware allocates a workgroup's LDS in multiples of this.
@@ -66,12 +66,6 @@ impl Runtime {
         self.recorder.warn(message);
     }
 
-    /// Warns that something is missing from the trace, and marks the trace as incomplete.
-    pub fn report_loss(&self, message: &str) {
-        self.recorder.warn(message);
-        self.recorder.count_lost_events(1);
-    }
-
     pub fn path(&self) -> PathBuf {
         Library::path_containing(self.api.hsa_init as *const c_void).unwrap_or_default()
     }
@@ -81,8 +75,7 @@ impl Runtime {
     }
 
     pub fn agent_text(&self, agent: hsa_agent_t, attribute: u32) -> String {
-        let bytes: [u8; 128] = self.agent_info(agent, attribute).unwrap_or([0; 128]);
-        CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned()
+        text_in(&self.agent_info(agent, attribute).unwrap_or([0; 128]))
     }
 
     pub fn pointer_info(&self, address: u64) -> Option<hsa_amd_pointer_info_t> {

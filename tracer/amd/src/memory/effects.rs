@@ -8,67 +8,57 @@ use crate::hip::Size;
 pub enum Effect {
     /// The argument at word `result` points to where the new handle goes.
     Acquire { resource: Resource, result: usize, size: Size },
-    /// The first argument is the handle.
-    Release(Family),
+    /// The first argument is a handle of this [`family`].
+    Release(Resource),
     /// Everything on the current device goes.
     Reset,
 }
 
-/// Handles that one function can free. An address is only unique within its family.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Family {
-    Pointer,
-    Object(Resource),
-}
-
-impl Family {
-    pub fn of(resource: Resource) -> Self {
-        let pointers = [Resource::DEVICE_MEMORY, Resource::MANAGED_MEMORY, Resource::HOST_MEMORY];
-        if pointers.contains(&resource) { Self::Pointer } else { Self::Object(resource) }
-    }
+/// Handles that one function can free. An address is only unique within its family, and all pointers are one.
+pub fn family(resource: Resource) -> Resource {
+    let is_pointer = [Resource::MANAGED_MEMORY, Resource::HOST_MEMORY].contains(&resource);
+    if is_pointer { Resource::DEVICE_MEMORY } else { resource }
 }
 
 impl Effect {
+    /// `function` is a name without `hip`.
     pub fn of(function: &str) -> Option<Self> {
         let memory = |resource, size| Self::Acquire { resource, result: 0, size };
         let object = |resource| memory(resource, Size::Bytes(&[]));
         Some(match function {
-            "hipMalloc" | "hipExtMallocWithFlags" | "hipMallocAsync" | "hipMallocFromPoolAsync" | "hipMemCreate" => {
+            "Malloc" | "ExtMallocWithFlags" | "MallocAsync" | "MallocFromPoolAsync" | "MemCreate" => {
                 memory(Resource::DEVICE_MEMORY, Size::Bytes(&[2]))
             }
-            "hipMallocPitch" | "hipMemAllocPitch" => memory(Resource::DEVICE_MEMORY, Size::Bytes(&[4, 5])),
-            "hipMalloc3D" => memory(Resource::DEVICE_MEMORY, Size::Bytes(&[5, 6, 7])),
-            "hipMallocManaged" => memory(Resource::MANAGED_MEMORY, Size::Bytes(&[2])),
-            "hipHostMalloc" | "hipHostAlloc" | "hipMallocHost" | "hipMemAllocHost" | "hipExtHostAlloc" => {
+            "MallocPitch" | "MemAllocPitch" => memory(Resource::DEVICE_MEMORY, Size::Bytes(&[4, 5])),
+            "Malloc3D" => memory(Resource::DEVICE_MEMORY, Size::Bytes(&[5, 6, 7])),
+            "MallocManaged" => memory(Resource::MANAGED_MEMORY, Size::Bytes(&[2])),
+            "HostMalloc" | "HostAlloc" | "MallocHost" | "MemAllocHost" | "ExtHostAlloc" => {
                 memory(Resource::HOST_MEMORY, Size::Bytes(&[2]))
             }
-            "hipFree" | "hipFreeAsync" | "hipHostFree" | "hipFreeHost" | "hipMemRelease" => {
-                Self::Release(Family::Pointer)
+            "Free" | "FreeAsync" | "HostFree" | "FreeHost" | "MemRelease" => Self::Release(Resource::DEVICE_MEMORY),
+
+            "MallocArray" => memory(Resource::ARRAY, Size::Elements(&[6, 7])),
+            "Malloc3DArray" | "MallocMipmappedArray" => memory(Resource::ARRAY, Size::Elements(&[6, 7, 8])),
+            "ArrayCreate" => memory(Resource::ARRAY, Size::Descriptor(2)),
+            "Array3DCreate" | "MipmappedArrayCreate" => memory(Resource::ARRAY, Size::Descriptor(3)),
+            "FreeArray" | "ArrayDestroy" | "FreeMipmappedArray" | "MipmappedArrayDestroy" => {
+                Self::Release(Resource::ARRAY)
             }
 
-            "hipMallocArray" => memory(Resource::ARRAY, Size::Elements(&[6, 7])),
-            "hipMalloc3DArray" | "hipMallocMipmappedArray" => memory(Resource::ARRAY, Size::Elements(&[6, 7, 8])),
-            "hipArrayCreate" => memory(Resource::ARRAY, Size::Descriptor(2)),
-            "hipArray3DCreate" | "hipMipmappedArrayCreate" => memory(Resource::ARRAY, Size::Descriptor(3)),
-            "hipFreeArray" | "hipArrayDestroy" | "hipFreeMipmappedArray" | "hipMipmappedArrayDestroy" => {
-                Self::Release(Family::Object(Resource::ARRAY))
+            "StreamCreate" | "StreamCreateWithFlags" | "StreamCreateWithPriority" | "ExtStreamCreateWithCUMask" => {
+                object(Resource::STREAM)
             }
-
-            "hipStreamCreate"
-            | "hipStreamCreateWithFlags"
-            | "hipStreamCreateWithPriority"
-            | "hipExtStreamCreateWithCUMask" => object(Resource::STREAM),
-            "hipStreamDestroy" => Self::Release(Family::Object(Resource::STREAM)),
-            "hipEventCreate" | "hipEventCreateWithFlags" | "hipIpcOpenEventHandle" => object(Resource::EVENT),
-            "hipEventDestroy" => Self::Release(Family::Object(Resource::EVENT)),
-            "hipGraphCreate" | "hipGraphClone" => object(Resource::GRAPH),
-            "hipStreamEndCapture" => Self::Acquire { resource: Resource::GRAPH, result: 1, size: Size::Bytes(&[]) },
-            "hipGraphDestroy" => Self::Release(Family::Object(Resource::GRAPH)),
-            "hipGraphInstantiate" | "hipGraphInstantiateWithFlags" | "hipGraphInstantiateWithParams" => {
+            "StreamDestroy" => Self::Release(Resource::STREAM),
+            "EventCreate" | "EventCreateWithFlags" | "IpcOpenEventHandle" => object(Resource::EVENT),
+            "EventDestroy" => Self::Release(Resource::EVENT),
+            "GraphCreate" | "GraphClone" => object(Resource::GRAPH),
+            "StreamEndCapture" => Self::Acquire { resource: Resource::GRAPH, result: 1, size: Size::Bytes(&[]) },
+            "GraphDestroy" => Self::Release(Resource::GRAPH),
+            "GraphInstantiate" | "GraphInstantiateWithFlags" | "GraphInstantiateWithParams" => {
                 object(Resource::GRAPH_EXEC)
             }
-            "hipGraphExecDestroy" => Self::Release(Family::Object(Resource::GRAPH_EXEC)),
-            "hipDeviceReset" => Self::Reset,
+            "GraphExecDestroy" => Self::Release(Resource::GRAPH_EXEC),
+            "DeviceReset" => Self::Reset,
             _ => return None,
         })
     }

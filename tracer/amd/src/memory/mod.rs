@@ -9,7 +9,7 @@ mod stacks;
 use std::sync::Mutex;
 
 pub use effects::Effect;
-use effects::Family;
+use effects::family;
 use rocprof_recorder::guest::lock;
 use rocprof_recorder::{Recorder, context, now};
 use rocprof_records::{Acquired, Released, Resource, TextId};
@@ -27,7 +27,7 @@ pub struct MemoryTracer {
 
 #[derive(Default)]
 struct Allocations {
-    held: FxHashMap<(Family, u64), Acquired>,
+    held: FxHashMap<(Resource, u64), Acquired>,
     device_bytes: FxHashMap<u32, u64>,
     acquired: u64,
 }
@@ -50,11 +50,8 @@ impl MemoryTracer {
     pub fn enter(&self, hip: &Hip, effect: Effect, arguments: Arguments) -> Option<Acquiring> {
         match effect {
             Effect::Acquire { resource, result, .. } => {
-                return Some(Acquiring {
-                    device: hip.current_device(),
-                    result: arguments.result_variable(result)?,
-                    resource,
-                });
+                let device = hip.current_device();
+                return Some(Acquiring { result: arguments.result_variable(result)?, resource, device });
             }
             Effect::Release(family) => lock(&self.allocations).release(self.recorder, (family, arguments.word(0))),
             Effect::Reset => {
@@ -77,7 +74,7 @@ impl MemoryTracer {
 
 impl Allocations {
     fn acquire(&mut self, recorder: &Recorder, new: Acquired) {
-        let key = (Family::of(new.resource), new.handle);
+        let key = (family(new.resource), new.handle);
         // A capture into an existing graph returns that graph.
         if new.resource == Resource::GRAPH && self.held.contains_key(&key) {
             return;
@@ -90,7 +87,7 @@ impl Allocations {
         recorder.publish(&new, &[]);
     }
 
-    fn release(&mut self, recorder: &Recorder, key: (Family, u64)) {
+    fn release(&mut self, recorder: &Recorder, key: (Resource, u64)) {
         if let Some(old @ Acquired { id, resource, device, .. }) = self.held.remove(&key) {
             let device_bytes = self.count(&old, u64::wrapping_sub);
             recorder.publish(&Released { id, time: now(), device_bytes, resource, device }, &[]);
