@@ -5,10 +5,11 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use hsa_sys::{HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t};
 use rocprof_counters::{Event, Pass};
 
 use crate::Aqlprofile;
-use crate::abi::{self, Agent, RawProfile, Sample, Status};
+use crate::abi::{self, RawProfile, Sample};
 
 /// AQL packets that lack their header and completion signal. They go around a dispatch in this order, and can be
 /// used again once the values have been read.
@@ -36,19 +37,19 @@ impl Profile {
     /// `allocate` must return that many zeroed bytes, which the host and `agent` can use while the profile lives.
     pub unsafe fn new(
         library: &Aqlprofile,
-        agent: Agent,
+        agent: hsa_agent_t,
         pass: Arc<Pass>,
         mut allocate: impl FnMut(usize) -> Result<*mut c_void, String>,
     ) -> Result<Self, String> {
         let (mut raw, mut packets) = (RawProfile::new(agent, &pass.events), Packets::default());
         // SAFETY: without buffers, `start` only fills in their sizes. With them, it writes the commands.
         unsafe {
-            library.check((library.start)(&mut raw, std::ptr::null_mut()))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_start)(&mut raw, std::ptr::null_mut()))?;
             raw.commands.address = allocate(raw.commands.size as usize)?;
             raw.output.address = allocate(raw.output.size as usize)?;
-            library.check((library.start)(&mut raw, &mut packets.start))?;
-            library.check((library.stop)(&mut raw, &mut packets.stop))?;
-            library.check((library.read)(&mut raw, &mut packets.read))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_start)(&mut raw, &mut packets.start))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_stop)(&mut raw, &mut packets.stop))?;
+            library.check((library.functions.hsa_ven_amd_aqlprofile_read)(&mut raw, &mut packets.read))?;
         }
         // SAFETY: the buffer is ours, and no GPU has been given it yet.
         let samples = unsafe { find_samples(library, &raw) }?;
@@ -77,18 +78,18 @@ impl Profile {
 /// Asks where each sample lies, by numbering the buffer's words: `iterate_data` only copies them out. Asking once
 /// keeps counters working in the program's destructors, which can run after aqlprofile's.
 unsafe fn find_samples(library: &Aqlprofile, raw: &RawProfile) -> Result<Vec<(Event, u64)>, String> {
-    unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> Status {
+    unsafe extern "C" fn keep(kind: u32, sample: *mut Sample, samples: *mut c_void) -> hsa_status_t {
         if kind == abi::INFO_PMC_DATA {
             // SAFETY: the library passes a valid sample, and `samples` is the vector below.
             unsafe { (*samples.cast::<Vec<(Event, u64)>>()).push(((*sample).event, (*sample).value)) };
         }
-        abi::SUCCESS
+        HSA_STATUS_SUCCESS
     }
     let mut samples: Vec<(Event, u64)> = Vec::new();
     // SAFETY: nothing else uses the buffer, and the callback runs before this returns.
     let status = unsafe {
         output_words(raw).iter_mut().zip(0..).for_each(|(word, number)| *word = number);
-        (library.iterate_data)(raw, keep, (&raw mut samples).cast())
+        (library.functions.hsa_ven_amd_aqlprofile_iterate_data)(raw, keep, (&raw mut samples).cast())
     };
     library.check(status).map(|()| samples)
 }

@@ -148,7 +148,8 @@ impl Recorder {
 
     /// Counts dispatches that the back end knows it missed.
     pub fn count_lost_dispatches(&self, count: u64) {
-        (0..count).for_each(|_| self.publisher.lose_dispatch());
+        (0..count).for_each(|_| _ = self.publisher.segment.ring().skip_dispatch());
+        self.publisher.segment.counts().lost.fetch_add(count, Relaxed);
     }
 
     /// Counts other records that the back end knows it missed.
@@ -175,8 +176,8 @@ impl Recorder {
         }
     }
 
-    /// As [`Self::warn`], for something that was asked for and is missing. The trace then counts as incomplete.
-    pub fn fail(&self, message: &str) {
+    /// Warns that something is missing from the trace, and marks the trace as incomplete.
+    pub fn report_loss(&self, message: &str) {
         self.warn(message);
         self.count_lost_events(1);
     }

@@ -40,7 +40,7 @@ pub enum Action {
 impl Function {
     pub fn new(name: &'static str, trace: Traced) -> Self {
         let (stem, is_recorded) = (name.trim_start_matches("hip"), trace.has(Traced::HIP_API));
-        let (action, effect) = (action(stem), Effect::of(name));
+        let (action, effect) = (action(stem), Effect::of(stem));
         let graph_call = GraphCall::new(stem, stream_word(stem).is_some()).filter(|_| trace.has(Traced::GRAPHS));
         let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some());
         let event = event_word(stem).filter(|_| is_recorded);
@@ -66,6 +66,11 @@ impl Function {
 
     pub fn text(&self, recorder: &Recorder) -> TextId {
         *self.text.get_or_init(|| recorder.text(self.name))
+    }
+
+    /// Whether the commands that HIP makes during a call only serve to build an executable graph's packets.
+    pub fn prepares_graph(&self) -> bool {
+        self.action == Action::Instantiate || self.name.contains("GraphExec")
     }
 
     /// The handle of the stream that a call names or implies.

@@ -44,7 +44,7 @@ struct CallInProgress {
     origin: Origin,
     event: u64,
     acquiring: Option<Acquiring>,
-    expected_error: Option<i32>,
+    expected_error: Option<u32>,
 }
 
 thread_local! {
@@ -139,17 +139,24 @@ impl HipTracer {
         self.operations.as_ref().inspect(|it| it.remember(ticket, CURRENT.get().map(|call| call.origin)));
     }
 
+    /// HIP promises a report for every command that it makes, even for one that will never run.
+    pub fn expect_report(&self, is_of_kernel: bool) {
+        let will_run = !CURRENT.get().is_some_and(|call| call.function.prepares_graph());
+        self.operations.as_ref().filter(|_| will_run).inspect(|it| it.count_reports(is_of_kernel, 1));
+    }
+
     /// At the process's exit.
     pub fn finish(&self, stage: ExitStage) {
         if stage != ExitStage::End && self.hip.has_lost_callback() {
             let why = "another tool took HIP's one tracer callback, so HIP events from then on are missing";
-            self.runtime.report_loss(why);
+            self.runtime.recorder.report_loss(why);
         }
         self.operations.as_ref().inspect(|operations| operations.wait_for_reports(stage));
     }
 
     pub fn give_up<T>(&self, why: &str) -> Option<T> {
-        self.runtime.report_loss(&format!("the calls of {} cannot be traced: {why}", self.hip.library.path.display()));
+        let path = self.hip.library.path.display();
+        self.runtime.recorder.report_loss(&format!("the calls of {path} cannot be traced: {why}"));
         None
     }
 }
