@@ -9,11 +9,13 @@ mod install;
 mod launch;
 mod output_check;
 mod profile;
+mod rocprofv3;
 mod signals;
 mod status;
 mod tools;
 
 use std::env;
+use std::path::Path;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -22,7 +24,9 @@ use crate::args::{Arguments, Tool};
 use crate::status::Status;
 
 fn main() {
-    let outcome = match helpers::serve_as(&env::args_os().next().unwrap_or_default()) {
+    let name = env::args_os().next().unwrap_or_default();
+    let outcome = match helpers::serve_as(&name) {
+        None if Path::new(&name).ends_with(rocprofv3::NAME) => Ok(rocprofv3::run(env::args_os().collect())),
         Some(served) => served.map(|()| Status::SUCCESS),
         None => Arguments::read(env::args_os().collect()).and_then(run),
     };

@@ -8,7 +8,8 @@ use rustix::fs::{Access, access};
 
 /// Creates nothing, so that a refused run leaves nothing behind.
 pub fn check_outputs(settings: &Settings) -> Result<()> {
-    if let Some(directory) = &settings.output.directory {
+    // Only one that starts with `%cwd%` is relative.
+    if let Some(directory) = settings.output.directory.as_ref().filter(|directory| directory.is_absolute()) {
         let existing = directory.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(directory);
         let cannot_write = || format!("cannot write to {}", directory.display());
         ensure!(existing.is_dir(), "{}: {} is not a folder", cannot_write(), existing.display());
@@ -27,7 +28,7 @@ pub fn check_outputs(settings: &Settings) -> Result<()> {
 }
 
 pub fn has_placeholder(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().contains(&b'%')
+    path.as_os_str().as_encoded_bytes().iter().any(|byte| b"%{".contains(byte))
 }
 
 pub fn without_placeholders(path: &Path) -> &Path {

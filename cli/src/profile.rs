@@ -1,6 +1,7 @@
 //! A profiled run: everything is checked, and then the program runs once per pass.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use rocprof_collector::ADDRESS_VARIABLE;
@@ -16,7 +17,7 @@ use crate::output_check::{check_outputs, has_placeholder, without_placeholders};
 use crate::status::{self, Status};
 
 /// One set of output files, and the runs of the program that it takes.
-struct Task {
+pub struct Task {
     settings: Settings,
     /// The `pmc:` line that it serves, if it has a `pmc_<k>` folder. `line` is 0 unless it is from the input file.
     source: Option<PmcLine>,
@@ -25,6 +26,11 @@ struct Task {
 }
 
 impl Task {
+    /// One pass, whose settings are complete.
+    pub fn of(settings: Settings) -> Self {
+        Self { settings, source: None, split: None }
+    }
+
     /// The passes of a split line write no files of their own: they are joined first.
     fn passes(&self) -> Vec<Settings> {
         let Some(split) = &self.split else { return vec![self.settings.clone()] };
@@ -54,11 +60,16 @@ pub fn run(args: &ProfileArgs) -> Result<Status> {
         check_outputs(&task.settings)?;
         task.split = checker.check(&task.settings.counters, &place_of(task, args))?;
     }
+    run_tasks(program, preloads, &tasks, Some(&settings))
+}
 
+/// Runs the program once per pass. Given the settings that they have `shared`, it also joins their results.
+pub fn run_tasks(program: Program, preloads: Preloads, tasks: &[Task], shared: Option<&Settings>) -> Result<Status> {
     let total = tasks.iter().map(|task| task.passes().len()).sum();
     let rerun = Rerun::prepare(total, &program)?;
-    let spool =
-        (total > 1).then(|| Spool::create(settings.output.directory.as_deref().map(without_placeholders), total));
+    let directory =
+        |shared: &Settings| shared.output.directory.as_deref().map(without_placeholders).map(Path::to_owned);
+    let spool = shared.filter(|_| total > 1).map(|shared| Spool::create(directory(shared).as_deref(), total));
     let spool = spool.transpose().context("cannot create a folder for the passes")?;
     let supervisor = Supervisor::new();
     let mut runner =
@@ -71,8 +82,8 @@ pub fn run(args: &ProfileArgs) -> Result<Status> {
             return Ok(ending);
         }
     }
-    if tasks.len() > 1 {
-        runner.join_lines(&settings);
+    if let Some(shared) = shared.filter(|_| tasks.len() > 1) {
+        runner.join_lines(shared);
     }
     Ok(runner.status)
 }
@@ -189,7 +200,7 @@ fn plan(shared: &Settings, lines: Vec<PmcLine>) -> Vec<Task> {
         tasks.push(Task { settings, source: Some(line), split: None });
     }
     if tasks.is_empty() {
-        tasks.push(Task { settings: shared.clone(), source: None, split: None });
+        tasks.push(Task::of(shared.clone()));
     }
     tasks.iter_mut().for_each(|task| task.settings.apply_defaults());
     tasks

@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use output::OutputArgs;
-pub use profile::ProfileArgs;
+pub use profile::{ProfileArgs, models};
 
 use crate::tools::captures;
 

@@ -103,7 +103,7 @@ pub struct CounterArgs {
 }
 
 /// The empty name lets `ROCPROF_RS_SIMULATE=` mean "off".
-fn models() -> [PossibleValue; 3] {
+pub fn models() -> [PossibleValue; 3] {
     ["mi210".into(), "mi300x".into(), PossibleValue::new("").hide(true)]
 }
 

@@ -1,8 +1,10 @@
 //! Checks counter names against the selected GPUs, and splits a line that does not fit in one run.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Result, anyhow, bail, ensure};
 use rocprof_aqlprofile::Survey;
-use rocprof_counters::{Catalog, Definitions, Gpu, Split, split};
+use rocprof_counters::{Catalog, Definitions, Error, Gpu, Pass, Split, split};
 use rocprof_settings::{Filter, Settings};
 
 use super::survey::survey;
@@ -28,9 +30,17 @@ impl<'a> Checker<'a> {
         Ok(Self {
             settings,
             preloads,
-            definitions: Definitions::load(settings.metrics_path.as_deref())?,
+            definitions: Definitions::load(settings.metrics_path.as_deref())?.with_extra(settings.extra_counters())?,
             machine: None,
         })
+    }
+
+    /// Checks later lines against the definitions of `settings`, if those are others.
+    pub fn adopt(&mut self, settings: &'a Settings) -> Result<()> {
+        if settings.extra_counters() != self.settings.extra_counters() {
+            *self = Self::new(settings, self.preloads)?;
+        }
+        Ok(())
     }
 
     /// How to divide the counters, if they need several runs.
@@ -60,6 +70,30 @@ impl<'a> Checker<'a> {
             status::say(format_args!("{place} takes {} passes: {} counters", split.passes.len(), limits.join(" and ")));
         }
         Ok(Some(split).filter(|split| split.passes.len() > 1))
+    }
+
+    /// As rocprofv3 takes them: the counters that some GPU knows, which must fit in one run.
+    pub fn known_in_one_pass(&mut self, counters: &[String], place: &str) -> Result<Vec<String>> {
+        if counters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let machine = self.machine.take().map_or_else(|| self.look_at_machine(), Ok)?;
+        let gpus: Vec<_> = match self.machine.insert(machine) {
+            Machine::Selected(selected) => selected.iter().map(|(catalog, gpu)| (catalog, Some(gpu))).collect(),
+            Machine::WithoutGpu(catalog) => vec![(&*catalog, None)],
+        };
+        let (mut known, mut warnings) = (BTreeSet::new(), BTreeMap::new());
+        for (catalog, gpu) in gpus {
+            let names = catalog.known(counters, |name, error| _ = warnings.entry(name).or_insert(error));
+            gpu.map(|gpu| Pass::new(&names, catalog, gpu)).transpose().map_err(|error| match error {
+                Error::Overfull { .. } => anyhow!("{place}: {error}; divide them among several --pmc, lines or jobs"),
+                _ => anyhow!("{place}: {error}"),
+            })?;
+            known.extend(names);
+        }
+        let unknown = warnings.into_iter().filter(|(name, _)| !known.contains(name));
+        unknown.for_each(|(_, error)| status::warn(format_args!("{place}: left out: {error}")));
+        Ok(counters.iter().filter(|name| known.contains(name.as_str())).cloned().collect())
     }
 
     fn look_at_machine(&self) -> Result<Machine> {

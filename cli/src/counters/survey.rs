@@ -1,6 +1,7 @@
 //! Asks the runtime about the GPUs from a short-lived process, which has the program's environment and preloads.
 //! This process stays free of the runtime, its threads and its crashes.
 
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
@@ -16,6 +17,8 @@ const MARK: &str = "rocprof-rs-survey:";
 
 pub fn survey(preloads: &Preloads) -> Result<Survey> {
     let mut command = preloads.unprofiled(std::env::current_exe()?);
+    // Under the name `rocprofv3` there are no subcommands.
+    command.arg0("rocprof-rs");
     let output =
         command.arg(SURVEY_COMMAND).stdin(Stdio::null()).output().context("cannot ask the runtime about its GPUs")?;
     match String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.strip_prefix(MARK)) {

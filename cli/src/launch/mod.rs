@@ -60,15 +60,22 @@ impl Preloads {
             }
         }
         preload(&mut command, library.as_ref());
+        if let Some(first) = settings.rocprofv3.as_ref().map(|it| it.preloads.join(":")).filter(|it| !it.is_empty()) {
+            command.env("LD_PRELOAD", [first.into(), preloaded(&command)].join(OsStr::new(":")));
+        }
         Ok(command)
     }
 }
 
-/// Ours go last, since sanitizers and allocators insist on coming first.
-fn preload(command: &mut Command, library: &OsStr) {
+fn preloaded(command: &Command) -> OsString {
     let ours =
         command.get_envs().find(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, list)| list.map(OsString::from));
-    let mut list = ours.or_else(|| env::var_os("LD_PRELOAD")).unwrap_or_default();
+    ours.or_else(|| env::var_os("LD_PRELOAD")).unwrap_or_default()
+}
+
+/// Ours go last, since sanitizers and allocators insist on coming first.
+fn preload(command: &mut Command, library: &OsStr) {
+    let mut list = preloaded(command);
     if !list.is_empty() {
         list.push(":");
     }

@@ -2,4 +2,4 @@
 
 pub mod captures;
 pub mod graph;
-mod printing;
+pub mod printing;

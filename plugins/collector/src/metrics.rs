@@ -1,7 +1,7 @@
 //! Turns a dispatch's raw counter values into the rows and columns that plugins see.
 
 use rocprof_counters::{Layout, is_radeon};
-use rocprof_records::Traced;
+use rocprof_records::{OperationFlags, Traced};
 use rocprof_run::{Operation, ProcessInfo};
 use rocprof_text::terminal::escape;
 use rustc_hash::FxHashMap;
@@ -52,7 +52,7 @@ impl Metrics {
             dispatch.rows =
                 process.gpu(dispatch.submitted.gpu).map_or(1, |gpu| gpu.record.xccs as usize).clamp(1, MAX_XCCS);
         }
-        if process.traced.has(Traced::COUNTERS) {
+        if process.traced.has(Traced::COUNTERS) && !dispatch.submitted.flags.has(OperationFlags::NOT_COUNTED) {
             self.evaluate(dispatch, values, per_xcc);
             dispatch.counters = &self.cells;
         }

@@ -16,6 +16,7 @@ pub struct Recording<'a> {
     pipeline: Pipeline,
     /// Or why there is none. The other outputs go on without it.
     capture: io::Result<CaptureFile>,
+    appended_bytes: u64,
 }
 
 impl<'a> Recording<'a> {
@@ -24,7 +25,7 @@ impl<'a> Recording<'a> {
         let process = ProcessInfo::of(records);
         let destination = Destination::new(settings, &process);
         let pipeline = Pipeline::new(Columns::default(), open(settings, &process, &destination));
-        Self { settings, pipeline, capture: CaptureFile::create(settings, &destination) }
+        Self { settings, pipeline, capture: CaptureFile::create(settings, &destination), appended_bytes: 0 }
     }
 
     /// Writes every output of a whole stream.
@@ -34,12 +35,18 @@ impl<'a> Recording<'a> {
         recording.finish()
     }
 
+    /// What a whole stream says, with no output written.
+    pub fn without_files(records: &[u64]) -> Outcome {
+        Recording::of(&Settings::default(), |_, _, _| Vec::new(), records)
+    }
+
     /// The capture and its length.
     pub fn saved(&self) -> Option<(&Path, u64)> {
         self.capture.as_ref().ok().map(|capture| (&*capture.path, capture.writer.length()))
     }
 
     pub fn append(&mut self, records: &[u64]) {
+        self.appended_bytes += size_of_val(records) as u64;
         match self.capture.as_mut().map(|capture| capture.append(records)) {
             Ok(Ok(())) => return,
             Ok(Err(error)) => self.give_up_capture(error),
@@ -81,6 +88,10 @@ impl<'a> Recording<'a> {
         while self.advance() {}
         let end = self.saved().map_or(0, |(_, length)| length);
         let mut outcome = self.pipeline.finish(end);
+        if self.settings.rocprofv3.as_ref().is_some_and(|dialect| self.appended_bytes < dialect.minimum_bytes) {
+            outcome.report.files.retain(|file| fs::remove_file(file).is_err());
+            outcome.report.findings.push("no files are kept: the records are below --minimum-output-data".into());
+        }
         let is_needed = capture_file::is_asked_for(self.settings) || self.settings.output.spool.is_some();
         let retire = |capture: CaptureFile| capture_file::retire(&capture.path, self.settings, &outcome.run.process);
         match self.capture.and_then(retire) {

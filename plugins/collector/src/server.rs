@@ -89,10 +89,13 @@ impl Server {
                 Err(error) => summary.errors.push(format!("a process could not be collected: {error}")),
             }
         }
-        // A run always leaves its files, if only with their headers.
+        // A run always leaves its files, if only with their headers; as rocprofv3, only those that have rows.
         if let Some((pid, command)) = program.filter(|_| summary.outcomes.is_empty() && summary.still_running == 0) {
+            let is_silent = unused.is_none() && settings.rocprofv3.is_some();
             let records = unused.unwrap_or_else(|| empty_stream(settings, pid, command));
-            summary.outcomes.push(Recording::of(settings, *open, &records));
+            let outcome =
+                if is_silent { Recording::without_files(&records) } else { Recording::of(settings, *open, &records) };
+            summary.outcomes.push(outcome);
         }
         summary.outcomes.sort_by_key(|outcome| (outcome.run.process.rank, outcome.run.process.started));
         (summary, survivors)

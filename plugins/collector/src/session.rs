@@ -46,8 +46,7 @@ pub fn serve_one(socket: OwnedFd, settings: &Settings, open: OpenPlugins) -> io:
     if capture.as_os_str().is_empty() {
         let collected = Session::new(&segment, settings, open).run(&link, |_| {});
         // It may be a helper process, so it leaves no files; but nobody else will say why.
-        let outcome =
-            collected.unwrap_or_else(|records| Recording::of(&Settings::default(), |_, _, _| Vec::new(), &records));
+        let outcome = collected.unwrap_or_else(|records| Recording::without_files(&records));
         Summary::of(settings, vec![outcome]).print();
     } else {
         print_message(&format!(
@@ -179,5 +178,10 @@ impl<'a> Session<'a> {
 }
 
 fn shows_gpu_use(frame: Frame<'_>) -> bool {
-    matches!(frame.decode(), Some(Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Acquired(_)))
+    matches!(
+        frame.decode(),
+        Some(
+            Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Acquired(_) | Record::Allocation(_)
+        )
+    )
 }

@@ -2,6 +2,7 @@
 
 use rocprof_records::{Caveats, Ending, TextId};
 use rocprof_run::{Run, Total, totals_by_name};
+use rocprof_settings::rocprofv3::CounterFilter;
 use rocprof_settings::{Filter, Settings, why_no_runtime};
 use rocprof_text::terminal::{duration, escape, print_message, shorten};
 
@@ -59,11 +60,14 @@ impl Summary {
         if let Some(model) = &self.settings.simulated {
             messages.push(format!("simulated {}: these times are not a real GPU's", escape(&model.to_uppercase())));
         }
-        messages.extend(self.top_kernels());
+        // rocprofv3 has summaries of its own, and scripts look for its words.
+        let is_rocprofv3 = self.settings.rocprofv3.is_some();
+        let wrote = if is_rocprofv3 { "Opened result file:" } else { "wrote" };
+        messages.extend(self.top_kernels().filter(|_| !is_rocprofv3));
         for outcome in &self.outcomes {
             messages.extend(outcome.report.findings.iter().cloned());
             messages
-                .extend(outcome.report.files.iter().map(|file| format!("wrote {}", escape(&file.to_string_lossy()))));
+                .extend(outcome.report.files.iter().map(|file| format!("{wrote} {}", escape(&file.to_string_lossy()))));
         }
         messages.extend(self.runs().filter(|run| is_complete(run)).map(count_line));
         messages
@@ -109,6 +113,7 @@ impl Summary {
         }
         warnings.extend(self.why_empty().map(|reason| format!("the trace holds no kernels: {reason}")));
         warnings.extend(self.unmatched_filters());
+        warnings.extend(self.unmatched_counter_filter());
         warnings
     }
 
@@ -132,6 +137,16 @@ impl Summary {
             "the program dispatched none to a traced queue"
         };
         Some(reason.to_owned())
+    }
+
+    fn unmatched_counter_filter(&self) -> Option<String> {
+        let dialect = self.settings.rocprofv3.as_ref().filter(|_| !self.settings.counters.is_empty())?;
+        let filter = CounterFilter::new(&dialect.counter_filter).ok()?;
+        let kernels = self.runs().flat_map(|run| run.process.kernels());
+        let names: Vec<_> = kernels.map(|kernel| dialect.kernel_names.of(&kernel.symbol, &kernel.name)).collect();
+        let example = shorten(names.iter().min()?, NAME_WIDTH);
+        let is_unmatched = !names.iter().any(|name| filter.selects_name(name));
+        is_unmatched.then(|| format!("no kernel was counted, as the regular expressions select none; one is {example}"))
     }
 
     fn unmatched_filters(&self) -> Vec<String> {

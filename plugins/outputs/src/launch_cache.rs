@@ -18,8 +18,8 @@ fn key(submitted: &Submitted) -> [u64; 5] {
 }
 
 #[derive(Default)]
-pub struct LaunchCache {
-    entries: FxHashMap<[u64; 5], Vec<u8>>,
+pub struct LaunchCache<const KEY_WORDS: usize = 5> {
+    entries: FxHashMap<[u64; KEY_WORDS], Vec<u8>>,
     bytes: usize,
 }
 
@@ -27,10 +27,18 @@ impl LaunchCache {
     /// What `format` wrote for this kernel, label, size, memory, GPU, queue and thread.
     #[inline]
     pub fn get(&mut self, submitted: &Submitted, format: impl FnOnce(&mut Vec<u8>)) -> &[u8] {
+        self.get_by(key(submitted), format)
+    }
+}
+
+impl<const KEY_WORDS: usize> LaunchCache<KEY_WORDS> {
+    /// What `format` wrote for this key.
+    #[inline]
+    pub fn get_by(&mut self, key: [u64; KEY_WORDS], format: impl FnOnce(&mut Vec<u8>)) -> &[u8] {
         if self.bytes > MAX_BYTES {
             *self = Self::default();
         }
-        match self.entries.entry(key(submitted)) {
+        match self.entries.entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let mut formatted = Vec::with_capacity(256);

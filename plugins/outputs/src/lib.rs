@@ -8,6 +8,7 @@ mod json;
 mod launch_cache;
 mod leaks;
 pub mod perfetto;
+pub mod rocprofv3;
 mod stats;
 mod tables;
 mod text;
@@ -25,6 +26,9 @@ use tables::{Csv, Listing, Tables};
 
 /// Opens the plugins that `settings` ask for, but for SQLite's, and the analyses of what the process traced.
 pub fn open(settings: &Settings, process: &ProcessInfo, destination: &Destination) -> Opened {
+    if settings.rocprofv3.is_some() {
+        return rocprofv3::open(settings, process, destination);
+    }
     let (output, basenames) = (&settings.output, settings.output.basenames);
     let open = |choice: &PluginChoice| {
         Some(match choice {

@@ -107,7 +107,7 @@ impl Stream {
     }
 
     pub fn marker(&mut self, kind: MarkerKind, message: &str, time: u64, range: u64) -> &mut Self {
-        self.add(Marker { time, range, kind, thread: 43 }, message.as_bytes())
+        self.add(Marker { time, range, kind, thread: 43, ..Marker::default() }, message.as_bytes())
     }
 
     /// The whole stream of a process that exited.

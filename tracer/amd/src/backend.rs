@@ -21,6 +21,8 @@ pub struct Backend {
     pub hooked_api: Api,
     /// The names of HSA's functions, by their place in the tables.
     pub function_names: [OnceLock<TextId>; 256],
+    /// Each pool and region with its node, found at the first allocation that is traced.
+    pub owners_of_memory: OnceLock<Vec<(u64, u32)>>,
     /// The runtime's static objects may be gone, so no more signals are made.
     pub is_exiting: AtomicBool,
     pub is_unloaded: AtomicBool,
@@ -32,9 +34,19 @@ impl Backend {
         let services = &*Box::leak(Box::new(Services::new(runtime)));
         let copies = runtime.traces(Traced::HSA_ACTIVITY | Traced::GRAPHS).then(|| Copies::new(runtime));
         let (queues, function_names) = (Queues::new(services), [const { OnceLock::new() }; _]);
-        let (hip, is_exiting, is_unloaded) = Default::default();
-        let backend =
-            Self { runtime, services, queues, copies, hip, hooked_api, function_names, is_exiting, is_unloaded };
+        let (hip, owners_of_memory, is_exiting, is_unloaded) = Default::default();
+        let backend = Self {
+            runtime,
+            services,
+            queues,
+            copies,
+            hip,
+            hooked_api,
+            function_names,
+            owners_of_memory,
+            is_exiting,
+            is_unloaded,
+        };
         Box::leak(Box::new(backend))
     }
 

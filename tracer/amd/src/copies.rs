@@ -57,20 +57,23 @@ impl Copies {
         let gpus = ends.map(|(_, agent)| self.runtime.gpu(agent));
         let [from, to] = [0, 1].map(|end| gpus[end].is_none() || self.runtime.is_pinned(ends[end].0));
         let gpu = gpus[0].or(gpus[1]).map_or(0, |gpu| gpu.node);
-        Submitted { bytes, direction: direction(from, to), gpu, ..Submitted::default() }
+        let peer_gpu = gpus[1].filter(|_| !from && !to).map_or(0, |gpu| gpu.node);
+        Submitted { bytes, direction: direction(from, to), gpu, peer_gpu, ..Submitted::default() }
     }
 
     /// Follows a copy that is about to be submitted. Only one with a correlation id has a row in HSA's table.
     pub fn add(&self, signal: Signal, copy: Submitted) {
+        let (context, names_stream) = (context::current(), self.runtime.recorder.settings.rocprofv3.is_some());
         let copy = Submitted {
             api: if copy.correlation == 0 { Api::NONE } else { Api::HSA },
             kind: OperationKind::COPY,
             flags: OperationFlags::UNORDERED,
             operation: self.runtime.recorder.text("COPY"),
-            thread: context::current().thread,
+            thread: context.thread,
             // Each direction has engines of its own, which count as a queue with a number that no real one has.
             queue: u32::MAX - copy.direction.0,
-            stream_plus_one: 1,
+            // rocprofv2 gives HSA's copies no stream.
+            stream_plus_one: if names_stream { context.stream_plus_one.max(1) } else { 1 },
             ..copy
         };
         let new = || Group { copies: Vec::new(), first_value: self.runtime.load(signal) };

@@ -38,6 +38,15 @@ impl Definitions {
         source::read(path, &mut { MAX_METRICS_BYTES })
     }
 
+    /// Adds rocprofv3's extra counters: the file of `-E`, or the text of its variable.
+    pub fn with_extra(self, extra: (Option<&Path>, Option<&str>)) -> Result<Self, Error> {
+        match extra {
+            (Some(file), _) => self.with_yaml(&Self::read_text(file)?, &file.display().to_string()),
+            (None, Some(text)) => self.with_yaml(text, "ROCPROF_EXTRA_COUNTERS_CONTENTS"),
+            (None, None) => Ok(self),
+        }
+    }
+
     /// Adds definitions that override all earlier ones. `origin` is what messages call the text.
     pub fn with_yaml(mut self, text: &str, origin: &str) -> Result<Self, Error> {
         for (architecture, names) in yaml::parse(text, origin)? {
@@ -75,6 +84,15 @@ impl Catalog {
     /// In bytewise order of name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Definition)> {
         self.names.iter().map(|(name, definition)| (name.as_str(), definition))
+    }
+
+    /// The words of a `pmc:` line but for unknown names, which rocprofv3 only warns of.
+    pub fn known<'a>(&self, words: &'a [String], mut on_unknown: impl FnMut(&'a str, Error)) -> Vec<&'a str> {
+        let is_known = |word: &&'a str| match self.check_name(word) {
+            Err(error @ Error::Unknown { .. }) => (on_unknown(word, error), false).1,
+            _ => true,
+        };
+        words.iter().map(String::as_str).filter(is_known).collect()
     }
 
     /// Checks the spelling of one word of a `pmc:` line.

@@ -86,7 +86,8 @@ fn is_recording(recorder: &Recorder) -> bool {
 }
 
 fn publish(recorder: &Recorder, kind: MarkerKind, range: u64, message: &[u8]) {
-    recorder.publish(&Marker { time: now(), range, kind, thread: context::current().thread }, message);
+    let correlation = if matches!(kind, MarkerKind::POP | MarkerKind::STOP) { 0 } else { recorder.own_correlation() };
+    recorder.publish(&Marker { time: now(), range, kind, thread: context::current().thread, correlation }, message);
 }
 
 pub fn mark(message: &[u8]) {
@@ -135,7 +136,11 @@ pub fn stop(range: u64) {
 
 /// Stops or resumes all recording in this process.
 pub fn set_paused(paused: bool) {
-    rocprof_recorder::start().inspect(|recorder| recorder.pause.set_paused(paused));
+    let Some(recorder) = rocprof_recorder::start() else { return };
+    recorder.pause.set_paused(paused);
+    if recorder.settings.rocprofv3.is_some() && recorder.settings.trace.has(Traced::MARKERS) {
+        publish(recorder, if paused { MarkerKind::PAUSE } else { MarkerKind::RESUME }, 0, &[]);
+    }
 }
 
 /// This thread's Kokkos label or else its innermost range, even without `--kernel-rename`.
@@ -145,17 +150,24 @@ pub fn label() -> TextId {
 
 /// Labels this thread's kernels until [`end_construct`].
 pub(crate) fn begin_construct(label: &[u8]) {
-    change_constructs(|constructs| constructs.push(label, false));
+    change_constructs(|constructs, recorder| {
+        let is_recorded =
+            recorder.settings.rocprofv3.as_ref().is_some_and(|it| it.kokkos_ranges) && is_recording(recorder);
+        constructs.push(label, is_recorded);
+        is_recorded.then(|| publish(recorder, MarkerKind::PUSH, 0, label));
+    });
 }
 
 pub(crate) fn end_construct() {
-    change_constructs(|constructs| _ = constructs.pop());
+    change_constructs(|constructs, recorder| {
+        constructs.pop().filter(|level| level.is_recorded).inspect(|_| publish(recorder, MarkerKind::POP, 0, &[]));
+    });
 }
 
-fn change_constructs(change: impl FnOnce(&mut Stack)) {
+fn change_constructs(change: impl FnOnce(&mut Stack, &Recorder)) {
     let Some(recorder) = rocprof_recorder::start() else { return };
     with_open(|open| {
-        change(&mut open.constructs);
+        change(&mut open.constructs, recorder);
         open.relabel(recorder);
     });
 }

@@ -5,6 +5,7 @@
 
 mod collection;
 pub mod context;
+mod counted;
 mod demangle;
 mod exit;
 pub mod guest;

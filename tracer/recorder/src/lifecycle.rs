@@ -92,6 +92,7 @@ fn create() -> Result<(), Box<dyn Error>> {
     let recorder: &Recorder = Box::leak(Box::new(Recorder::new(Settings::from_env()?)?));
     let Recorder { collection, publisher, settings, .. } = recorder;
     guest::spawn("rocprof-watch", move || _ = guest::guard(|| collection.watch(publisher.segment.counts(), settings)))?;
+    settings.rocprofv3.iter().flat_map(|dialect| &dialect.warnings).for_each(|warning| recorder.warn(warning));
     static HANDLERS: Once = Once::new();
     // SAFETY: both are `extern "C"` functions of a library that is never unloaded.
     HANDLERS.call_once(|| unsafe {

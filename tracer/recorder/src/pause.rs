@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_records::now;
-use rocprof_settings::{Settings, TracePeriod};
+use rocprof_settings::{CollectionPeriod, Settings, TracePeriod};
 
 use crate::guest::lock;
 
@@ -18,6 +18,8 @@ pub struct Pause {
     /// When `paused` changed.
     switches: Mutex<VecDeque<u64>>,
     period: Option<TracePeriod>,
+    /// rocprofv3's, instead of `period`.
+    periods: Vec<CollectionPeriod>,
     origin: u64,
 }
 
@@ -27,6 +29,7 @@ impl Pause {
             paused: AtomicBool::new(settings.start_paused),
             switches: Mutex::default(),
             period: settings.trace_period,
+            periods: settings.rocprofv3.as_ref().map(|dialect| dialect.periods.clone()).unwrap_or_default(),
             origin: now(),
         }
     }
@@ -34,12 +37,14 @@ impl Pause {
     /// Whether events should be recorded now. Dispatches outside such times count as filtered out.
     #[inline]
     pub fn is_collecting(&self) -> bool {
-        !self.paused.load(Relaxed) && (self.period.is_none() || self.is_in_period(now()))
+        !self.paused.load(Relaxed) && (self.period.is_none() && self.periods.is_empty() || self.is_in_period(now()))
     }
 
-    /// Whether `--trace-period` covers `time`.
+    /// Whether `--trace-period` or `--collection-period` covers `time`.
     pub fn is_in_period(&self, time: u64) -> bool {
-        self.period.is_none_or(|period| covers(period, time.saturating_sub(self.origin) / 1_000_000))
+        let elapsed = time.saturating_sub(self.origin);
+        self.period.is_none_or(|period| covers(period, elapsed / 1_000_000))
+            && (self.periods.is_empty() || CollectionPeriod::cover(&self.periods, elapsed))
     }
 
     pub fn set_paused(&self, paused: bool) {

@@ -6,11 +6,12 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use rocprof_records::{Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Submitted, TextId, Warning, now};
+use rocprof_records::{Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Submitted, TextId, Traced, Warning, now};
 use rocprof_settings::{Filter, Settings, introduction};
 use rocprof_transport::Segment;
 
 use crate::collection::Collection;
+use crate::counted::Counted;
 use crate::exit::{ExitHooks, ExitStage};
 use crate::guest::{self, lock};
 use crate::kernels::{Kernels, KnownKernel, Registers};
@@ -29,6 +30,9 @@ pub struct Recorder {
     pub(crate) inherited: AtomicBool,
     texts: Texts,
     kernels: Kernels,
+    counted: Option<Counted>,
+    /// Whether work and markers that no traced call caused take correlation ids too.
+    numbers_everything: bool,
     ids: Ids,
     warned: Mutex<HashSet<String>>,
 }
@@ -48,6 +52,8 @@ impl Recorder {
         let (process, tail) = introduction(&settings, std::process::id(), &std::env::args_os().collect::<Vec<_>>());
         publisher.define(&process, &tail);
         let collection = Collection::start(file, publisher.segment.counts(), &settings)?;
+        let counted = settings.rocprofv3.as_ref().map(Counted::new).transpose()?;
+        let numbers_everything = settings.rocprofv3.is_some() && settings.trace != Traced::KERNELS;
         let (exit_hooks, inherited, texts, kernels, ids, warned) = Default::default();
         Ok(Self {
             settings,
@@ -60,6 +66,8 @@ impl Recorder {
             inherited,
             texts,
             kernels,
+            counted,
+            numbers_everything,
             ids,
             warned,
         })
@@ -123,6 +131,11 @@ impl Recorder {
         kernel.is_selected(label, &self.filter, &self.texts) && self.filter.selects_gpu(gpu_ordinal)
     }
 
+    /// Whether one more launch gets the run's counters, if it is recorded at all.
+    pub fn counts(&self, kernel: &KnownKernel, gpu_ordinal: u32) -> bool {
+        self.counted.as_ref().is_none_or(|counted| counted.selects(kernel, gpu_ordinal))
+    }
+
     /// Publishes an operation that a runtime tells of once it is over, and gives it its id.
     pub fn report(&self, operation: Submitted, start: u64, end: u64) {
         let id = FIRST_REPORTED_ID + self.ids.reported.fetch_add(1, Relaxed);
@@ -165,6 +178,12 @@ impl Recorder {
     #[inline]
     pub fn next_correlation(&self) -> u64 {
         self.ids.calls.fetch_add(1, Relaxed) + 1
+    }
+
+    /// The id for a marker, or a kernel that no traced call launched. Only rocprofv3 gives them one; else it is 0.
+    #[inline]
+    pub fn own_correlation(&self) -> u64 {
+        if self.numbers_everything { self.next_correlation() } else { 0 }
     }
 
     /// Tells the user, and the trace, of a limit that this run met. Each message is given once.

@@ -19,6 +19,9 @@ open_enum! {
         POP = 3,
         START = 4,
         STOP = 5,
+        /// `roctxProfilerPause` and `roctxProfilerResume`, which only rocprofv3 lists.
+        PAUSE = 6,
+        RESUME = 7,
     }
 }
 
@@ -49,5 +52,7 @@ fixed! {
         pub range: u64,
         pub kind: MarkerKind,
         pub thread: u32,
+        /// Its place in the sequence of calls, or 0. Only rocprofv3 gives one, and none to the end of a range.
+        pub correlation: u64,
     }
 }

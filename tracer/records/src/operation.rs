@@ -110,7 +110,8 @@ fixed! {
         /// What a copy or fill writes.
         pub bytes: u64,
         pub direction: Direction,
-        pub reserved: u32,
+        /// The GPU that a copy between GPUs goes to, or 0 if that is not known.
+        pub peer_gpu: u32,
     }
 
     /// A submitted operation finished. These come in any order.

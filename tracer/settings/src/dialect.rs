@@ -1,6 +1,7 @@
 //! What a run under the name `rocprofv3` adds to [`Settings`](crate::Settings).
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,8 @@ pub struct Rocprofv3 {
     /// If there are any, each GPU moves on to the next after `group_interval` counted dispatches.
     pub counter_groups: Vec<Vec<String>>,
     pub group_interval: u64,
-    /// The text of `-E`.
+    /// More definitions in YAML: the file of `-E`, or the text of its variable.
+    pub extra_counters_file: Option<PathBuf>,
     pub extra_counters: Option<String>,
     /// They run in sequence. None means always.
     pub periods: Vec<CollectionPeriod>,
@@ -29,6 +31,10 @@ pub struct Rocprofv3 {
     pub group_by_queue: bool,
     /// A process that records less leaves no files.
     pub minimum_bytes: u64,
+    /// Libraries that go first in `LD_PRELOAD`.
+    pub preloads: Vec<String>,
+    /// What a library preloaded by hand has to say of its variables.
+    pub warnings: Vec<String>,
 }
 
 /// A part of an API that has a flag of its own.

@@ -1,10 +1,11 @@
-//! Settings in the environment: our own variable, or else rocprofv2's.
+//! Settings in the environment: our own variable, or else rocprofv3's or rocprofv2's.
 
 use std::env::{self, VarError};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rocprofv3::{Job, Pass, job_from_variables, pass};
 use crate::{
     Domain, Error, FilterSpec, Output, PluginChoice, Settings, current_job, parse_counters, parse_kernel_terms, quoted,
 };
@@ -29,10 +30,15 @@ struct Versioned<T> {
 }
 
 impl Settings {
-    /// What the command line handed over or, for a library preloaded by hand, what rocprofv2's variables say.
+    /// What the command line handed over or, for a library preloaded by hand, what AMD's variables say.
     pub fn from_env() -> Result<Self, Error> {
         if let Some(value) = Variables(&|name| env::var(name)).text(SETTINGS_VARIABLE)? {
             return Self::decode(&value).map_err(|error| error.at(SETTINGS_VARIABLE));
+        }
+        if let Some(variables) = job_from_variables(env::vars_os())? {
+            let Pass { mut settings, warnings, .. } = pass(&Job::default(), &variables)?;
+            settings.rocprofv3.get_or_insert_default().warnings = [variables.warnings, warnings].concat();
+            return Ok(Self { job: current_job(), ..settings });
         }
         let mut settings = Self::from_variables(&|name| env::var(name))?;
         settings.job = current_job();

@@ -11,7 +11,7 @@ use crate::{Error, FilterSpec, quoted};
 /// Omniperf's largest files are 4 kB, and a pasted template 20 kB.
 const MAX_BYTES: u64 = 1 << 20;
 /// Each pass is a run of the program. All of a GPU's counters take about 100.
-const MAX_PASSES: usize = 1000;
+pub const MAX_PASSES: usize = 1000;
 
 /// Keys of rocprofv2's thread-trace input.
 const THREAD_TRACE_KEYS: [&str; 6] = ["att", "target_cu", "simd_select", "se_mask", "buffer_size", "isa_capture_mode"];
@@ -40,47 +40,64 @@ pub struct PmcLine {
 impl InputFile {
     /// Reads UTF-8 or, with a byte-order mark, UTF-16. Errors and warnings name the file.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let mut bytes = Vec::new();
-        let mut input = File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| Error(error.to_string()))
-            .and_then(|_| Self::from_bytes(&bytes))
-            .map_err(|error| error.at(path.display()))?;
+        let mut input = Self::parse(&Self::read_text(path)?).map_err(|error| error.at(path.display()))?;
         for warning in &mut input.warnings {
             *warning = format!("{}: {warning}", path.display());
         }
         Ok(input)
     }
 
+    /// The text of an input file in any format. Errors name the file.
+    pub fn read_text(path: &Path) -> Result<String, Error> {
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        read.map_err(|error| Error(error.to_string()))
+            .and_then(|_| decode(&bytes))
+            .map_err(|error| error.at(path.display()))
+    }
+
     /// Decodes and parses a file's contents.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(Error(format!("larger than {} MiB, so not an input file", MAX_BYTES >> 20)));
-        }
-        Self::parse(&encoding_rs::UTF_8.decode(bytes).0)
+        Self::parse(&decode(bytes)?)
     }
 
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut parser = Parser::default();
-        for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-            // Files joined with `cat` have byte-order marks in the middle.
-            let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-            if !line.is_empty() && !line.starts_with('#') {
-                parser.line = index + 1;
-                parser.parse_line(line).map_err(|error| error.at(format_args!("line {}", parser.line)))?;
-            }
-        }
-        Ok(parser.input)
+        Parser::default().parse(text)
     }
+
+    /// As rocprofv3 reads it: only `pmc:` lines count.
+    pub fn parse_passes(text: &str) -> Result<Self, Error> {
+        Parser { takes_only_passes: true, ..Parser::default() }.parse(text)
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<String, Error> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error(format!("larger than {} MiB, so not an input file", MAX_BYTES >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(bytes).0.into_owned())
 }
 
 #[derive(Default)]
 struct Parser {
     input: InputFile,
     line: usize,
+    takes_only_passes: bool,
 }
 
 impl Parser {
+    fn parse(mut self, text: &str) -> Result<InputFile, Error> {
+        for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+            // Files joined with `cat` have byte-order marks in the middle.
+            let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+            if !line.is_empty() && !line.starts_with('#') {
+                self.line = index + 1;
+                self.parse_line(line).map_err(|error| error.at(format_args!("line {}", self.line)))?;
+            }
+        }
+        Ok(self.input)
+    }
+
     fn parse_line(&mut self, line: &str) -> Result<(), Error> {
         if line.contains('\0') {
             return Err(Error("holds NUL bytes; save the file as UTF-8 text".into()));
@@ -92,6 +109,11 @@ impl Parser {
         let is_pass = key.strip_prefix("pmc").is_some_and(|tail| tail.chars().all(|c| c.is_ascii_digit() || c == '_'));
         match (key.as_str(), rest.trim_start().strip_prefix(':')) {
             (_, value) if is_pass => self.add_pass(line, value.unwrap_or(rest))?,
+            // rocprof-compute writes these for rocprofv3 too, and relies on their having no effect.
+            ("kernel" | "gpu" | "range", Some(_)) if self.takes_only_passes => {}
+            _ if self.takes_only_passes && !line.to_ascii_lowercase().contains("pmc:") => {
+                self.warn(&format!("{} is ignored, as it does not start with pmc:", quoted(line)));
+            }
             ("kernel", Some(value)) => {
                 let terms = split_terms(value);
                 if terms.iter().any(|term| term.contains(char::REPLACEMENT_CHARACTER)) {

@@ -30,7 +30,7 @@ pub use dialect::{AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, Ke
 pub use domains::{DOMAINS, Domain, Rows};
 pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};
-pub use input_file::{InputFile, PmcLine};
+pub use input_file::{InputFile, MAX_PASSES, PmcLine};
 pub use introduction::introduction;
 pub use job::{current_job, current_rank};
 pub use lists::{parse_counters, parse_iteration_ranges};

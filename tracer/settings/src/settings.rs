@@ -1,6 +1,6 @@
 //! One pass's settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use rocprof_records::Traced;
@@ -45,6 +45,12 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// rocprofv3's extra counter definitions, as a file or as text.
+    pub fn extra_counters(&self) -> (Option<&Path>, Option<&str>) {
+        let dialect = self.rocprofv3.as_ref();
+        dialect.map_or((None, None), |it| (it.extra_counters_file.as_deref(), it.extra_counters.as_deref()))
+    }
+
     /// Fills in what follows from the rest, as rocprofv2 does: what is traced, and the default plugin.
     pub fn apply_defaults(&mut self) {
         let asked = self.trace;

@@ -10,3 +10,4 @@ mod tracks;
 
 pub use plugin::Perfetto;
 pub use trace::Placement;
+pub(crate) use trace::{Description, Fields, Trace, Track};

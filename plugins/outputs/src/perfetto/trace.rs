@@ -232,6 +232,10 @@ impl Description<'_> {
         self.argument(name, |out| out.uint(annotation::UINT_VALUE, value.into()))
     }
 
+    pub fn fraction(&mut self, name: &str, value: f64) -> &mut Self {
+        self.argument(name, |out| out.fixed(annotation::DOUBLE_VALUE, value.to_bits()))
+    }
+
     pub fn text(&mut self, name: &str, value: &str) -> &mut Self {
         let id = self.trace.intern(Table::ArgumentValues, value);
         self.argument(name, |out| out.uint(annotation::STRING_VALUE_IID, id))

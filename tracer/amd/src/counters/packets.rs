@@ -73,16 +73,18 @@ impl CounterPackets {
         self.worker.wake();
     }
 
-    /// Keeps a dispatch that is not measured from running beside those that are.
-    pub fn keep_apart(&self, dispatch: Packet, out: &mut VecDeque<Packet>) {
+    /// Keeps a dispatch that is not measured from running beside those that are. `append` adds its packets.
+    pub fn keep_apart(&self, dispatch: Packet, out: &mut VecDeque<Packet>, append: impl FnOnce(&mut VecDeque<Packet>)) {
         if !self.is_exclusive {
-            return out.push_back(dispatch);
+            return append(out);
         }
         self.note_order(&dispatch);
         let steps = self.signals.unmeasured_steps;
         let mut enter = Packet::gate(self.signals.unmeasured_gate);
         enter.set_completion_signal(steps);
-        out.extend([dispatch.readiness_barrier(steps), enter, dispatch, Packet::forwarding_barrier(steps)]);
+        out.extend([dispatch.readiness_barrier(steps), enter]);
+        append(out);
+        out.push_back(Packet::forwarding_barrier(steps));
     }
 
     /// A `Completed` must follow its dispatch's values, so only those with lower ids than this may be published.

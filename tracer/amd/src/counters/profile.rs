@@ -33,13 +33,20 @@ pub fn events_by_gpu(runtime: &Runtime) -> Vec<GpuEvents> {
             let agent_info = runtime.api.hsa_agent_get_info as *const c_void;
             Aqlprofile::load(std::mem::transmute::<*const c_void, AgentInfo>(agent_info))?
         };
-        Ok((library, Definitions::load(settings.metrics_path.as_deref())?))
+        Ok((library, Definitions::load(settings.metrics_path.as_deref())?.with_extra(settings.extra_counters())?))
     };
     let report = |error: Box<dyn Error>| report_failure(runtime, &error.to_string());
     let Ok((library, definitions)) = tools().map_err(report) else { return Vec::new() };
     let resolve = |gpu: &Gpu| -> Result<_, Box<dyn Error>> {
         let described = library.describe(gpu.agent.handle, gpu.ordinal)?;
-        let pass = Pass::new(&settings.counters, &definitions.catalog(&described.architecture)?, &described)?;
+        let catalog = definitions.catalog(&described.architecture)?;
+        let names = match settings.rocprofv3 {
+            Some(_) => {
+                catalog.known(&settings.counters, |_, error| runtime.recorder.warn(&format!("left out: {error}")))
+            }
+            None => settings.counters.iter().map(String::as_str).collect(),
+        };
+        let pass = Pass::new(&names, &catalog, &described)?;
         runtime.recorder.define(&CounterLayout { gpu: gpu.node, reserved: 0 }, pass.layout.to_json().as_bytes());
         Ok(GpuEvents { gpu: *gpu, library: library.clone(), pass: Arc::new(pass) })
     };

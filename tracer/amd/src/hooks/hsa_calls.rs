@@ -10,12 +10,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use hsa_sys::{Api, for_each_function, hsa_status_t};
+use rocprof_recorder::context;
 use rocprof_recorder::guest::guard;
-use rocprof_records::ApiCall;
+use rocprof_records::{ApiCall, Traced};
 
 use super::table::wrapper;
 use crate::api_call::{OpenCall, is_untraced};
 use crate::backend::Backend;
+use crate::hsa::Runtime;
 
 /// The image extension's functions take at most nine integers or pointers, which are passed on unread. In the C
 /// calling convention a function may ignore arguments.
@@ -28,9 +30,14 @@ thread_local! {
     static CORRELATION: Cell<u64> = const { Cell::new(0) };
 }
 
-/// For the hooks below: the correlation id of the call that they are serving, or 0 if it is not recorded.
-pub fn current_correlation() -> u64 {
-    CORRELATION.get()
+/// For the hooks below: the correlation id of the call that they are serving or, if HSA's calls are not traced, of
+/// the HIP call around it, or else a new one. It is 0 while recording is paused.
+pub fn correlation_of_work(runtime: &Runtime) -> u64 {
+    match context::current().correlation {
+        _ if runtime.traces(Traced::HSA_API) => CORRELATION.get(),
+        0 if runtime.recorder.pause.is_collecting() => runtime.recorder.next_correlation(),
+        outer => outer,
+    }
 }
 
 pub fn install(api: &mut Api, images: &mut [usize]) {

@@ -12,7 +12,7 @@ use rocprof_recorder::library::{Library, next_function};
 use rocprof_records::Traced;
 
 use super::table::{backend, set_backend};
-use super::{hip, hsa_calls, queues, signals};
+use super::{allocations, hip, hsa_calls, queues, signals};
 use crate::backend::Backend;
 use crate::hsa::Runtime;
 use crate::poller;
@@ -98,6 +98,7 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -
         return if is_same { Ok(()) } else { Err("the process has another one already".to_owned()) };
     }
     let runtime = Runtime::new(recorder, api);
+    runtime.publish_agents();
     let traces_kernels = runtime.traces(Traced::KERNELS | Traced::HIP_ACTIVITY);
     let needs_poller = traces_kernels || runtime.traces(Traced::HSA_ACTIVITY);
     let traces_hip = runtime.traces(Traced::HIP_API | Traced::MEMORY | Traced::GRAPHS);
@@ -112,6 +113,9 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize]) -
             backend.runtime.is_recording().then(|| guard(|| poller::catch_up(backend)));
             call.pass_on()
         });
+    }
+    if runtime.traces(Traced::ALLOCATIONS) {
+        allocations::install(&mut api);
     }
     if traces_hip {
         hip::install(&mut api);

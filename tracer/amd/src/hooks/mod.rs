@@ -3,6 +3,7 @@
 #[macro_use]
 mod table;
 
+mod allocations;
 mod hip;
 mod hsa_calls;
 mod loading;

@@ -6,7 +6,7 @@ use hsa_sys::*;
 use rocprof_recorder::guest::guard;
 use rocprof_records::{Submitted, Traced, volume};
 
-use super::hsa_calls::current_correlation;
+use super::hsa_calls::correlation_of_work;
 use super::queues::ring_doorbell;
 use crate::backend::Backend;
 use crate::copies::{Copies, direction};
@@ -75,7 +75,8 @@ fn copy(
     let followed = guard(|| {
         backend.services.program_signals.reuse(signal);
         let copies = backend.copies.as_ref().filter(|_| signal.0 != 0)?;
-        let correlation = if backend.runtime.traces(Traced::HSA_ACTIVITY) { current_correlation() } else { 0 };
+        let correlation =
+            if backend.runtime.traces(Traced::HSA_ACTIVITY) { correlation_of_work(backend.runtime) } else { 0 };
         let (graph_launch, graph_node) = backend.services.graph_launches.identify_copy(ends).unwrap_or_default();
         // The runtime returns from an empty copy without touching the signal.
         let copy = (correlation != 0 || graph_launch != 0).then(|| describe(copies)).filter(|copy| copy.bytes > 0)?;

@@ -6,6 +6,7 @@ mod packet;
 mod program_queue;
 mod runtime;
 mod signal;
+mod topology;
 
 pub use hardware_queue::{HardwareQueue, MAX_BATCH, Writer, store_fence};
 pub use hsa_sys::Api;

@@ -137,12 +137,12 @@ impl Runtime {
         }
     }
 
-    fn agent_info<T: Pod>(&self, agent: hsa_agent_t, attribute: u32) -> Option<T> {
+    pub(super) fn agent_info<T: Pod>(&self, agent: hsa_agent_t, attribute: u32) -> Option<T> {
         // SAFETY: the runtime checks the agent, and no attribute is longer than `query` allows.
         query(|answer| unsafe { (self.api.hsa_agent_get_info)(agent, attribute, answer) })
     }
 
-    fn agents(&self, kind: u32) -> Vec<hsa_agent_t> {
+    pub(super) fn agents(&self, kind: u32) -> Vec<hsa_agent_t> {
         // SAFETY: the callback runs before the call returns.
         let mut agents = collect(|visit, items| unsafe { (self.api.hsa_iterate_agents)(visit, items) });
         agents.retain(|&agent| self.agent_info(agent, HSA_AGENT_INFO_DEVICE) == Some(kind));
@@ -196,10 +196,10 @@ pub(super) fn query<T: Pod>(get: impl FnOnce(*mut c_void) -> hsa_status_t) -> Op
     found.then(|| bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&answer)[..size_of::<T>()]))
 }
 
-type Visit<T> = Option<unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t>;
+pub(super) type Visit<T> = Option<unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t>;
 
 /// The items that one of the runtime's `iterate` functions visits.
-fn collect<T>(iterate: impl FnOnce(Visit<T>, *mut c_void) -> hsa_status_t) -> Vec<T> {
+pub(super) fn collect<T>(iterate: impl FnOnce(Visit<T>, *mut c_void) -> hsa_status_t) -> Vec<T> {
     unsafe extern "C" fn push<T>(item: T, items: *mut c_void) -> hsa_status_t {
         // SAFETY: `items` is the vector below.
         unsafe { (*items.cast::<Vec<T>>()).push(item) };

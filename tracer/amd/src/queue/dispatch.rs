@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rocprof_recorder::KnownKernel;
 use rocprof_recorder::context::Context;
-use rocprof_records::{Api, Caveats, OperationKind, Submitted, TextId};
+use rocprof_records::{Api, Caveats, OperationFlags, OperationKind, Submitted, TextId};
 
 use crate::counters::{CounterPackets, Counters};
 use crate::graphs::GraphLaunches;
@@ -56,6 +56,8 @@ impl DispatchTracer {
         out: &mut VecDeque<Packet>,
     ) {
         let place = self.services.graph_launches.identify(submitter.graph_launch, &packet, kernel);
+        let recorder = self.services.runtime.recorder;
+        let is_spared = self.counters.is_some() && !recorder.counts(kernel, self.gpu.ordinal);
         let describe = || {
             let has_hip_row = submitter.api != Api::NONE && has_hip_row(&packet, kernel, &submitter);
             Submitted {
@@ -63,6 +65,7 @@ impl DispatchTracer {
                 grid: packet.grid(),
                 workgroup: packet.workgroup(),
                 kind: OperationKind::KERNEL,
+                flags: OperationFlags::NONE.with(OperationFlags::NOT_COUNTED, is_spared),
                 lds_bytes: packet.lds_bytes(),
                 scratch_bytes: packet.scratch_bytes(),
                 gpu: self.gpu.node,
@@ -72,23 +75,30 @@ impl DispatchTracer {
                 graph_launch: place.launch,
                 graph_node: place.node,
                 signal: packet.completion_signal().map_or(0, |signal| signal.0),
-                correlation: submitter.correlation,
+                correlation: if submitter.correlation == 0 {
+                    recorder.own_correlation()
+                } else {
+                    submitter.correlation
+                },
                 api: if has_hip_row { submitter.api } else { Api::NONE },
                 operation: if has_hip_row { submitter.operation } else { TextId::NONE },
                 ..Submitted::default()
             }
         };
-        let (recorder, label) = (self.services.runtime.recorder, place.label.unwrap_or(submitter.label));
+        let label = place.label.unwrap_or(submitter.label);
         let id = recorder.submit(recorder.pause.is_collecting(), kernel, self.gpu.ordinal, label, describe);
         match (id, &self.counters) {
             (Some(id), None) => self.timer.time(id, self.caveats, packet, out),
+            (Some(id), Some(counters)) if is_spared => {
+                counters.keep_apart(packet, out, |out| self.timer.time(id, self.caveats, packet, out));
+            }
             (Some(id), Some(counters)) => counters.measure((id, kernel), packet, out, |packet, caveats, out| {
                 self.timer.time(id, self.caveats | caveats, packet, out);
             }),
             (None, None) => self.pass(packet, out),
             (None, Some(counters)) => {
                 self.timer.pass(&packet);
-                counters.keep_apart(packet, out);
+                counters.keep_apart(packet, out, |out| out.push_back(packet));
             }
         }
     }

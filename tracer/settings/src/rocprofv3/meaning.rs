@@ -9,7 +9,7 @@ use super::job::Job;
 use super::values::{UNITS, choose, parse_number, parse_period};
 use crate::{
     AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, Error, KernelNames, Output, PluginChoice, Rocprofv3,
-    Settings, SummaryRequest, parse_counters, parse_iteration_ranges,
+    Settings, SummaryRequest, parse_counters, parse_iteration_ranges, quoted,
 };
 
 /// Each switch that traces something: the flag for its whole API, whether `--runtime-trace` includes it, what it turns
@@ -33,7 +33,6 @@ pub struct Pass {
     pub settings: Settings,
     /// Where the user asked for its counters.
     pub counters_place: String,
-    pub preloads: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -51,7 +50,8 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
         counter_filter: counter_filter(&job)?,
         counter_groups,
         group_interval: job.one("pmc-group-interval", parse_number)?.unwrap_or(1).max(1),
-        extra_counters: None,
+        extra_counters_file: given.one("extra-counters", absolute)?,
+        extra_counters: variables.word("extra-counters").filter(|_| !given.has("extra-counters")).map(str::to_owned),
         periods: periods(&job, given.has("collection-period"))?,
         kokkos_ranges: is_on("kokkos-trace"),
         kernel_names: match (is_on("truncate-kernels"), is_on("mangled-kernels")) {
@@ -63,6 +63,8 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
         summary: summary(&job)?,
         group_by_queue: is_on("group-by-queue"),
         minimum_bytes: job.one("minimum-output-data", parse_number)?.unwrap_or(0).saturating_mul(1024),
+        preloads: job.each("preload", library)?,
+        warnings: Vec::new(),
     };
     refuse_values(&job)?;
     let output = output(&job, &mut warnings)?;
@@ -77,6 +79,7 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
     let settings = Settings {
         trace,
         counters,
+        metrics_path: std::env::var_os("ROCPROFILER_METRICS_PATH").and_then(|path| std::path::absolute(path).ok()),
         serialize: true,
         kernel_rename: job.switch("kernel-rename").unwrap_or(dialect.kokkos_ranges),
         start_paused: is_on("selected-regions"),
@@ -86,7 +89,7 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
         ..Settings::default()
     };
     let counters_place = job.place(if job.words("pmc").is_empty() { "pmc-groups" } else { "pmc" }).to_owned();
-    Ok(Pass { settings, counters_place, preloads: job.words("preload").to_vec(), warnings })
+    Ok(Pass { settings, counters_place, warnings })
 }
 
 /// The nearest word wins: a switch's own, then its API's, then `-r` and `-s`, and last its variable.
@@ -152,6 +155,23 @@ fn summary(job: &Job) -> Result<SummaryRequest, Error> {
     })
 }
 
+/// The loader looks for a bare name itself.
+fn library(name: &str) -> Result<String, Error> {
+    if !name.contains('/') {
+        return Ok(name.to_owned());
+    }
+    match std::path::absolute(name).ok().filter(|path| path.is_file()).map(|path| path.display().to_string()) {
+        Some(path) if path.contains([' ', ':']) => {
+            Err(Error("LD_PRELOAD cannot hold a space or colon".into()).at(quoted(&path)))
+        }
+        path => path.ok_or_else(|| Error(format!("there is no {}", quoted(name)))),
+    }
+}
+
+fn absolute(path: &str) -> Result<PathBuf, Error> {
+    std::path::absolute(path).map_err(|error| Error(error.to_string()))
+}
+
 fn is_quiet(job: &Job) -> Result<bool, Error> {
     let levels = ["fatal", "error", "warning", "info", "trace", "env", "config"].map(|level| (level, ()));
     Ok(matches!(job.one("log-level", |text| choose(text, &levels))?, Some(("fatal" | "error", ()))))
@@ -194,9 +214,9 @@ fn output(job: &Job, warnings: &mut Vec<String>) -> Result<Output, Error> {
         warnings.push(format!("{} writes files only with --output-format csv", job.place("stats")));
     }
     let named = |name, default| job.word(name).filter(|word| !word.is_empty()).unwrap_or(default).to_owned();
-    let directory = PathBuf::from(named("output-directory", "%cwd%"));
-    let starts_at_cwd = ["%cwd%", "{cwd}"].iter().any(|key| directory.to_string_lossy().starts_with(key));
-    let directory = if starts_at_cwd { Ok(directory) } else { std::path::absolute(directory) };
-    let directory = Some(directory.map_err(|error| Error(error.to_string()).at(job.place("output-directory")))?);
+    let directory = named("output-directory", "%cwd%");
+    let starts_at_cwd = ["%cwd%", "{cwd}"].iter().any(|key| directory.starts_with(key));
+    let directory = if starts_at_cwd { Ok(directory.into()) } else { absolute(&directory) };
+    let directory = Some(directory.map_err(|error| error.at(job.place("output-directory")))?);
     Ok(Output { directory, stem: Some(named("output-file", "%hostname%/%pid%")), plugins, stats, ..Output::default() })
 }

@@ -1,14 +1,20 @@
 //! The `ROCPROF_*` variables.
 
+use std::ffi::OsString;
+
 use super::job::Job;
 use super::options::{OPTIONS, Takes};
 use super::values::{parse_number, parse_switch};
 use crate::Error;
 
 /// What the variables say, or `None` if none of rocprofv3's is set. A blank one counts as unset.
-pub fn job_from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Result<Option<Job>, Error> {
-    let ours = |(name, value): &(String, String)| name.starts_with("ROCPROF_") && !value.trim().is_empty();
-    let variables: Vec<_> = variables.into_iter().filter(ours).collect();
+pub fn job_from_variables(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Option<Job>, Error> {
+    let text = |word: OsString| word.to_string_lossy().into_owned();
+    // ROCm's container images say where the decoder of thread traces is, which asks for no trace.
+    let ours = |(name, value): &(String, String)| {
+        name.starts_with("ROCPROF_") && name != "ROCPROF_ATT_LIBRARY_PATH" && !value.trim().is_empty()
+    };
+    let variables: Vec<_> = variables.into_iter().map(|(name, value)| (text(name), text(value))).filter(ours).collect();
     let is_off = |value: &str| parse_switch(value) == Ok(false);
     let counts = variables.iter().any(|(name, value)| name == "ROCPROF_COUNTER_COLLECTION" && !is_off(value));
     let mut found: Option<Job> = None;

@@ -1,0 +1,215 @@
+//! Turns the collector's events into rocprofv3's rows.
+
+use std::io;
+
+use rocprof_plugin_api::{Plugin, Report};
+use rocprof_records::{Allocation, Api, ApiCall, Direction, Marker, MarkerKind, OperationKind, Record, TextId, Traced};
+use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run};
+use rocprof_settings::{CallTable, Settings};
+use rustc_hash::FxHashMap;
+
+use super::agents::Agents;
+use super::row::{Context, Counted, Detail, Dispatch, Format, Kind, Row};
+
+pub struct Translator<F> {
+    format: F,
+    context: Context,
+    renames: bool,
+    /// How many dispatches each GPU has counted, which decides whose turn it is among the groups of counters.
+    counted: FxHashMap<u32, u64>,
+    /// Each GPU and queue with its number, from 0 in order of first use. The runtime's own ids have gaps.
+    queues: FxHashMap<(u32, u32), u32>,
+    latest: u64,
+}
+
+impl<F: Format> Translator<F> {
+    pub fn new(format: F, settings: &Settings, process: &ProcessInfo) -> Self {
+        let dialect = settings.rocprofv3.clone().unwrap_or_default();
+        let context = Context { pid: process.pid, dialect, agents: Agents::of(process) };
+        Self {
+            format,
+            context,
+            renames: settings.kernel_rename,
+            counted: FxHashMap::default(),
+            queues: FxHashMap::default(),
+            latest: process.started,
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, row: &Row<'_>) -> io::Result<()> {
+        self.latest = self.latest.max(row.end);
+        self.format.row(&self.context, row)
+    }
+
+    fn call(&mut self, name: &str, call: &ApiCall) -> io::Result<()> {
+        let (kind, table) = match call.api {
+            Api::HIP if name.starts_with("__") => (Kind::HIP_COMPILER, CallTable::HipCompiler),
+            Api::HIP => (Kind::HIP_RUNTIME, CallTable::HipRuntime),
+            Api::HSA if name.starts_with("hsa_amd_") => (Kind::HSA_AMD, CallTable::HsaAmd),
+            Api::HSA if name.starts_with("hsa_ext_") => (Kind::HSA_IMAGE, CallTable::HsaImage),
+            Api::HSA => (Kind::HSA_CORE, CallTable::HsaCore),
+            _ => return Ok(()),
+        };
+        if self.context.dialect.hidden_calls.contains(&table) {
+            return Ok(());
+        }
+        let &ApiCall { start, end, correlation, thread, .. } = call;
+        let stream = call.stream_plus_one.saturating_sub(1);
+        self.write(&Row { kind, name, operation: name, thread, correlation, stream, start, end, detail: Detail::Call })
+    }
+
+    fn allocation(&mut self, allocation: &Allocation) -> io::Result<()> {
+        let &Allocation { start, end, correlation, address, bytes, thread, .. } = allocation;
+        let (kind, owner) = (Kind::ALLOCATION, allocation.node_plus_one.checked_sub(1));
+        let name = kind.operations().get(allocation.kind.0 as usize).unwrap_or(&kind.operations()[0]);
+        let detail = Detail::Allocation { owner, address, bytes };
+        self.write(&Row { kind, name, operation: name, thread, correlation, stream: 0, start, end, detail })
+    }
+
+    /// The dispatch's values that exist and, if counters take turns, whose turn it is.
+    fn counters<'a>(&mut self, process: &'a ProcessInfo, dispatch: &Operation<'_>) -> Vec<Counted<'a>> {
+        let sum = |column| (0..dispatch.rows).map(|row| dispatch.counter_row(row)[column]).sum();
+        let all = process.counter_columns.iter().zip(0..);
+        let all = all.map(|(name, column)| Counted { id: column + 1, name, value: sum(column as usize) });
+        let mut counters: Vec<_> = all.filter(|counter| !counter.value.is_nan()).collect();
+        let (groups, interval) = (&self.context.dialect.counter_groups, self.context.dialect.group_interval.max(1));
+        if !groups.is_empty() && !counters.is_empty() {
+            let counted = self.counted.entry(dispatch.submitted.gpu).or_default();
+            let group = &groups[(*counted / interval) as usize % groups.len()];
+            counters.retain(|counter| group.iter().any(|name| name.split(":device=").next() == Some(counter.name)));
+            *counted += 1;
+        }
+        counters
+    }
+}
+
+impl<F: Format> Plugin for Translator<F> {
+    fn request(&self, columns: &mut Columns) {
+        columns.ranges = true;
+    }
+
+    #[inline]
+    fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
+        match record {
+            Record::ApiCall(call) => self.call(run.process.text(call.function), call),
+            Record::Allocation(allocation) => self.allocation(allocation),
+            &Record::Marker(
+                Marker { kind: switch @ (MarkerKind::PAUSE | MarkerKind::RESUME), time, thread, correlation, .. },
+                _,
+            ) => {
+                let (kind, detail) = (Kind::MARKER_CONTROL, Detail::Marker(switch));
+                let name = kind.operations()[usize::from(switch == MarkerKind::RESUME)];
+                self.write(&Row {
+                    kind,
+                    name,
+                    operation: name,
+                    thread,
+                    correlation,
+                    stream: 0,
+                    start: time,
+                    end: time,
+                    detail,
+                })
+            }
+            Record::Gpu(_) | Record::Agent(..) => {
+                self.context.agents = Agents::of(&run.process);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
+        let (process, &Operation { submitted, start, end, .. }) = (&run.process, operation);
+        let counters = if operation.counters.is_empty() { Vec::new() } else { self.counters(process, operation) };
+        let (kernel, dialect) = (process.kernel(submitted.kernel), &self.context.dialect);
+        if dialect.hides_kernels && counters.is_empty() {
+            return Ok(());
+        }
+        let rename = if self.renames { submitted.label } else { TextId::NONE };
+        let name = match rename {
+            TextId::NONE => dialect.kernel_names.of(&kernel.symbol, &kernel.name),
+            label => process.text(label),
+        };
+        let (id, known) = (submitted.id + 1, self.queues.len() as u32);
+        let queue = *self.queues.entry((submitted.gpu, submitted.queue)).or_insert(known);
+        let detail = Detail::Dispatch(Dispatch {
+            submitted,
+            kernel: &kernel.record,
+            id,
+            queue: u64::from(queue) + 1,
+            rename: rename.0,
+            lds_bytes: process.allocated_lds(submitted),
+            is_traced: !dialect.hides_kernels,
+            counters: &counters,
+        });
+        // Where only kernels are traced, they are the whole sequence, and the program is spared counting it.
+        let correlation = if submitted.correlation == 0 { id } else { submitted.correlation };
+        // Only HIP's calls tell the stream. Without them, its queue is the nearest that we know.
+        let unknown = if process.traced.has(Traced::HIP_API) { 0 } else { queue };
+        let stream = submitted.stream_plus_one.checked_sub(1).unwrap_or(unknown);
+        let (kind, thread) = (Kind::KERNEL, submitted.thread);
+        self.write(&Row {
+            kind,
+            name,
+            operation: kind.operations()[2],
+            thread,
+            correlation,
+            stream,
+            start,
+            end,
+            detail,
+        })
+    }
+
+    fn activity(&mut self, _: &Run, operation: &Operation<'_>) -> io::Result<()> {
+        let &Operation { submitted, start, end, .. } = operation;
+        if submitted.kind != OperationKind::COPY {
+            return Ok(());
+        }
+        let (host, gpu) = (self.context.agents.host(), submitted.gpu);
+        let (operation, from, to) = match submitted.direction {
+            Direction::HOST_TO_HOST => (1, host, host),
+            Direction::HOST_TO_DEVICE => (2, host, gpu),
+            Direction::DEVICE_TO_HOST => (3, gpu, host),
+            Direction::DEVICE_TO_DEVICE => (4, gpu, if submitted.peer_gpu == 0 { gpu } else { submitted.peer_gpu }),
+            _ => (0, gpu, gpu),
+        };
+        let (kind, detail) = (Kind::COPY, Detail::Copy { from, to, bytes: submitted.bytes });
+        let (name, stream) = (kind.operations()[operation], submitted.stream_plus_one.saturating_sub(1));
+        let (thread, correlation) = (submitted.thread, submitted.correlation);
+        self.write(&Row { kind, name, operation: name, thread, correlation, stream, start, end, detail })
+    }
+
+    fn range(&mut self, Range { opening, message, end, .. }: &Range) -> io::Result<()> {
+        let (kind, operation) = match opening.kind {
+            MarkerKind::MARK => (Kind::MARKER, 0),
+            MarkerKind::PUSH => (Kind::MARKER, 1),
+            _ => (Kind::MARKER, 2),
+        };
+        let (operation, detail) = (kind.operations()[operation], Detail::Marker(opening.kind));
+        let (name, thread, correlation) = (message, opening.thread, opening.correlation);
+        self.write(&Row {
+            kind,
+            name,
+            operation,
+            thread,
+            correlation,
+            stream: 0,
+            start: opening.time,
+            end: *end,
+            detail,
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.format.flush()
+    }
+
+    fn finish(&mut self, run: &Run) -> io::Result<Report> {
+        run.ranges.unclosed(self.latest).try_for_each(|range| self.range(&range))?;
+        self.format.finish(&self.context, run)
+    }
+}
