@@ -43,6 +43,7 @@ fn run(arguments: Arguments) -> Result<Status> {
     }
     match arguments.tool {
         None => profile::run(&arguments.profile),
+        Some(Tool::Explain(args)) => tools::explain::run(&args),
         Some(Tool::Report(args)) => tools::captures::report(&args),
         Some(Tool::Convert(args)) => tools::captures::convert(&args),
         Some(Tool::Diff(args)) => tools::captures::diff(&args),

@@ -151,7 +151,17 @@ impl Runner {
             .supervisor
             .run(self.preloads.profiled(&self.program, settings)?.env(ADDRESS_VARIABLE, &collector.address))
             .with_context(|| format!("cannot run '{}'", self.program.name().display()))?;
-        Ok((ending.into(), collector.finish(pid, &assignment)))
+        let (verdict, mut captures) = collector.finish(pid, &assignment);
+        captures.retain(|capture| capture.exists());
+        if settings.explains
+            && self.done.is_empty()
+            && !captures.is_empty()
+            && let Err(error) = crate::tools::explain::after_run(&captures)
+        {
+            status::say(format_args!("error: cannot explain the run: {error:#}"));
+            self.note(Status::INCOMPLETE);
+        }
+        Ok((ending.into(), verdict))
     }
 
     /// Incomplete output outranks a failed check.

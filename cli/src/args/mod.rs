@@ -18,6 +18,7 @@ use crate::tools::captures;
 
 const EXAMPLES: &str = "\
 Examples:
+  rocprof-rs --explain -d out ./app              why it took this long, and what to change
   rocprof-rs -d out ./app                        every kernel, in out/results_<pid>.csv
   rocprof-rs -i input.txt -d out ./app           counters and filters from a file
   rocprof-rs --sys-trace --plugin perfetto ./app a timeline for Perfetto's viewer
@@ -46,6 +47,8 @@ pub struct Arguments {
 /// Only the first word can name one; `rocprof-rs -- diff` profiles a program called `diff`.
 #[derive(Debug, Subcommand)]
 pub enum Tool {
+    /// Say why a captured run took this long, what to change, and what that would gain
+    Explain(crate::tools::explain::ExplainArgs),
     /// Print captures' statistics per kernel, GPU busy time and the largest gaps
     Report(captures::ReportArgs),
     /// Write any plugin's output from captures, as the live run would have

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::builder::PossibleValue;
 use clap::{Args, ValueHint};
 use rocprof_records::Traced;
-use rocprof_settings::{Filter, InputFile, Settings, TracePeriod, current_job, parse_iteration_ranges};
+use rocprof_settings::{Filter, InputFile, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges};
 
 use super::domains::DomainFlags;
 use super::output::OutputArgs;
@@ -23,6 +23,10 @@ pub struct ProfileArgs {
     #[arg(long, value_name = "MODEL", value_parser = models(), ignore_case = true, env = "ROCPROF_RS_SIMULATE")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "mi210")]
     pub simulate: Option<String>,
+
+    /// Record all that `rocprof-rs explain` needs, keep the capture, and say why the run took this long
+    #[arg(long)]
+    explain: bool,
 
     /// Print nothing but warnings and errors
     #[arg(short, long)]
@@ -124,8 +128,24 @@ impl ProfileArgs {
         settings.trace = (settings.trace | self.trace.domains.0).with(Traced::MEMORY, self.trace.fail_on_leak);
         self.selection.add_to(&mut settings, input)?;
         self.output.add_to(&mut settings.output)?;
+        if self.explain {
+            record_for_explaining(&mut settings)?;
+        }
         Ok(settings)
     }
+}
+
+fn record_for_explaining(settings: &mut Settings) -> Result<()> {
+    let calls = Traced::HIP_ACTIVITY | Traced::CUDA_API | Traced::MARKERS | Traced::STACKS;
+    (settings.explains, settings.trace) = (true, settings.trace | calls | Traced::KERNELS | Traced::GRAPHS);
+    let output = &mut settings.output;
+    if output.plugins.is_empty() && output.directory.is_none() {
+        output.directory = Some(env::current_dir()?);
+    }
+    if !output.plugins.contains(&PluginChoice::Capture) {
+        output.plugins.push(PluginChoice::Capture);
+    }
+    Ok(())
 }
 
 impl SelectionArgs {

@@ -76,8 +76,9 @@ impl Collector {
         Ok(Self { process, socket, news, stays: false, address })
     }
 
-    /// Waits until the files are complete and the summary is printed, once the program `pid` has ended.
-    pub fn finish(mut self, pid: u32, assignment: &Assignment) -> Verdict {
+    /// Waits until the files are complete and the summary is printed, once the program `pid` has ended. Also returns
+    /// the captures that it made, of which only those that were asked for are still there.
+    pub fn finish(mut self, pid: u32, assignment: &Assignment) -> (Verdict, Vec<PathBuf>) {
         // If this fails the collector is dead, and its status says why.
         let _ = send(&self.socket, &pid);
         let mut captures = Vec::new();
@@ -86,7 +87,7 @@ impl Collector {
                 News::Capture(path) => captures.push(PathBuf::from(path)),
                 News::Verdict(verdict, stays) => {
                     self.stays = stays;
-                    return verdict;
+                    return (verdict, captures);
                 }
             }
         }
@@ -95,7 +96,7 @@ impl Collector {
         summary
             .errors
             .insert(0, format!("the collector ended early ({ending}); its files were written again from the captures"));
-        Verdict { status: conclude(summary, assignment.pmc_line.as_deref()), library_loaded: true }
+        (Verdict { status: conclude(summary, assignment.pmc_line.as_deref()), library_loaded: true }, captures)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The commands that read captures.
 
 pub mod captures;
+pub mod explain;
 pub mod graph;
 pub mod printing;

@@ -13,6 +13,7 @@ mod table;
 
 pub use captures::{check, find_captures, load};
 pub use diff::{Diff, Metric};
+pub use doubts::doubts;
 pub use merge::{Merged, merge};
 pub use report::{KernelStatistics, KernelTable, RunReport};
 pub use table::TableSize;

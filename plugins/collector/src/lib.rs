@@ -19,7 +19,7 @@ mod session;
 mod summary;
 
 pub use capture_file::SAVED_EXTENSION;
-pub use pipeline::{Outcome, replay};
+pub use pipeline::{Outcome, replay, replay_with_progress};
 pub use rebuild::rebuild;
 pub use recording::Recording;
 pub use rocprof_transport::ADDRESS_VARIABLE;

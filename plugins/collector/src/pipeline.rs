@@ -42,10 +42,22 @@ pub struct Outcome {
 
 /// Loads the capture at `path`, and feeds it to the plugins that `open` returns.
 pub fn replay(path: &Path, columns: Columns, open: impl FnOnce(&ProcessInfo) -> Opened) -> io::Result<Outcome> {
+    replay_with_progress(path, columns, open, |_| {})
+}
+
+/// As [`replay`]. `progress` is told what share of the capture has been read.
+pub fn replay_with_progress(
+    path: &Path,
+    columns: Columns,
+    open: impl FnOnce(&ProcessInfo) -> Opened,
+    mut progress: impl FnMut(f64),
+) -> io::Result<Outcome> {
     let mut reader = Reader::open(path)?;
     let process = ProcessInfo::of(reader.clone().next_records()?.unwrap_or_default());
     let (mut pipeline, end) = (Pipeline::new(columns, open(&process)), reader.length());
-    while pipeline.read(&mut reader, end)? {}
+    while pipeline.read(&mut reader, end)? {
+        progress(reader.position() as f64 / end as f64);
+    }
     Ok(pipeline.finish(reader.position()))
 }
 
@@ -100,6 +112,7 @@ impl Pipeline {
         }
         self.events.release_launches(true);
         let Events { mut run, plugins, metrics } = self.events;
+        run.finish();
         let End { submitted, filtered, lost_events, untraced_packets, ending, lost, .. } = self.end;
         let (seen, counts) = (self.dispatches.saturating_add(filtered), run.completeness);
         let lost = if lost == UNCOUNTED { submitted.saturating_sub(seen) } else { lost };
@@ -141,6 +154,7 @@ impl Pipeline {
         if let Record::Marker(marker, message) = record
             && let Some(range) = run.columns.ranges.then(|| run.ranges.take(marker, message)).flatten()
         {
+            run.add_range(&range);
             plugins.each(|plugin| plugin.range(&range));
         }
         self.events.release_launches(false);

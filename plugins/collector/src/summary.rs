@@ -63,7 +63,7 @@ impl Summary {
         // rocprofv3 has summaries of its own, and scripts look for its words.
         let is_rocprofv3 = self.settings.rocprofv3.is_some();
         let wrote = if is_rocprofv3 { "Opened result file:" } else { "wrote" };
-        messages.extend(self.top_kernels().filter(|_| !is_rocprofv3));
+        messages.extend(self.top_kernels().filter(|_| !is_rocprofv3 && !self.settings.explains));
         for outcome in &self.outcomes {
             messages.extend(outcome.report.findings.iter().cloned());
             messages

@@ -13,6 +13,7 @@ mod ranges;
 mod run;
 mod shapes;
 mod stacks;
+mod timeline;
 mod topology;
 
 pub use completeness::Completeness;
@@ -24,4 +25,5 @@ pub use ranges::Range;
 pub use run::{Columns, KernelKey, KernelTime, Run, Total, totals_by_name};
 pub use shapes::{CounterTotal, Shape, ShapeTotal};
 pub use stacks::{StackFrame, Stacks};
+pub use timeline::{Call, NO_ROW, OpenRanges, RangeInstance, Role, Site, Table, TimedOperation, Timeline, Work};
 pub use topology::{Node, Topology};

@@ -48,6 +48,11 @@ impl Span {
         (0 < start && start <= end && end < 1 << 62).then_some(Self { start, end })
     }
 
+    #[inline]
+    pub fn length(self) -> u64 {
+        self.end.saturating_sub(self.start)
+    }
+
     pub fn instant(time: u64) -> Self {
         Self { start: time, end: time }
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
 use crate::shapes::Shapes;
-use crate::{Completeness, Graphs, Memory, Operation, ProcessInfo, Span, Stacks, names};
+use crate::{Completeness, Graphs, Memory, NO_ROW, Operation, ProcessInfo, Range, Span, Stacks, Timeline, names};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Columns {
     pub graphs: bool,
     pub memory: bool,
     pub stacks: bool,
+    /// It has ranges only with `ranges`.
+    pub timeline: bool,
 }
 
 #[derive(Debug, Default)]
@@ -45,6 +47,7 @@ pub struct Run {
     pub graphs: Graphs,
     pub memory: Memory,
     pub stacks: Stacks,
+    pub timeline: Timeline,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,14 +117,19 @@ impl Run {
         if self.columns.stacks {
             self.stacks.learn(record);
         }
+        if self.columns.timeline {
+            self.timeline.learn(record, &self.process);
+        }
     }
 
     #[inline]
     pub fn add(&mut self, operation: &Operation<'_>) {
         let (submitted, total) = (operation.submitted, Total::of_one(operation.duration()));
         self.completeness.recorded += u64::from(submitted.is_dispatch());
+        let mut kernel = NO_ROW;
         if submitted.kind == OperationKind::KERNEL {
-            let (kernel, span) = (self.count_kernel(submitted, total), operation.span());
+            kernel = self.count_kernel(submitted, total);
+            let span = operation.span();
             let has_row = self.kernels[kernel as usize].0.has_row;
             if let Some(span) = span.filter(|_| self.columns.kernel_times && has_row) {
                 self.kernel_times.push(KernelTime { gpu: submitted.gpu, span, kernel });
@@ -138,6 +146,23 @@ impl Run {
         }
         if submitted.graph_launch != 0 && self.columns.graphs {
             self.graphs.add(operation);
+        }
+        if self.columns.timeline {
+            self.timeline.add(operation, kernel, &self.process);
+        }
+    }
+
+    pub fn add_range(&mut self, range: &Range) {
+        if self.columns.timeline {
+            self.timeline.add_range(range);
+        }
+    }
+
+    /// The stream has ended.
+    pub fn finish(&mut self) {
+        if self.columns.timeline {
+            self.ranges.unclosed(self.timeline.last_time()).for_each(|range| self.timeline.add_range(&range));
+            self.timeline.finish(&self.process);
         }
     }
 

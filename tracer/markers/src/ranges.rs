@@ -87,7 +87,8 @@ fn is_recording(recorder: &Recorder) -> bool {
 
 fn publish(recorder: &Recorder, kind: MarkerKind, range: u64, message: &[u8]) {
     let correlation = if matches!(kind, MarkerKind::POP | MarkerKind::STOP) { 0 } else { recorder.own_correlation() };
-    recorder.publish(&Marker { time: now(), range, kind, thread: context::current().thread, correlation }, message);
+    let thread = context::current().thread;
+    recorder.publish(&Marker { time: now(), range, kind, thread, correlation, ..Marker::default() }, message);
 }
 
 pub fn mark(message: &[u8]) {

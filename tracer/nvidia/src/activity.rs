@@ -1,7 +1,7 @@
 //! The buffers that CUPTI fills with activity records, and the operations that those describe.
 
 use rocprof_recorder::{KnownKernel, Recorder, Registers, now};
-use rocprof_records::{Direction, OperationKind, Submitted, UNKNOWN_KERNEL};
+use rocprof_records::{Direction, OperationFlags, OperationKind, Submitted, UNKNOWN_KERNEL};
 use rustc_hash::FxHashMap;
 
 use crate::cuda::{ActivityRecord, work_items};
@@ -13,6 +13,8 @@ const LARGE_BUFFER_BYTES: usize = 64 << 10;
 /// CUDA blocks a thread that is about a thousand launches ahead, so only fast kernels fill more between two flushes.
 const SMALL_BUFFERS_PER_FLUSH: usize = 64;
 const WARP_SIZE: u32 = 32;
+/// `CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE`.
+const PAGEABLE_MEMORY: u8 = 1;
 
 #[derive(Default)]
 pub struct Buffers {
@@ -77,7 +79,9 @@ impl Activity {
                     9 => (OperationKind::COPY, Direction::HOST_TO_HOST),
                     _ => (OperationKind::COPY, Direction::UNKNOWN),
                 };
-                let operation = Submitted { kind, direction, bytes: record.bytes, ..Submitted::default() };
+                let is_pageable = !is_fill && record.memory_kinds.contains(&PAGEABLE_MEMORY);
+                let flags = OperationFlags::NONE.with(OperationFlags::PAGEABLE, is_pageable);
+                let operation = Submitted { kind, flags, direction, bytes: record.bytes, ..Submitted::default() };
                 (
                     Self { operation, kernel: None, correlation, node, start: record.start, end: record.end },
                     record.place,

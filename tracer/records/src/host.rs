@@ -42,7 +42,8 @@ fixed! {
         pub bytes: u64,
         /// The [`CallStack`](crate::CallStack) that made it, or 0.
         pub stack: u32,
-        pub reserved: u32,
+        /// The nanoseconds that the profiler took on this thread since its last call, or 0 if that was not measured.
+        pub overhead: u32,
     }
 
     /// A ROCTx or NVTX call. Its tail is the message.
@@ -54,5 +55,8 @@ fixed! {
         pub thread: u32,
         /// Its place in the sequence of calls, or 0. Only rocprofv3 gives one, and none to the end of a range.
         pub correlation: u64,
+        /// The [`CallStack`](crate::CallStack) that opened the range, or 0.
+        pub stack: u32,
+        pub reserved: u32,
     }
 }

@@ -34,6 +34,8 @@ flags! {
         NONE = 0,
         /// Its row does not wait for those of earlier operations.
         UNORDERED = 1,
+        /// It copies to or from host memory that is not pinned.
+        PAGEABLE = 1 << 1,
         /// A filter kept the run's counters from it.
         NOT_COUNTED = 1 << 4,
     }

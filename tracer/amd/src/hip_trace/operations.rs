@@ -14,7 +14,7 @@ use rocprof_recorder::ExitStage;
 use rocprof_recorder::context::{self, Context};
 use rocprof_recorder::guest::{lock, read, write};
 use rocprof_recorder::{KnownKernel, Registers};
-use rocprof_records::{Api, Direction, OperationKind, Submitted, TextId, UNKNOWN_KERNEL};
+use rocprof_records::{Api, Direction, OperationFlags, OperationKind, Submitted, TextId, UNKNOWN_KERNEL};
 use rustc_hash::FxHashSet;
 
 use super::functions::Action;
@@ -182,6 +182,10 @@ impl Operations {
             // HIP calls a copy device-to-device whenever it allocated or registered both ends, even on the host.
             let is_doubtful = direction == Direction::DEVICE_TO_DEVICE && origin.direction != Direction::UNKNOWN;
             operation.direction = if is_doubtful { origin.direction } else { direction };
+            // An end that is on the host, though not in memory that the runtime knows as the host's, is pageable.
+            let has_host_end = matches!(direction, Direction::HOST_TO_DEVICE | Direction::DEVICE_TO_HOST);
+            let is_pageable = has_host_end && origin.direction == Direction::DEVICE_TO_DEVICE;
+            operation.flags = operation.flags.with(OperationFlags::PAGEABLE, is_pageable);
         }
         Some(operation)
     }

@@ -142,6 +142,8 @@ pub struct Transfer {
     _kind: u32,
     /// `CUpti_ActivityMemcpyKind`, except in a fill.
     pub copy_kind: u8,
+    /// The `CUpti_ActivityMemoryKind` of the source and of the destination, except in a fill.
+    pub memory_kinds: [u8; 2],
     pub bytes: u64,
     pub start: u64,
     pub end: u64,

@@ -1,0 +1,38 @@
+//! Explains captures, with one run in memory at a time.
+
+use std::io;
+use std::path::PathBuf;
+
+use rocprof_collector::replay_with_progress;
+use rocprof_run::{Columns, Run};
+
+use crate::job::join;
+use crate::process::explain;
+use crate::{Explanation, Options};
+
+/// What [`explain`] reads of a run.
+pub fn columns() -> Columns {
+    Columns { timeline: true, ranges: true, graphs: true, stacks: true, shapes: true, ..Columns::default() }
+}
+
+/// The part of the time for one capture that goes into loading it.
+const LOADING_SHARE: f64 = 0.6;
+
+/// Explains the captures of one job. `columns` must include [`columns()`]. `visit` sees each run before it is dropped,
+/// and `progress` is told what share of the work is done.
+pub fn read(
+    captures: &[PathBuf],
+    options: &Options,
+    columns: Columns,
+    mut visit: impl FnMut(&Run),
+    mut progress: impl FnMut(f64),
+) -> io::Result<Explanation> {
+    let mut processes = Vec::new();
+    for (index, capture) in captures.iter().enumerate() {
+        let mut advance = |share: f64| progress((index as f64 + share) / captures.len() as f64);
+        let run = replay_with_progress(capture, columns, |_| Vec::new(), |read| advance(LOADING_SHARE * read))?.run;
+        processes.push(explain(&run, options, |done| advance(LOADING_SHARE + (1.0 - LOADING_SHARE) * done)));
+        visit(&run);
+    }
+    join(processes, options).map_err(io::Error::other)
+}

@@ -1,0 +1,187 @@
+//! An explanation in words, on one screen.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rocprof_text::terminal::{duration, escape, shorten};
+
+use crate::{Cause, Explanation, Finding};
+
+const WIDTH: usize = 100;
+const SHOWN_CAUSES: usize = 5;
+const SHOWN_FINDINGS: usize = 3;
+const SHOWN_NOTES: usize = 4;
+/// Past this share of the wall time, the verdict says how much of it is the profiler's.
+const LARGE_OVERHEAD: f64 = 0.05;
+
+impl Explanation {
+    /// The verdict's first sentences.
+    pub fn headline(&self) -> String {
+        if self.gpus.is_empty() {
+            return "The GPU ran nothing that was recorded, so there is nothing to explain.".into();
+        }
+        let busy = percent(self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum(), self.gpu_time());
+        let who = match self.gpus.len() {
+            1 => format!("The GPU was busy for {busy}"),
+            count => format!("On average, the {count} GPUs were busy for {busy}"),
+        };
+        let start_up = time(self.gpus.iter().map(|gpu| gpu.start_up).min().unwrap_or(0));
+        match &self.range {
+            Some(range) => format!("{who} of the {} spent in '{}'.", time(self.wall), shorten(range, 30)),
+            None => format!("{who} of this run's {}. Before that, start-up took {start_up}.", time(self.wall)),
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut lines = wrap(&self.headline(), "", "", 2);
+        if !self.gpus.is_empty() {
+            lines.extend(["".into(), "Where the time went".into()]);
+            lines.extend(self.causes());
+            lines.extend(self.advice());
+            lines.extend(self.top_kernels());
+        }
+        let remarks = self.remarks();
+        lines.extend((!remarks.is_empty()).then(String::new));
+        lines.extend(remarks);
+        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+
+    fn gpu_time(&self) -> f64 {
+        self.gpus.iter().map(|gpu| gpu.span as f64).sum()
+    }
+
+    /// Those of all GPUs together, each with its largest place.
+    fn causes(&self) -> Vec<String> {
+        let (mut causes, mut places) = (BTreeMap::<Cause, u128>::new(), BTreeMap::<(Cause, &str), u128>::new());
+        for budget in self.gpus.iter().map(|gpu| &gpu.budget) {
+            budget.causes.iter().for_each(|(&cause, &time)| *causes.entry(cause).or_default() += u128::from(time));
+            for (&cause, it) in budget.places.iter().flat_map(|(cause, all)| all.iter().map(move |it| (cause, it))) {
+                *places.entry((cause, &it.place.text)).or_default() += u128::from(it.time);
+            }
+        }
+        let mut causes: Vec<_> = causes.into_iter().collect();
+        causes.sort_by_key(|&(_, time)| Reverse(time));
+        let shown =
+            causes.iter().take(SHOWN_CAUSES).filter(|&&(_, time)| time as f64 >= self.gpu_time() / 100.0).count();
+        let row = |total: u128, words: &str, place: &str| {
+            let (share, mean) =
+                (percent(total as f64, self.gpu_time()), duration(total as f64 / self.gpus.len() as f64));
+            format!("{share:>6} {mean:>10}  {words:<41} {place}")
+        };
+        let of_cause = |&(cause, total): &(Cause, u128)| {
+            let largest = places.iter().filter(|((own, _), _)| *own == cause).max_by_key(|(_, time)| **time);
+            // A place with a small part of the time would pass for the whole.
+            let place = largest.filter(|(_, time)| **time * 3 >= total).map_or("", |((_, place), _)| place);
+            row(total, cause.words(), &keep_end(place, WIDTH - 61))
+        };
+        let rest: u128 = causes[shown..].iter().map(|(_, time)| time).sum();
+        let rest = (rest as f64 >= self.gpu_time() / 200.0 && rest > 0).then(|| row(rest, "all else", ""));
+        causes[..shown].iter().map(of_cause).chain(rest).collect()
+    }
+
+    fn advice(&self) -> Vec<String> {
+        let heading = match self.findings.len() {
+            0 if self.has_searched => {
+                "There is nothing to fix on the host: only faster kernels would shorten this run."
+            }
+            0 => "This capture cannot say what to change.",
+            1 => "What to change",
+            _ => "What to change (each saving is for that change alone)",
+        };
+        // Idle time with no remedy is no clean bill of health.
+        let is_busy = self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum::<f64>() >= 0.8 * self.gpu_time();
+        let heading = match self.findings.is_empty() && self.has_searched && !is_busy {
+            true => "There is nothing to fix on the host that would save 1% by itself.",
+            false => heading,
+        };
+        let mut lines = vec![String::new(), heading.into()];
+        for (number, finding) in (1..).zip(self.findings.iter().take(SHOWN_FINDINGS)) {
+            lines.extend(self.finding(number, finding));
+        }
+        if let more @ 1.. = self.findings.len().saturating_sub(SHOWN_FINDINGS) {
+            lines.push(format!("  {more} more with smaller savings: see --json."));
+        }
+        lines
+    }
+
+    fn finding(&self, number: usize, finding: &Finding) -> Vec<String> {
+        let (saving, share) = (time(finding.saving), percent(finding.saving as f64, self.wall as f64));
+        let rank = finding.rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default();
+        let mut title = format!("  {number}. Save {saving} ({share}){rank}");
+        if !finding.place.text.is_empty() {
+            title += &format!(" at {}", keep_end(&finding.place.text, WIDTH - 4 - title.len()));
+        }
+        let indent = "     ";
+        [vec![title], wrap(&finding.text, indent, indent, 2), wrap(&finding.remedy, indent, indent, 2)].concat()
+    }
+
+    /// They take the room that findings leave.
+    fn top_kernels(&self) -> Vec<String> {
+        let whole = self.gpu_time().max(self.kernels.iter().map(|kernel| kernel.critical as f64).sum());
+        let room = [5, 3, 2].get(self.findings.len()).copied().unwrap_or(0);
+        let kernels = self.kernels.iter().take(room).filter(|kernel| kernel.critical as f64 >= whole / 100.0);
+        let mut lines = vec![String::new(), "The kernels that the run waits for longest".into()];
+        for kernel in kernels {
+            let share = percent(kernel.critical as f64, whole);
+            let mean = duration(kernel.critical as f64 / self.gpus.len() as f64);
+            lines.push(format!("{share:>6} {mean:>10}  {}", shorten(&kernel.short_name, WIDTH - 19)));
+        }
+        if lines.len() > 2 { lines } else { Vec::new() }
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(what_if) = &self.what_if {
+            let (change, predicted) = (shorten(&what_if.change, 40), time(what_if.predicted));
+            let unprofiled = what_if.measured - self.overhead;
+            let speed = unprofiled as f64 / what_if.predicted.max(1) as f64;
+            let text = format!(
+                "With {change} ({} launches), it would take {predicted} instead of {}: {speed:.2} times as fast.",
+                what_if.kernels,
+                time(unprofiled)
+            );
+            lines.extend(wrap(&text, "", "", 2));
+        }
+        if self.overhead as f64 > LARGE_OVERHEAD * self.wall as f64 {
+            let (overhead, share) = (time(self.overhead), percent(self.overhead as f64, self.wall as f64));
+            lines.push(format!("Note: profiling itself added about {overhead} ({share}). Predictions leave that out."));
+        }
+        lines.extend(self.notes.iter().take(SHOWN_NOTES).flat_map(|note| wrap(note, "Note: ", "      ", 2)));
+        if let more @ 1.. = self.notes.len().saturating_sub(SHOWN_NOTES) {
+            lines.push(format!("{more} more notes: see --json."));
+        }
+        lines
+    }
+}
+
+fn time(nanoseconds: u64) -> String {
+    duration(nanoseconds as f64)
+}
+
+fn percent(part: f64, whole: f64) -> String {
+    format!("{:.0}%", 100.0 * part / whole.max(1.0))
+}
+
+/// `text`, escaped and cut to `width` characters in the middle: a place ends in its line.
+fn keep_end(text: &str, width: usize) -> String {
+    let letters: Vec<_> = escape(text).chars().collect();
+    if letters.len() <= width {
+        return String::from_iter(letters);
+    }
+    let (head, tail) = (&letters[..width / 4], &letters[letters.len() - (width - width / 4 - 3)..]);
+    head.iter().chain(&['.'; 3]).chain(tail).collect()
+}
+
+/// `text`, escaped and broken between words. What does not fit in `most` lines is cut.
+fn wrap(text: &str, first_indent: &str, indent: &str, most: usize) -> Vec<String> {
+    let mut lines = vec![first_indent.to_owned()];
+    for word in escape(text).split(' ') {
+        let (count, line) = (lines.len(), lines.last_mut().expect("there is a first line"));
+        if count < most && line.chars().count() + word.chars().count() > WIDTH {
+            lines.push(format!("{indent}{word} "));
+        } else {
+            *line += &format!("{word} ");
+        }
+    }
+    lines.iter().map(|line| shorten(line.trim_end(), WIDTH)).collect()
+}

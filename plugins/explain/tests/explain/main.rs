@@ -1,0 +1,9 @@
+//! Explains made-up runs, whose right answers are arithmetic, and captures from a real GPU.
+
+mod causes;
+mod host;
+mod properties;
+mod ranks;
+mod rules;
+mod verdict;
+mod what_if;
