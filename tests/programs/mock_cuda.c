@@ -27,6 +27,7 @@ enum { DRIVER_DOMAIN = 1, RUNTIME_DOMAIN = 2, RESOURCE_DOMAIN = 3 };
 enum { LAUNCH_KERNEL = 307, PROFILER_START = 308, PROFILER_STOP = 309, LAUNCH_GRAPH = 514, INSTANTIATE = 643, ENABLE_NODE = 650 };
 enum { MALLOC = 20, MEMCPY = 31, MEMCPY_2D_ASYNC = 44, STREAM_SYNC = 131, EVENT_RECORD = 135, EVENT_SYNC = 137 };
 enum { STREAM_WAIT = 147, RUNTIME_LAUNCH = 211, OWN_STREAM_SYNC = 239 };
+enum { CU_EVENT_RECORD = 119, CU_STREAM_SYNC = 126, CU_FILL = 220, CU_ALLOC = 243, CU_GET_CONTEXT = 304, CU_OWN_COPY = 397, LAUNCH_EX = 652 };
 enum { CONTEXT_CREATED = 1, NODE_CREATED = 13, NODE_CLONED = 20 };
 
 typedef struct { char* bytes; size_t size, used; int thread, is_open, is_running; } Buffer;
@@ -39,7 +40,8 @@ static int stream = 13, other_stream = 14;
 static _Atomic int flushes;
 static size_t dropped;
 static char kinds[64], watched[4][1024];
-static uint32_t correlation;
+static _Atomic uint32_t calls;
+static __thread uint32_t correlation;
 static uint64_t (*now)(void);
 static void (*callback)(void*, int, int, void*), (*lend)(char**, size_t*, size_t*), (*take_back)(void*, int, char*, size_t, size_t);
 static Node diamond[4] = {{1, "top", 100}, {2, "fast_side", 200}, {3, "slow_side", 600}, {4, "bottom", 100}}, clones[4];
@@ -60,7 +62,11 @@ int cuptiGetCallbackName(int domain, int id, const char** out) {
     [EVENT_RECORD] = "cudaEventRecord_v3020", [EVENT_SYNC] = "cudaEventSynchronize_v3020",
     [STREAM_WAIT] = "cudaStreamWaitEvent_v3020", [RUNTIME_LAUNCH] = "cudaLaunchKernel_v7000",
     [OWN_STREAM_SYNC] = "cudaStreamSynchronize_ptsz_v7000"};
-  return *out = names[id], 0;
+  static const char* driver_names[1024] = {[LAUNCH_KERNEL] = "cuLaunchKernel", [LAUNCH_EX] = "cuLaunchKernelEx",
+    [LAUNCH_GRAPH] = "cuGraphLaunch", [INSTANTIATE] = "cuGraphInstantiateWithFlags", [CU_ALLOC] = "cuMemAlloc_v2",
+    [CU_OWN_COPY] = "cuMemcpyHtoD_v2_ptds", [CU_FILL] = "cuMemsetD32Async", [CU_EVENT_RECORD] = "cuEventRecord",
+    [CU_STREAM_SYNC] = "cuStreamSynchronize", [CU_GET_CONTEXT] = "cuCtxGetCurrent"};
+  return !(*out = (domain == DRIVER_DOMAIN ? driver_names : names)[id]);
 }
 // A stream is a pointer to its id. The null stream is 7, and a thread's own is 8.
 int cuptiGetStreamIdEx(void* context, int* stream, uint8_t per_thread, int* out) { return *out = stream ? *stream : 7 + per_thread, 0; }
@@ -136,7 +142,7 @@ static void notify(int domain, int id, void* data) {
 // The driver's calls inside a call of the runtime share its correlation id.
 static void notify_call(int domain, int id, int is_exit, void* parameters, int result, uint64_t* scratch) {
   static __thread int depth;
-  if (is_exit) depth--; else correlation += !depth++;
+  if (is_exit) depth--; else if (!depth++) correlation = ++calls;
   uint64_t data[9] = {is_exit, 0, (uint64_t)parameters, (uint64_t)&result, [5] = 1, [7] = (uint64_t)scratch, correlation};
   notify(domain, id, data);
 }
@@ -152,10 +158,11 @@ static void notify_node(int id, Node* node, Node* original) {
 } while (0)
 #define CALL(...) CALL_IN(DRIVER_DOMAIN, __VA_ARGS__)
 #define RUNTIME_CALL(id, parameters, ...) CALL_IN(RUNTIME_DOMAIN, id, ((void*[8]){LIST parameters}), 0, __VA_ARGS__)
+#define DRIVER_CALL(id, parameters, ...) CALL(id, ((void*[8]){LIST parameters}), 0, __VA_ARGS__)
 #define LIST(...) __VA_ARGS__
 
-static void launch(const char* name, int microseconds) {
-  if (now) RUNTIME_CALL(RUNTIME_LAUNCH, ([6] = &stream), CALL(LAUNCH_KERNEL, NULL, 0, emit_kernel(name, 0, now(), microseconds)));
+void launch(const char* name, int microseconds) {
+  if (now) RUNTIME_CALL(RUNTIME_LAUNCH, ([6] = &stream), CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, emit_kernel(name, 0, now(), microseconds)));
 }
 
 static void* launch_backward(void* unused) { return launch("backward", 20), NULL; }
@@ -169,7 +176,7 @@ static void transfer(int kind, int copy_kind) {
 
 static void launch_diamond(void) {
   uint64_t start = now(), offsets[] = {0, 100000, 100000, 700000};
-  CALL(LAUNCH_GRAPH, &(void*){clones}, 0, for (int i = 0; i < 4; i++)
+  CALL(LAUNCH_GRAPH, (void*[2]){clones}, 0, for (int i = 0; i < 4; i++)
     if (!clones[i].is_disabled) emit_kernel(clones[i].name, clones[i].id, start + offsets[i], clones[i].microseconds));
 }
 
@@ -207,8 +214,8 @@ int run_scenario(const char* mode) {
   MODE("turns") for (int i = 0; i < 3; i++) {
     pthread_t thread;
     pthread_create(&thread, NULL, launch_backward, NULL), pthread_join(thread, NULL);
-    CALL(LAUNCH_KERNEL, NULL, 1, );
-    CALL(LAUNCH_KERNEL, NULL, 0, notify_node(NODE_CREATED, diamond, NULL));
+    CALL(LAUNCH_KERNEL, (void*[8]){0}, 1, );
+    CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, notify_node(NODE_CREATED, diamond, NULL));
     launch("other_gpu", 30);
   }
   MODE("timeline") {
@@ -230,6 +237,17 @@ int run_scenario(const char* mode) {
     RUNTIME_CALL(STREAM_SYNC, (&stream), );
     RUNTIME_CALL(OWN_STREAM_SYNC, (NULL), );
   }
+  MODE("driver") {
+    void* config[7] = {[4] = &other_stream};
+    DRIVER_CALL(CU_GET_CONTEXT, (NULL), );
+    DRIVER_CALL(CU_ALLOC, (NULL, (void*)1000), );
+    DRIVER_CALL(LAUNCH_KERNEL, ([5] = &stream), emit_kernel("triton", 0, now(), 20));
+    DRIVER_CALL(LAUNCH_EX, (config), emit_kernel("cublas", 0, now(), 30));
+    DRIVER_CALL(CU_OWN_COPY, ([2] = (void*)500), );
+    DRIVER_CALL(CU_FILL, ([2] = (void*)25, &other_stream), );
+    DRIVER_CALL(CU_EVENT_RECORD, ((void*)0xe0, &stream), );
+    DRIVER_CALL(CU_STREAM_SYNC, (NULL), );
+  }
   MODE("graph") {
     for (int i = 0; i < 4; i++) NVTX(1, 9, "stage"), notify_node(NODE_CREATED, diamond + i, NULL), NVTX(1, 11);
     void *exec = clones, *instantiate[] = {&exec, diamond}, *disable[] = {exec, diamond + 1, 0};
@@ -250,7 +268,7 @@ int run_scenario(const char* mode) {
     wait(NULL), launch("after", 10);
   }
   MODE("dropped") {
-    CALL(LAUNCH_KERNEL, NULL, 0, );
+    CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, );
     pthread_mutex_lock(&mutex), dropped = 3, pthread_mutex_unlock(&mutex);
   }
   MODE("framework") {
@@ -260,8 +278,8 @@ int run_scenario(const char* mode) {
   MODE("threaded") return getenv("NVTX_INJECTION64_PATH") != NULL;
   // An empty graph and a dropped record. The second flush after them begins when the first has been published.
   MODE("no-record") {
-    CALL(LAUNCH_GRAPH, &(void*){clones}, 0, );
-    CALL(LAUNCH_KERNEL, NULL, 0, );
+    CALL(LAUNCH_GRAPH, (void*[2]){clones}, 0, );
+    CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, );
     launch("after", 10);
     for (int before = flushes; flushes < before + 2;) usleep(1000);
     raise(SIGKILL);

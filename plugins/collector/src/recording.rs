@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use rocprof_plugin_api::{Destination, OpenPlugins};
-use rocprof_records::{Body, CounterValues};
+use rocprof_records::{Body, CounterValues, Traced};
 use rocprof_run::{Columns, ProcessInfo};
 use rocprof_settings::Settings;
 
@@ -81,6 +81,14 @@ impl<'a> Recording<'a> {
             && let Err(error) = capture.drop_old_part(&self.pipeline.events.run, &waiting)
         {
             self.give_up_capture(error);
+        }
+    }
+
+    /// Lets a capture that stays be read without the program's files. Call it before the last record is appended.
+    pub fn name_stacks(&mut self) {
+        if self.settings.trace.has(Traced::STACKS) && capture_file::is_asked_for(self.settings) {
+            while self.advance() {}
+            self.append(&self.pipeline.events.run.stacks.name_records());
         }
     }
 

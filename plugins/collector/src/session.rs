@@ -168,6 +168,7 @@ impl<'a> Session<'a> {
             return Err(records);
         }
         let mut recording = self.recording.unwrap_or_else(|| Recording::open(self.settings, self.open, &records));
+        recording.name_stacks();
         recording.append(&records);
         let mut outcome = recording.finish();
         if self.is_damaged {

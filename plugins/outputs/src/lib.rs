@@ -8,7 +8,9 @@ mod json;
 mod launch_cache;
 mod leaks;
 pub mod perfetto;
+mod protobuf;
 pub mod rocprofv3;
+mod stacks;
 mod stats;
 mod tables;
 mod text;
@@ -48,6 +50,8 @@ pub fn open(settings: &Settings, process: &ProcessInfo, destination: &Destinatio
     plugins.extend(output.stats.then(|| named("statistics", stats::Stats::open(destination, process, basenames))));
     let (has_memory, has_graphs) = (settings.trace.has(Traced::MEMORY), settings.trace.has(Traced::GRAPHS));
     plugins.extend(has_memory.then(|| named("leaks", leaks::Leaks::open(destination, settings.fail_on_leak))));
+    let has_stacks = settings.trace.has(Traced::STACKS);
+    plugins.extend(has_stacks.then(|| named("stacks", stacks::StackFiles::open(destination, basenames))));
     plugins.extend(has_graphs.then(|| named("graph", GraphPlugin::open(destination))));
     plugins
 }

@@ -4,6 +4,7 @@
 //! write events as they come. The [`Run`] keeps what analyses need of them, and each analysis is a function of it.
 
 mod completeness;
+mod flame;
 mod graphs;
 mod memory;
 pub mod names;
@@ -17,6 +18,7 @@ mod timeline;
 mod topology;
 
 pub use completeness::Completeness;
+pub use flame::{FlameKind, FlameNode, NO_STACK, StackTime, flame_graph, stack_times};
 pub use graphs::{Graphs, Launch};
 pub use memory::Memory;
 pub use operation::{Operation, Span};

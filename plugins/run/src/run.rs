@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use rocprof_records::{Caveats, OperationKind, Record, Submitted, TextId};
+use rocprof_records::{Api, Caveats, OperationKind, Record, Submitted, TextId, Traced};
 use rocprof_settings::Rows;
 use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
 use crate::shapes::Shapes;
+use crate::stacks::Work;
 use crate::{Completeness, Graphs, Memory, NO_ROW, Operation, ProcessInfo, Range, Span, Stacks, Timeline, names};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
@@ -131,6 +132,7 @@ impl Run {
             kernel = self.count_kernel(submitted, total);
             let span = operation.span();
             let has_row = self.kernels[kernel as usize].0.has_row;
+            self.add_to_stack(operation, Work::Kernel(kernel));
             if let Some(span) = span.filter(|_| self.columns.kernel_times && has_row) {
                 self.kernel_times.push(KernelTime { gpu: submitted.gpu, span, kernel });
             }
@@ -143,6 +145,9 @@ impl Run {
             }
         } else if submitted.kind == OperationKind::COPY && self.columns.call_totals {
             *self.call_totals.entry((Rows::Operations(submitted.api), submitted.operation)).or_default() += total;
+        }
+        if [OperationKind::COPY, OperationKind::FILL].contains(&submitted.kind) {
+            self.add_to_stack(operation, Work::Transfer(submitted.operation));
         }
         if submitted.graph_launch != 0 && self.columns.graphs {
             self.graphs.add(operation);
@@ -193,6 +198,15 @@ impl Run {
     /// How many of the kernels that have rows have this caveat.
     pub fn kernels_with(&self, caveat: Caveats) -> u64 {
         self.caveats.iter().filter(|(caveats, _)| caveats.has(caveat)).map(|(_, count)| count).sum()
+    }
+
+    /// Only as HIP or CUDA presents it, since the kernels and HSA copies that carry out a copy would count it twice.
+    #[inline]
+    fn add_to_stack(&mut self, operation: &Operation<'_>, work: Work) {
+        let Submitted { api, correlation, .. } = *operation.submitted;
+        if self.columns.stacks && self.process.traced.has(Traced::STACKS) && [Api::HIP, Api::CUDA].contains(&api) {
+            self.stacks.times.add(correlation, work, operation.duration());
+        }
     }
 
     #[inline]

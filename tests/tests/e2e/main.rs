@@ -21,5 +21,6 @@ mod queues;
 mod rocprim;
 mod rocrand;
 mod simulator;
+mod stacks;
 mod strictness;
 mod tracing;

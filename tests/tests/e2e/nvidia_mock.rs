@@ -8,7 +8,7 @@ use rocprof_tests::{Run, Sandbox, built, source, wait_until};
 const SCALE: &str = "scale(float*, int)";
 
 /// A sandbox that holds the mock as `libcuda.so.1`, a `libcupti.so.13` that stands for it, and their program.
-fn with_mock() -> Sandbox {
+pub fn with_mock() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("mock.c", fs::read(source("tests/programs/mock_cuda.c")).unwrap());
     sandbox.write("empty.c", "");
@@ -18,13 +18,13 @@ fn with_mock() -> Sandbox {
     sandbox
 }
 
-fn compile(sandbox: &Sandbox, words: &str) {
+pub fn compile(sandbox: &Sandbox, words: &str) {
     let common = ["-fPIC", "-L.", "-Wl,--no-as-needed,-rpath,$ORIGIN"];
     Command::new("cc").current_dir(sandbox.path("")).args(common).args(words.split(' ')).succeed();
 }
 
 /// The fixed part of each record of one kind in the run's capture, as 8-byte words. No output shows all of these.
-fn records(sandbox: &Sandbox, kind: u16) -> Vec<Vec<u64>> {
+pub fn records(sandbox: &Sandbox, kind: u16) -> Vec<Vec<u64>> {
     let bytes = fs::read(sandbox.path(sandbox.file_ending_in(".", ".rpcap"))).unwrap();
     let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
     let (mut rest, mut found) = (&words[2..], Vec::new());
@@ -36,7 +36,7 @@ fn records(sandbox: &Sandbox, kind: u16) -> Vec<Vec<u64>> {
     found
 }
 
-fn profile(sandbox: &Sandbox, flags: &str, mode: &str) -> Command {
+pub fn profile(sandbox: &Sandbox, flags: &str, mode: &str) -> Command {
     let mut command = Command::new(built("rocprof-rs"));
     command.current_dir(sandbox.path("")).args(["-d", ".", "-o", "run"]);
     command.args(flags.split_whitespace()).args(["./program", mode]);

@@ -50,9 +50,9 @@ impl OpenCall {
         Some(Self { correlation, start: now(), is_outermost })
     }
 
-    /// Publishes `call`, with its times, correlation id and thread filled in.
+    /// Publishes what `describe` gives, with its times, correlation id and thread filled in. The call ends before that.
     #[inline]
-    pub fn end(self, recorder: &Recorder, call: ApiCall) {
+    pub fn end(self, recorder: &Recorder, describe: impl FnOnce() -> ApiCall) {
         let (Self { correlation, start, is_outermost }, end) = (self, now());
         let thread = context::update(|context| {
             if is_outermost {
@@ -60,6 +60,6 @@ impl OpenCall {
             }
             context.thread
         });
-        recorder.publish(&ApiCall { start, end, correlation, thread, ..call }, &[]);
+        recorder.publish(&ApiCall { start, end, correlation, thread, ..describe() }, &[]);
     }
 }

@@ -49,6 +49,13 @@ class Trace:
     def column(self, name: str = "Kernel_Name", kind: str = "results") -> list[str]:
         return [row[name] for row in self.table(kind)]
 
+    def stacks(self) -> list[list[str]]:
+        """The frames of each line of the folded file, with its work last."""
+        [path] = self.folder.rglob("*.folded")
+        return [
+            line.rpartition(" ")[0].split(";") for line in path.read_text().splitlines()
+        ]
+
     def records(self, wanted: int, layout: str) -> list[tuple[int, ...]]:
         """The capture's records of one kind, for the fields that no table shows."""
         [path] = self.folder.rglob("*.rpcap")
@@ -303,6 +310,72 @@ def waits() -> str:
     return "four streams, an event, and the sizes of copies, a fill and an allocation"
 
 
+def stacks() -> str:
+    """The driver's calls have one row each, and all work leads to its line."""
+    source = PROGRAMS / "driver_calls.cu"
+    output("nvcc", "-O2", "-g", "-arch=native", source, "-o", "driver_calls", "-lcuda")
+    trace = profile("--launch-stacks --plugin file,capture ./driver_calls")
+    names = trace.column("Function", "cuda_api_trace")
+    calls = trace.records(20, "<16xQ12xIQQI")
+    streams = {call: stream for stream, call in trace.records(15, "<76xI16xQ")}
+    expect(len({call for call, *_ in calls}), len(calls))
+    expect({call: stream for call, stream, *_ in calls if call in streams}, streams)
+    found = [
+        (name, bool(event), size, bool(stack))
+        for name, (_, _, event, size, stack) in zip(names, calls, strict=True)
+    ]
+    expect(
+        [call for call in found[names.index("cudaLaunchKernel") :] if call[0][2] != "d"],
+        [
+            ("cuMemAlloc", False, 4096, True),
+            ("cuLaunchKernel", False, 0, True),
+            ("cuLaunchKernelEx", False, 0, True),
+            ("cuMemsetD32Async", False, 100, True),
+            ("cuMemcpyHtoDAsync", False, 500, True),
+            ("cuEventRecord", True, 0, False),
+            ("cuStreamSynchronize", False, 0, True),
+            ("cuMemcpyDtoH", False, 1000, True),
+        ],
+    )
+    lines = source.read_text().splitlines()
+    for frames in trace.stacks():
+        work = frames[-1].removeprefix("[GPU] ").removesuffix("()")
+        line = 1 + [text.endswith(f"// {work}") for text in lines].index(True)
+        place = f"{'step' if work == 'by_runtime' else 'main'} ({source.name}:{line})"
+        assert place in frames and frames[0] == "_start", (place, frames)
+    expect(len(trace.stacks()), 6)
+    return "six kinds of work at their lines, and the driver's streams, events and sizes"
+
+
+def python_stacks() -> str:
+    """Every kernel of PyTorch, cuBLAS and Triton has a call and a stack."""
+
+    def stacks_of(script: str, mode: str) -> list[list[str]]:
+        trace = profile("--launch-stacks", sys.executable, PROGRAMS / script, mode)
+        assert "warning" not in trace.stderr, trace.stderr
+        calls = set(trace.column("Correlation_ID", "cuda_api_trace"))
+        expect(set(trace.column("Correlation_ID")) - calls, set())
+        assert all(len(frames) > 3 for frames in trace.stacks()), trace.stacks()
+        return trace.stacks()
+
+    def place(script: str, function: str, text: str) -> str:
+        lines = (PROGRAMS / script).read_text().splitlines()
+        line = 1 + [text in line for line in lines].index(True)
+        return f"{function} ({script}:{line})"
+
+    wanted = place("compiled.py", "run_triton", "double_in_place[")
+    triton = [it for it in stacks_of("compiled.py", "triton") if "double_in" in it[-1]]
+    assert triton and all(wanted in frames for frames in triton), triton
+    training = [";".join(frames) for frames in stacks_of("train.py", "eager")]
+    forward = place("train.py", "step", "mse_loss")
+    assert any(forward in it and "cublas" in it for it in training), training[:9]
+    strays = [
+        it for it in training if "(train.py:" not in it and "torch::autograd" not in it
+    ]
+    assert not strays, strays[:3]
+    return f"Triton's line, and {len(training)} stacks of a training step"
+
+
 def filters() -> str:
     Path("input.txt").write_text("kernel: stencil\nrange: 3:9\n")
     trace = profile("-i input.txt ./launches stream 10")
@@ -520,12 +593,13 @@ CHECKS: list[Callable[[], str]] = [
     graphs,
     timeline,
     waits,
+    stacks,
     filters,
     endings,
     refusals,
     by_hand,
 ]
-CHECKS += [pytorch, compilers, late_cupti, overhead]
+CHECKS += [pytorch, compilers, python_stacks, late_cupti, overhead]
 
 
 def main() -> int:

@@ -10,15 +10,18 @@ use rocprof_records::{Api, ApiCall, Traced};
 
 use crate::activity::{Activity, SMALL_BUFFER_BYTES};
 use crate::backend::{Backend, backend};
-use crate::calls::Stream;
+use crate::calls::CALLBACK_IDS;
 use crate::cuda::abi::{Call, Handle, Resource, call, domain, kind, resource};
 use crate::operations::WITH_OPERATIONS;
 use crate::order::{Caller, LaunchEvent};
-use crate::{flush, graphs};
+use crate::parameters::Stream;
+use crate::{driver_calls, flush, graphs};
 
 thread_local! {
     /// The launch call in progress made a graph node instead: its stream is being captured.
     static CAPTURED: Cell<bool> = const { Cell::new(false) };
+    /// How many calls with a row are in progress.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Asks for the records and callbacks that the flags need.
@@ -40,6 +43,11 @@ pub fn enable(Backend { recorder, cupti, .. }: &Backend) -> Result<(), String> {
     // Many programs call `cudaProfilerStop` only to flush, so the pair counts only when the user asks for it.
     if recorder.settings.start_paused {
         cupti.watch(domain::DRIVER, &[call::PROFILER_START, call::PROFILER_STOP]);
+    }
+    if trace.has(Traced::CUDA_DRIVER_API) {
+        let is_traced =
+            |&id: &u32| cupti.callback_name(domain::DRIVER, id).is_some_and(|it| driver_calls::is_traced(&it));
+        cupti.watch(domain::DRIVER, &(1..CALLBACK_IDS).filter(is_traced).collect::<Vec<_>>());
     }
     if trace.has(Traced::CUDA_API) { cupti.watch_all(domain::RUNTIME) } else { Ok(()) }
 }
@@ -71,8 +79,13 @@ pub unsafe extern "C" fn on_event(_: *mut c_void, domain: u32, id: u32, data: *c
     // SAFETY: CUPTI passes the data that belongs to the domain and id.
     guard(|| unsafe {
         match (domain, id) {
-            (domain::DRIVER, _) => on_driver_call(backend, id, &*data.cast()),
-            (domain::RUNTIME, _) => on_runtime_call(backend, id, &*data.cast()),
+            (domain::DRIVER, _) => {
+                if recorder.settings.trace.has(Traced::CUDA_DRIVER_API) {
+                    record_call(backend, domain, id, &*data.cast());
+                }
+                on_driver_call(backend, id, &*data.cast());
+            }
+            (domain::RUNTIME, _) => record_call(backend, domain, id, &*data.cast()),
             // The driver cannot answer while it loads us, so this waits for the first context.
             (domain::RESOURCE, resource::CONTEXT_CREATED) => {
                 backend.gpus_described.call_once(|| driver.gpus(recorder).for_each(|gpu| recorder.define(&gpu, &[])));
@@ -89,11 +102,18 @@ unsafe fn parameter(call: &Call, place: usize) -> Handle {
     unsafe { *call.parameters.cast::<Handle>().add(place) }
 }
 
-unsafe fn on_runtime_call(Backend { recorder, cupti, calls, .. }: &Backend, id: u32, call: &Call) {
-    let function = calls.function(recorder, id, || cupti.runtime_callback_name(id));
+unsafe fn record_call(Backend { recorder, cupti, calls, .. }: &Backend, domain: u32, id: u32, call: &Call) {
+    let Some(function) = calls.function(recorder, domain, id, || cupti.callback_name(domain, id)) else { return };
+    // The call during which the driver loads us has no entry.
+    let outer_calls = if call.is_exit == 0 { DEPTH.get() } else { DEPTH.get().saturating_sub(1) };
+    DEPTH.set(outer_calls + u32::from(call.is_exit == 0));
+    // What the runtime asks of the driver is part of the runtime's call, and has its correlation id.
+    if domain == domain::DRIVER && outer_calls > 0 {
+        return;
+    }
     // SAFETY: `function` gives places that this call's parameters have, and the scratch word is ours.
     unsafe {
-        let stream = || match function.stream {
+        let stream = || match function.places.stream {
             Stream::None => None,
             Stream::Null => Some(Handle::default()),
             Stream::At(place) => Some(parameter(call, place)),
@@ -110,7 +130,7 @@ unsafe fn on_runtime_call(Backend { recorder, cupti, calls, .. }: &Backend, id: 
             *call.scratch = if recorder.pause.is_collecting() { now() } else { 0 };
         } else if *call.scratch != 0 {
             let (end, context) = (now(), context::current());
-            let sizes = function.size.iter().map(|&place| parameter(call, place).0 as u64);
+            let sizes = function.places.size.iter().map(|&place| parameter(call, place).0 as u64);
             let record = ApiCall {
                 start: *call.scratch,
                 end,
@@ -120,7 +140,8 @@ unsafe fn on_runtime_call(Backend { recorder, cupti, calls, .. }: &Backend, id: 
                 thread: context.thread,
                 stream_plus_one: stream().filter(|it| it.is_default_stream()).map_or(context.stream_plus_one, number),
                 event: function.event.map_or(0, |place| parameter(call, place).0 as u64),
-                bytes: sizes.reduce(u64::saturating_mul).unwrap_or(0),
+                bytes: sizes.reduce(u64::saturating_mul).unwrap_or(0).saturating_mul(function.places.unit),
+                stack: if function.has_stack { recorder.stack() } else { 0 },
                 ..ApiCall::default()
             };
             recorder.publish(&record, &[]);

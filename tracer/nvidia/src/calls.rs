@@ -1,54 +1,76 @@
-//! The CUDA runtime's functions: their names, and where their parameters hold a stream, an event or a size.
+//! CUDA's functions: their names, and where their parameters hold a stream, an event or a size.
 
 use std::sync::OnceLock;
 
-use rocprof_recorder::Recorder;
+use rocprof_recorder::{Recorder, gets_stack};
 use rocprof_records::{TextId, Traced};
 
-/// By callback id. CUDA 13.0 has about 500.
-pub struct Calls(Vec<OnceLock<Function>>);
+use crate::cuda::abi::domain;
+use crate::driver_calls;
+use crate::parameters::{Places, Stream};
 
-/// Places are those of 8-byte words in the `*_params` structures of `generated_cuda_runtime_api_meta.h`.
+/// Callback ids lie below this. CUDA 13.0 has about 500 for the runtime, and 800 for the driver.
+pub const CALLBACK_IDS: u32 = 1024;
+
+/// The runtime's and the driver's, by callback id. A function that gets no row is `None`.
+pub struct Calls([Vec<OnceLock<Option<Function>>>; 2]);
+
 #[derive(Clone, Copy)]
 pub struct Function {
     pub name: TextId,
     /// The null stream means the calling thread's own.
     pub is_per_thread: bool,
-    pub stream: Stream,
+    pub has_stack: bool,
     pub event: Option<usize>,
-    /// The words whose product is the size in bytes.
-    pub size: &'static [usize],
-}
-
-#[derive(Clone, Copy)]
-pub enum Stream {
-    None,
-    /// The function implies the null stream.
-    Null,
-    At(usize),
-    /// At this place in the `cudaLaunchConfig_t` that the first parameter points to.
-    InConfig(usize),
+    pub places: Places,
 }
 
 impl Default for Calls {
     fn default() -> Self {
-        Self(vec![OnceLock::new(); 1024])
+        Self([(); 2].map(|()| vec![OnceLock::new(); CALLBACK_IDS as usize]))
     }
 }
 
 impl Calls {
-    /// `callback_name` gives a name such as `cudaMemcpyAsync_ptsz_v7000`.
-    pub fn function(&self, recorder: &Recorder, id: u32, callback_name: impl Fn() -> Option<String>) -> Function {
-        let describe = || describe(recorder, &callback_name().unwrap_or(format!("CUDA runtime function {id}")));
-        self.0.get(id as usize).map_or_else(describe, |known| *known.get_or_init(describe))
+    /// `callback_name` gives a name such as `cudaMemcpyAsync_ptsz_v7000` or `cuMemcpyHtoDAsync_v2_ptsz`.
+    pub fn function(
+        &self,
+        recorder: &Recorder,
+        domain: u32,
+        id: u32,
+        callback_name: impl Fn() -> Option<String>,
+    ) -> Option<Function> {
+        let describe = || match domain {
+            domain::DRIVER => callback_name().filter(|name| driver_calls::is_traced(name)).map(|name| {
+                let places = |stem: &str| driver_calls::places(stem, name.contains("_v2"));
+                describe(recorder, &name.replace("_v2", ""), "cu", places)
+            }),
+            _ => {
+                let name = callback_name().unwrap_or(format!("CUDA runtime function {id}"));
+                let versioned = name.rsplit_once("_v").and_then(|(name, version)| Some((name, version.parse().ok()?)));
+                let (name, version) = versioned.unwrap_or((&name, 0));
+                Some(describe(recorder, name, "cuda", |stem| runtime_places(stem, version)))
+            }
+        };
+        let known = self.0[usize::from(domain == domain::DRIVER)].get(id as usize);
+        known.map_or_else(describe, |known| *known.get_or_init(describe))
     }
 }
 
-fn describe(recorder: &Recorder, callback_name: &str) -> Function {
+fn describe(recorder: &Recorder, name: &str, prefix: &str, places: impl Fn(&str) -> Places) -> Function {
+    let stem = name.split('_').next().unwrap_or(name).trim_start_matches(prefix);
+    let event = match stem {
+        "EventRecord" | "EventRecordWithFlags" | "EventSynchronize" | "EventQuery" => Some(0),
+        "StreamWaitEvent" => Some(1),
+        _ => None,
+    };
+    let has_stack = recorder.settings.trace.has(Traced::STACKS) && gets_stack(name);
+    Function { name: recorder.text(name), is_per_thread: name.contains("_pt"), has_stack, event, places: places(stem) }
+}
+
+/// Places are those in the `*_params` structures of `generated_cuda_runtime_api_meta.h`.
+fn runtime_places(stem: &str, version: u32) -> Places {
     use Stream::{At, InConfig, Null};
-    let versioned = callback_name.rsplit_once("_v").and_then(|(name, version)| Some((name, version.parse().ok()?)));
-    let (name, version): (_, u32) = versioned.unwrap_or((callback_name, 0));
-    let stem = name.split('_').next().unwrap_or(name).trim_start_matches("cuda");
     let (stream, size): (_, &[usize]) = match stem {
         "StreamSynchronize" | "StreamQuery" | "StreamWaitEvent" | "StreamAddCallback" | "LaunchHostFunc" => {
             (At(0), &[])
@@ -69,12 +91,7 @@ fn describe(recorder: &Recorder, callback_name: &str) -> Function {
             None => (Stream::None, &[]),
         },
     };
-    let event = match stem {
-        "EventRecord" | "EventRecordWithFlags" | "EventSynchronize" | "EventQuery" => Some(0),
-        "StreamWaitEvent" => Some(1),
-        _ => None,
-    };
-    Function { name: recorder.text(name), is_per_thread: name.contains("_pt"), stream, event, size }
+    Places { stream, size, unit: 1 }
 }
 
 /// For a copy or fill, where its asynchronous form has the stream, and where both forms have the size.

@@ -9,12 +9,14 @@ mod backend;
 mod callbacks;
 mod calls;
 mod cuda;
+mod driver_calls;
 mod flush;
 mod graphs;
 mod injection;
 pub mod nvtx;
 mod operations;
 mod order;
+mod parameters;
 
 pub use cuda::find_cupti;
 pub use injection::{advertise, explain_absence, initialize};

@@ -16,6 +16,7 @@ mod own_collector;
 mod pause;
 mod publisher;
 mod recorder;
+mod stacks;
 mod texts;
 
 pub use demangle::demangle;
@@ -25,3 +26,4 @@ pub use lifecycle::{finish, get, leave_suddenly, prepare, start};
 pub use own_collector::collector_assignment;
 pub use recorder::Recorder;
 pub use rocprof_records::now;
+pub use stacks::gets_stack;

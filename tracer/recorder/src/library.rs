@@ -27,7 +27,7 @@ impl Library {
         Self::open_with(&loaded_files().into_iter().map(|file| file.path).find(is_wanted)?, libc::RTLD_NOLOAD)
     }
 
-    /// Loads a library by path or, given a bare name, from where the dynamic loader looks.
+    /// Loads a library by path or, given a bare name, from where the dynamic loader looks. No name is the program.
     pub fn open(path: &Path) -> Option<Self> {
         Self::open_with(path, libc::RTLD_LOCAL)
     }
@@ -93,7 +93,10 @@ pub struct LoadedFile {
     /// What the loader added to the addresses in the file.
     pub bias: usize,
     pub addresses: Range<usize>,
+    pub readable: Vec<Range<usize>>,
     pub writable: Vec<Range<usize>>,
+    /// The address of its `.eh_frame_hdr`.
+    pub unwind_index: Option<usize>,
 }
 
 pub fn loaded_files() -> Vec<LoadedFile> {
@@ -109,7 +112,10 @@ pub fn loaded_files() -> Vec<LoadedFile> {
                 .map(|it| bias.wrapping_add(it.p_vaddr as usize)..bias.wrapping_add((it.p_vaddr + it.p_memsz) as usize))
         };
         let addresses = segments(0).reduce(|first, last| first.start..last.end).unwrap_or_default();
-        files.push(LoadedFile { path, bias, addresses, writable: segments(libc::PF_W).collect() });
+        let [readable, writable] = [libc::PF_R, libc::PF_W].map(|flags| segments(flags).collect());
+        let unwind_index = headers.iter().find(|it| it.p_type == libc::PT_GNU_EH_FRAME);
+        let unwind_index = unwind_index.map(|it| bias.wrapping_add(it.p_vaddr as usize));
+        files.push(LoadedFile { path, bias, addresses, readable, writable, unwind_index });
         0
     }
     let mut files = Vec::<LoadedFile>::new();

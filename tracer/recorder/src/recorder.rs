@@ -17,6 +17,7 @@ use crate::guest::{self, lock};
 use crate::kernels::{Kernels, KnownKernel, Registers};
 use crate::pause::Pause;
 use crate::publisher::Publisher;
+use crate::stacks::Stacks;
 use crate::texts::Texts;
 
 pub struct Recorder {
@@ -33,6 +34,7 @@ pub struct Recorder {
     counted: Option<Counted>,
     /// Whether work and markers that no traced call caused take correlation ids too.
     numbers_everything: bool,
+    stacks: Stacks,
     ids: Ids,
     warned: Mutex<HashSet<String>>,
 }
@@ -54,6 +56,10 @@ impl Recorder {
         let collection = Collection::start(file, publisher.segment.counts(), &settings)?;
         let counted = settings.rocprofv3.as_ref().map(Counted::new).transpose()?;
         let numbers_everything = settings.rocprofv3.is_some() && settings.trace != Traced::KERNELS;
+        let stacks = Stacks::default();
+        if settings.trace.has(Traced::STACKS | Traced::MEMORY) {
+            stacks.prepare();
+        }
         let (exit_hooks, inherited, texts, kernels, ids, warned) = Default::default();
         Ok(Self {
             settings,
@@ -68,6 +74,7 @@ impl Recorder {
             kernels,
             counted,
             numbers_everything,
+            stacks,
             ids,
             warned,
         })
@@ -86,6 +93,12 @@ impl Recorder {
     /// The kernel with this symbol. It takes locks, so back ends keep the answer.
     pub fn kernel(&self, symbol: &str, registers: Registers) -> &'static KnownKernel {
         self.kernels.find(symbol, registers, &self.filter, &self.texts, &self.publisher)
+    }
+
+    /// The id of the calling thread's stack, from where it called the GPU's runtime. It is defined on first use.
+    #[inline]
+    pub fn stack(&self) -> u32 {
+        self.stacks.current(&self.publisher, |message| self.warn(message))
     }
 
     /// Publishes a record that later ones depend on. It is never lost: without room, it waits in memory.

@@ -28,6 +28,8 @@ flags! {
         INDIVIDUAL_XCC = 1 << 10,
         /// Calls that launch, copy, fill, allocate or wait have a stack.
         STACKS = 1 << 11,
+        /// The calls of CUDA's driver that the program makes itself, beside those of its runtime.
+        CUDA_DRIVER_API = 1 << 15,
         /// HSA's allocations, as rocprofv3 lists them.
         ALLOCATIONS = 1 << 16,
     }

@@ -35,7 +35,7 @@ pub struct Domain {
 
 /// Kernels come first.
 #[rustfmt::skip]
-pub static DOMAINS: [Domain; 10] = [
+pub static DOMAINS: [Domain; 12] = [
     Domain {
         traced: Traced::KERNELS, implies: Traced::NONE, rows: Rows::Kernels, is_in_sys_trace: false,
         flags: &["kernel-trace"], variable: "KERNEL_TRACE", label: "KERNELS", files: ["results", "stats"],
@@ -87,6 +87,19 @@ pub static DOMAINS: [Domain; 10] = [
         traced: Traced::MEMORY, implies: Traced::KERNELS, rows: Rows::None, is_in_sys_trace: false,
         flags: &["memory-trace"], variable: "MEMORY_TRACE", label: "", files: ["", ""],
         help: "Kernels, device allocations, and what was never freed",
+    },
+    // Its rows are among those of the runtime's calls.
+    Domain {
+        traced: Traced::CUDA_DRIVER_API, implies: Traced::CUDA_API, rows: Rows::None, is_in_sys_trace: false,
+        flags: &["cuda-driver-api"], variable: "CUDA_DRIVER_API_TRACE", label: "", files: ["", ""],
+        help: "--cuda-api, and launches, copies, allocations and waits that go straight to the driver",
+    },
+    Domain {
+        traced: Traced::STACKS, rows: Rows::None, is_in_sys_trace: false,
+        implies: Traced(Traced::KERNELS.0 | Traced::HIP_API.0 | Traced::HIP_ACTIVITY.0 | Traced::CUDA_API.0
+            | Traced::CUDA_DRIVER_API.0),
+        flags: &["launch-stacks"], variable: "LAUNCH_STACKS", label: "", files: ["", ""],
+        help: "Kernels and calls, with the native and Python stack of each launch, copy, allocation and wait",
     },
 ];
 

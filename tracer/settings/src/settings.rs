@@ -56,8 +56,8 @@ impl Settings {
     /// Fills in what follows from the rest, as rocprofv2 does: what is traced, and the default plugin.
     pub fn apply_defaults(&mut self) {
         let asked = self.trace;
-        let has_rows = asked.has(Domain::all(|domain| domain.rows != Rows::None));
         let implied = DOMAINS.iter().fold(asked, |all, domain| all.with(domain.implies, asked.has(domain.traced)));
+        let has_rows = implied.has(Domain::all(|domain| domain.rows != Rows::None));
         self.trace = implied.with(Traced::KERNELS, !has_rows || !self.counters.is_empty());
 
         let output = &mut self.output;

@@ -3,6 +3,7 @@
 mod frame;
 mod place;
 mod symbols;
+mod times;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -14,11 +15,14 @@ use rocprof_records::{Body, FrameName, PYTHON_MODULE, Record, stack_frames};
 use rocprof_text::terminal;
 use rustc_hash::FxHashMap;
 use symbols::Symbols;
+use times::Times;
+pub(crate) use times::Work;
 
 #[derive(Debug, Default)]
 pub struct Stacks {
     by_id: FxHashMap<u32, Stack>,
     names: Mutex<Names>,
+    pub(crate) times: Times,
 }
 
 #[derive(Debug)]
@@ -74,6 +78,7 @@ impl Stacks {
     pub(crate) fn learn(&mut self, record: &Record<'_>) {
         let names = self.names.get_mut().unwrap_or_else(PoisonError::into_inner);
         match *record {
+            Record::ApiCall(call) if call.stack != 0 => self.times.learn(&call),
             Record::Module(module, path) => {
                 names.modules.insert(module.id, Symbols::new(module, OsStr::from_bytes(path).into()));
             }

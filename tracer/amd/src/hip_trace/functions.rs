@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use rocprof_recorder::Recorder;
+use rocprof_recorder::{Recorder, gets_stack};
 use rocprof_records::{TextId, Traced};
 
 use crate::graphs::GraphCall;
@@ -13,6 +13,7 @@ pub struct Function {
     /// HIP copies every string argument for a tool that wants arguments, and never frees the copy.
     pub needs_arguments: bool,
     pub(super) action: Action,
+    pub(super) has_stack: bool,
     /// What it copies, fills or allocates.
     pub(super) size: Size,
     pub(super) event: Option<usize>,
@@ -53,6 +54,7 @@ impl Function {
         Self {
             needs_arguments: has_places || action == Action::LaunchGraph,
             action,
+            has_stack: trace.has(Traced::STACKS) && gets_stack(name),
             size: size.unwrap_or(Size::Bytes(&[])),
             event,
             effect,

@@ -55,7 +55,7 @@ impl HipTracer {
     pub fn new(hip: Hip, runtime: &'static Runtime, launches: &'static GraphLaunches) -> Self {
         let (signal_handlers, functions, entry_word, streams) = Default::default();
         let operations = runtime.traces(Traced::HIP_ACTIVITY).then(|| Operations::new(runtime));
-        let memory = runtime.traces(Traced::MEMORY).then(|| MemoryTracer::new(runtime.recorder, &hip));
+        let memory = runtime.traces(Traced::MEMORY).then(|| MemoryTracer::new(runtime.recorder));
         let graphs = runtime.traces(Traced::GRAPHS).then(|| GraphTracer::new(runtime, launches));
         Self { hip, operations, signal_handlers, runtime, functions, entry_word, streams, memory, graphs }
     }
@@ -118,7 +118,9 @@ impl HipTracer {
         let (recorder, Origin { stream_plus_one, bytes, .. }) = (self.runtime.recorder, call.origin);
         let record = ApiCall { api: Api::HIP, stream_plus_one, event, bytes, ..ApiCall::default() };
         untraced(|| {
-            call.open.inspect(|open| open.end(recorder, ApiCall { function: function.text(recorder), ..record }));
+            let stack = || if function.has_stack { recorder.stack() } else { 0 };
+            let describe = || ApiCall { function: function.text(recorder), stack: stack(), ..record };
+            call.open.inspect(|open| open.end(recorder, describe));
             context::update(|it| *it = Context { stream_plus_one: 0, api: Api::NONE, operation: TextId::NONE, ..*it });
             if let Some((graphs, graph_call)) = self.graphs.as_ref().zip(function.graph_call) {
                 graphs.exit(graph_call, arguments, function.stream(arguments), call.expected_error);

@@ -94,6 +94,6 @@ fn end(backend: &Backend, call: OpenCall, place: usize, name: &str) {
     let recorder = backend.runtime.recorder;
     guard(|| {
         let function = *backend.function_names[place].get_or_init(|| recorder.text(name));
-        call.end(recorder, ApiCall { api: rocprof_records::Api::HSA, function, ..ApiCall::default() });
+        call.end(recorder, || ApiCall { api: rocprof_records::Api::HSA, function, ..ApiCall::default() });
     });
 }

@@ -4,7 +4,6 @@
 //! during a pause too, since a missed `hipFree` would look like one.
 
 mod effects;
-mod stacks;
 
 use std::sync::Mutex;
 
@@ -14,7 +13,6 @@ use rocprof_recorder::guest::lock;
 use rocprof_recorder::{Recorder, context, now};
 use rocprof_records::{Acquired, Released, Resource, TextId};
 use rustc_hash::FxHashMap;
-use stacks::Stacks;
 
 use crate::hip::{Arguments, Hip, ResultVariable};
 
@@ -22,7 +20,6 @@ pub struct MemoryTracer {
     recorder: &'static Recorder,
     /// Locked while a record is published, so that records come in the order of their totals.
     allocations: Mutex<Allocations>,
-    stacks: Stacks,
 }
 
 #[derive(Default)]
@@ -41,8 +38,8 @@ pub struct Acquiring {
 }
 
 impl MemoryTracer {
-    pub fn new(recorder: &'static Recorder, hip: &Hip) -> Self {
-        Self { recorder, allocations: Mutex::default(), stacks: Stacks::new(&hip.library) }
+    pub fn new(recorder: &'static Recorder) -> Self {
+        Self { recorder, allocations: Mutex::default() }
     }
 
     /// A release is recorded here, before another thread can be given the same address. [`Self::exit`] must get the
@@ -69,7 +66,7 @@ impl MemoryTracer {
 
     pub fn exit(&self, Acquiring { result, resource, device }: Acquiring, function: TextId, bytes: u64) {
         let Some(handle) = result.finish() else { return };
-        let (stack, thread) = (self.stacks.current(self.recorder), context::current().thread);
+        let (stack, thread) = (self.recorder.stack().into(), context::current().thread);
         let new = Acquired { handle, bytes, stack, resource, function, device, thread, ..Acquired::default() };
         lock(&self.allocations).acquire(self.recorder, new);
     }

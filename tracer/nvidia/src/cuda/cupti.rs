@@ -6,8 +6,8 @@ use std::ptr;
 
 use rocprof_recorder::library::Library;
 
+use super::abi::kind;
 use super::abi::{self, Handle, KernelRecord, PeerCopyRecord, SubscriberParameters, Transfer, TransferRecord};
-use super::abi::{domain, kind};
 use super::driver::text;
 use super::{functions, output, search, text_in};
 
@@ -185,9 +185,9 @@ impl Cupti {
         output(count).unwrap_or_default() as u64
     }
 
-    pub fn runtime_callback_name(&self, id: u32) -> Option<String> {
+    pub fn callback_name(&self, domain: u32, id: u32) -> Option<String> {
         // SAFETY: CUPTI checks the number.
-        text(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain::RUNTIME, id, name) })
+        text(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain, id, name) })
     }
 
     /// The id by which records name a stream.
