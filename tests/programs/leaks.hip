@@ -100,10 +100,16 @@ FUNCTION churns() {
   for (auto& thread : threads) thread.join();
 }
 
+// A failed call leaves its variable alone, whatever that holds.
+FUNCTION fails() {
+  hipStream_t stream = (hipStream_t)8;
+  EXPECT(hipStreamCreateWithFlags(&stream, 0xffff) != hipSuccess && stream == (hipStream_t)8);
+}
+
 int main(int, char** argv) {
   std::string mode = argv[1];
   if (mode == "typical") forgets_to_free(), captures(true);
-  if (mode == "clean") one_of_each(true), captures(false), churns();
+  if (mode == "clean") one_of_each(true), captures(false), churns(), fails();
   if (mode == "each") one_of_each(false);
   if (mode == "arrays") arrays();
   if (mode == "pool") from_a_pool();

@@ -153,6 +153,13 @@ static const std::map<std::string, void (*)()> kModes = {
        *flag = 1, wait(done);
        while (hsa_queue_load_read_index_relaxed(queue) != 11) usleep(50);
      }},
+    {"leak", [] {
+       void *kept, *freed;
+       OK(hsa_memory_allocate(host_memory, 4321, &kept));
+       OK(hsa_memory_allocate(host_memory, 1, &freed)); OK(hsa_memory_free(freed));
+       auto allocate = (void* (*)(size_t, int))dlsym(RTLD_DEFAULT, "omp_target_alloc");
+       allocate(77, 0), ((void (*)(void*, int))dlsym(RTLD_DEFAULT, "omp_target_free"))(allocate(78, 0), 0);
+     }},
     {"roctracer", [] {
        auto call = [](const char* name) { ((void (*)())dlsym(RTLD_DEFAULT, name))(); };
        hsa_queue_t* queue = new_queue();

@@ -15,4 +15,6 @@ export! {
     };
     OnUnload() = guard(rocprof_amd::on_unload).unwrap_or(());
     hsa_init() -> u32 = rocprof_amd::hsa_init();
+    omp_target_alloc(bytes: usize, device: i32) -> *mut c_void = rocprof_amd::omp_target_alloc(bytes, device);
+    omp_target_free(address: *mut c_void, device: i32) = rocprof_amd::omp_target_free(address, device);
 }

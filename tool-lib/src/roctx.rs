@@ -12,14 +12,6 @@ export! {
     roctxRangeStop(range: u64) = roctx::stop(range);
     roctxProfilerPause(thread: u64) -> c_int = roctx::pause(thread);
     roctxProfilerResume(thread: u64) -> c_int = roctx::resume(thread);
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn roctracer_start() {
-    roctx::switch_roctracer(c"roctracer_start", false);
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn roctracer_stop() {
-    roctx::switch_roctracer(c"roctracer_stop", true);
+    roctracer_start() = roctx::switch_roctracer(c"roctracer_start", false);
+    roctracer_stop() = roctx::switch_roctracer(c"roctracer_stop", true);
 }

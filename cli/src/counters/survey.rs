@@ -1,6 +1,7 @@
 //! Asks the runtime about the GPUs from a short-lived process, which has the program's environment and preloads.
 //! This process stays free of the runtime, its threads and its crashes.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -28,7 +29,8 @@ pub fn survey(preloads: &Preloads) -> Result<Survey> {
 
 fn ask(preloads: &Preloads) -> Result<Survey> {
     let mut command = preloads.unprofiled(std::env::current_exe()?);
-    command.arg(SURVEY_COMMAND).args(preloads.program.as_ref().and_then(own_runtime));
+    // Under the name `rocprofv3` there are no subcommands.
+    command.arg0("rocprof-rs").arg(SURVEY_COMMAND).args(preloads.program.as_ref().and_then(own_runtime));
     let output = command.stdin(Stdio::null()).output().context("cannot ask the runtime about its GPUs")?;
     let [answer, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     let Some(json) = answer.lines().find_map(|line| line.strip_prefix(MARK)) else {

@@ -4,6 +4,7 @@
 //! write events as they come. The [`Run`] keeps what analyses need of them, and each analysis is a function of it.
 
 mod completeness;
+mod flame;
 mod graphs;
 mod memory;
 pub mod names;
@@ -13,9 +14,11 @@ mod ranges;
 mod run;
 mod shapes;
 mod stacks;
+mod timeline;
 mod topology;
 
 pub use completeness::Completeness;
+pub use flame::{FlameKind, FlameNode, NO_STACK, StackTime, flame_graph, stack_times};
 pub use graphs::{Graphs, Launch};
 pub use memory::Memory;
 pub use operation::{Operation, Span};
@@ -24,4 +27,5 @@ pub use ranges::Range;
 pub use run::{Columns, KernelKey, KernelTime, Run, Total, totals_by_name};
 pub use shapes::{CounterTotal, Shape, ShapeTotal};
 pub use stacks::{StackFrame, Stacks};
+pub use timeline::{Call, NO_ROW, OpenRanges, RangeInstance, Role, Site, Table, TimedOperation, Timeline, Work};
 pub use topology::{Node, Topology};

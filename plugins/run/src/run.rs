@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use rocprof_records::{Caveats, OperationKind, Record, Submitted, TextId};
+use rocprof_records::{Api, Caveats, OperationKind, Record, Submitted, TextId, Traced};
 use rocprof_settings::Rows;
 use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
 use crate::shapes::Shapes;
-use crate::{Completeness, Graphs, Memory, Operation, ProcessInfo, Span, Stacks, names};
+use crate::stacks::Work;
+use crate::{Completeness, Graphs, Memory, NO_ROW, Operation, ProcessInfo, Range, Span, Stacks, Timeline, names};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +22,8 @@ pub struct Columns {
     pub graphs: bool,
     pub memory: bool,
     pub stacks: bool,
+    /// It has ranges only with `ranges`.
+    pub timeline: bool,
 }
 
 #[derive(Debug, Default)]
@@ -45,6 +48,7 @@ pub struct Run {
     pub graphs: Graphs,
     pub memory: Memory,
     pub stacks: Stacks,
+    pub timeline: Timeline,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,15 +118,21 @@ impl Run {
         if self.columns.stacks {
             self.stacks.learn(record);
         }
+        if self.columns.timeline {
+            self.timeline.learn(record, &self.process);
+        }
     }
 
     #[inline]
     pub fn add(&mut self, operation: &Operation<'_>) {
         let (submitted, total) = (operation.submitted, Total::of_one(operation.duration()));
         self.completeness.recorded += u64::from(submitted.is_dispatch());
+        let mut kernel = NO_ROW;
         if submitted.kind == OperationKind::KERNEL {
-            let (kernel, span) = (self.count_kernel(submitted, total), operation.span());
+            kernel = self.count_kernel(submitted, total);
+            let span = operation.span();
             let has_row = self.kernels[kernel as usize].0.has_row;
+            self.add_to_stack(operation, Work::Kernel(kernel));
             if let Some(span) = span.filter(|_| self.columns.kernel_times && has_row) {
                 self.kernel_times.push(KernelTime { gpu: submitted.gpu, span, kernel });
             }
@@ -136,8 +146,28 @@ impl Run {
         } else if submitted.kind == OperationKind::COPY && self.columns.call_totals {
             *self.call_totals.entry((Rows::Operations(submitted.api), submitted.operation)).or_default() += total;
         }
+        if [OperationKind::COPY, OperationKind::FILL].contains(&submitted.kind) {
+            self.add_to_stack(operation, Work::Transfer(submitted.operation));
+        }
         if submitted.graph_launch != 0 && self.columns.graphs {
             self.graphs.add(operation);
+        }
+        if self.columns.timeline {
+            self.timeline.add(operation, kernel, &self.process);
+        }
+    }
+
+    pub fn add_range(&mut self, range: &Range) {
+        if self.columns.timeline {
+            self.timeline.add_range(range);
+        }
+    }
+
+    /// The stream has ended.
+    pub fn finish(&mut self) {
+        if self.columns.timeline {
+            self.ranges.unclosed(self.timeline.last_time()).for_each(|range| self.timeline.add_range(&range));
+            self.timeline.finish(&self.process);
         }
     }
 
@@ -168,6 +198,15 @@ impl Run {
     /// How many of the kernels that have rows have this caveat.
     pub fn kernels_with(&self, caveat: Caveats) -> u64 {
         self.caveats.iter().filter(|(caveats, _)| caveats.has(caveat)).map(|(_, count)| count).sum()
+    }
+
+    /// Only as HIP or CUDA presents it, since the kernels and HSA copies that carry out a copy would count it twice.
+    #[inline]
+    fn add_to_stack(&mut self, operation: &Operation<'_>, work: Work) {
+        let Submitted { api, correlation, .. } = *operation.submitted;
+        if self.columns.stacks && self.process.traced.has(Traced::STACKS) && [Api::HIP, Api::CUDA].contains(&api) {
+            self.stacks.times.add(correlation, work, operation.duration());
+        }
     }
 
     #[inline]

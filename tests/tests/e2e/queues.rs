@@ -158,6 +158,20 @@ fn counters_never_overfill_the_intercept_queue_of_a_tool_below_us() {
 }
 
 #[test]
+fn memory_from_hsa_or_openmp_can_leak_too() {
+    let sandbox = Sandbox::new();
+    // GCC's OpenMP serves device 0 from the host here.
+    let mut command = sandbox.profiler("-d out -o run --fail-on-leak env -S LD_PRELOAD=${LD_PRELOAD}:libgomp.so.1");
+    let run = command.arg(program()).arg("leak").arg(hip("guest")).run();
+    let leaks = sandbox.csv("out/leaks_run.csv");
+    assert_eq!(
+        (leaks.texts("API"), leaks.numbers("Bytes")),
+        (vec!["hsa_memory_allocate", "omp_target_alloc"], vec![4321, 77])
+    );
+    assert_eq!((run.status.code(), run.stderr.matches("warning:").count()), (Some(3), 1), "{run}");
+}
+
+#[test]
 fn a_valid_header_beyond_the_write_index_does_not_run() {
     assert_eq!(traced_silently("stale-header").texts("Kernel_Name"), ["tick.kd"]);
 }

@@ -8,6 +8,7 @@ use rocprof_records::{TextId, Traced};
 use crate::copies::Copies;
 use crate::hip_trace::HipTracer;
 use crate::hsa::{Api, Runtime};
+use crate::memory::MemoryTracer;
 use crate::queue::{Queues, Services};
 
 /// It is leaked, since hooks may be called at any time.
@@ -16,11 +17,14 @@ pub struct Backend {
     pub services: &'static Services,
     pub queues: Queues,
     pub copies: Option<Copies>,
+    pub memory: Option<MemoryTracer>,
     pub hip: OnceLock<HipTracer>,
     /// The runtime's table with our hooks in it, to which `--hsa-api` passes each call.
     pub hooked_api: Api,
     /// The names of HSA's functions, by their place in the tables.
     pub function_names: [OnceLock<TextId>; 256],
+    /// Each pool and region with its node, found at the first allocation that is traced.
+    pub owners_of_memory: OnceLock<Vec<(u64, u32)>>,
     /// The runtime's static objects may be gone, so no more signals are made.
     pub is_exiting: AtomicBool,
     pub is_unloaded: AtomicBool,
@@ -31,10 +35,22 @@ impl Backend {
         let runtime = &*Box::leak(Box::new(runtime));
         let services = &*Box::leak(Box::new(Services::new(runtime)));
         let copies = runtime.traces(Traced::HSA_ACTIVITY | Traced::GRAPHS).then(|| Copies::new(runtime));
+        let memory = runtime.traces(Traced::MEMORY).then(|| MemoryTracer::new(runtime.recorder));
         let (queues, function_names) = (Queues::new(services), [const { OnceLock::new() }; _]);
-        let (hip, is_exiting, is_unloaded) = Default::default();
-        let backend =
-            Self { runtime, services, queues, copies, hip, hooked_api, function_names, is_exiting, is_unloaded };
+        let (hip, owners_of_memory, is_exiting, is_unloaded) = Default::default();
+        let backend = Self {
+            runtime,
+            services,
+            queues,
+            copies,
+            memory,
+            hip,
+            hooked_api,
+            function_names,
+            owners_of_memory,
+            is_exiting,
+            is_unloaded,
+        };
         Box::leak(Box::new(backend))
     }
 

@@ -28,4 +28,4 @@ mod symbols;
 mod timing;
 mod worker;
 
-pub use hooks::{advertise, hsa_init, on_load, on_unload};
+pub use hooks::{advertise, hsa_init, omp_target_alloc, omp_target_free, on_load, on_unload};

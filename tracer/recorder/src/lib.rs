@@ -5,6 +5,7 @@
 
 mod collection;
 pub mod context;
+mod counted;
 mod demangle;
 mod exit;
 pub mod guest;
@@ -15,6 +16,7 @@ mod own_collector;
 mod pause;
 mod publisher;
 mod recorder;
+mod stacks;
 mod texts;
 
 pub use demangle::demangle;
@@ -24,3 +26,4 @@ pub use lifecycle::{finish, get, give_up, leave_suddenly, prepare, start};
 pub use own_collector::{OUR_PATH, collector_assignment};
 pub use recorder::Recorder;
 pub use rocprof_records::now;
+pub use stacks::gets_stack;

@@ -55,7 +55,7 @@ impl Library {
         Self::open_with(&loaded_files().into_iter().map(|file| file.path).find(is_wanted)?, libc::RTLD_NOLOAD)
     }
 
-    /// Loads a library by path or, given a bare name, from where the dynamic loader looks.
+    /// Loads a library by path or, given a bare name, from where the dynamic loader looks. No name is the program.
     pub fn open(path: &Path) -> Option<Self> {
         Self::open_with(path, libc::RTLD_LOCAL)
     }
@@ -109,6 +109,16 @@ unsafe fn lookup<F: Copy>(handle: *mut c_void, name: &CStr) -> Option<F> {
     function
 }
 
+/// The file of this thread's innermost caller that is neither ours nor `runtime`.
+pub fn caller_outside(runtime: &Path) -> Option<PathBuf> {
+    let (mut frames, ours) = ([std::ptr::null_mut(); 32], Library::path_containing(caller_outside as *const c_void)?);
+    // SAFETY: the array is as long as we say.
+    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) } as usize;
+    // Code in no file was made by the program.
+    let files = frames[..depth].iter().map(|&frame| Library::path_containing(frame).unwrap_or_else(|| "?".into()));
+    files.skip_while(|file| *file != ours).find(|file| *file != ours && file != runtime)
+}
+
 /// The program must not find our failure in its own next `dlerror`.
 fn forget_loader_error() {
     // SAFETY: `dlerror` has no preconditions.
@@ -122,7 +132,10 @@ pub struct LoadedFile {
     /// What the loader added to the addresses in the file.
     pub bias: usize,
     pub addresses: Range<usize>,
+    pub readable: Vec<Range<usize>>,
     pub writable: Vec<Range<usize>>,
+    /// The address of its `.eh_frame_hdr`.
+    pub unwind_index: Option<usize>,
 }
 
 pub fn loaded_files() -> Vec<LoadedFile> {
@@ -139,7 +152,10 @@ pub fn loaded_files() -> Vec<LoadedFile> {
         };
         let addresses = segments(0).reduce(|first, last| first.start..last.end).unwrap_or_default();
         let path = OsStr::from_bytes(path).into();
-        files.push(LoadedFile { path, bias, addresses, writable: segments(libc::PF_W).collect() });
+        let [readable, writable] = [libc::PF_R, libc::PF_W].map(|flags| segments(flags).collect());
+        let unwind_index = headers.iter().find(|it| it.p_type == libc::PT_GNU_EH_FRAME);
+        let unwind_index = unwind_index.map(|it| bias.wrapping_add(it.p_vaddr as usize));
+        files.push(LoadedFile { path, bias, addresses, readable, writable, unwind_index });
         0
     }
     let mut files = Vec::<LoadedFile>::new();

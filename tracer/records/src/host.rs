@@ -19,6 +19,9 @@ open_enum! {
         POP = 3,
         START = 4,
         STOP = 5,
+        /// `roctxProfilerPause` and `roctxProfilerResume`, which only rocprofv3 lists.
+        PAUSE = 6,
+        RESUME = 7,
     }
 }
 
@@ -39,7 +42,8 @@ fixed! {
         pub bytes: u64,
         /// The [`CallStack`](crate::CallStack) that made it, or 0.
         pub stack: u32,
-        pub reserved: u32,
+        /// The nanoseconds that the profiler took on this thread since its last call, or 0 if that was not measured.
+        pub overhead: u32,
     }
 
     /// A ROCTx or NVTX call. Its tail is the message.
@@ -49,5 +53,10 @@ fixed! {
         pub range: u64,
         pub kind: MarkerKind,
         pub thread: u32,
+        /// Its place in the sequence of calls, or 0. Only rocprofv3 gives one, and none to the end of a range.
+        pub correlation: u64,
+        /// The [`CallStack`](crate::CallStack) that opened the range, or 0.
+        pub stack: u32,
+        pub reserved: u32,
     }
 }

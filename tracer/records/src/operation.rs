@@ -34,6 +34,8 @@ flags! {
         NONE = 0,
         /// Its row does not wait for those of earlier operations.
         UNORDERED = 1,
+        /// It copies to or from host memory that is not pinned.
+        PAGEABLE = 1 << 1,
         /// A filter kept the run's counters from it.
         NOT_COUNTED = 1 << 4,
     }
@@ -110,7 +112,8 @@ fixed! {
         /// What a copy or fill writes.
         pub bytes: u64,
         pub direction: Direction,
-        pub reserved: u32,
+        /// The GPU that a copy between GPUs goes to, or 0 if that is not known.
+        pub peer_gpu: u32,
     }
 
     /// A submitted operation finished. These come in any order.

@@ -1,6 +1,6 @@
 //! One pass's settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use rocprof_records::Traced;
@@ -39,17 +39,25 @@ pub struct Settings {
     /// Print nothing but warnings.
     pub quiet: bool,
     pub fail_on_leak: bool,
+    /// A verdict follows the run, and takes the place of the summary's top kernels.
+    pub explains: bool,
     pub output: Output,
     /// Set if the run was asked for in rocprofv3's words.
     pub rocprofv3: Option<Rocprofv3>,
 }
 
 impl Settings {
+    /// rocprofv3's extra counter definitions, as a file or as text.
+    pub fn extra_counters(&self) -> (Option<&Path>, Option<&str>) {
+        let dialect = self.rocprofv3.as_ref();
+        dialect.map_or((None, None), |it| (it.extra_counters_file.as_deref(), it.extra_counters.as_deref()))
+    }
+
     /// Fills in what follows from the rest, as rocprofv2 does: what is traced, and the default plugin.
     pub fn apply_defaults(&mut self) {
         let asked = self.trace;
-        let has_rows = asked.has(Domain::all(|domain| domain.rows != Rows::None));
         let implied = DOMAINS.iter().fold(asked, |all, domain| all.with(domain.implies, asked.has(domain.traced)));
+        let has_rows = implied.has(Domain::all(|domain| domain.rows != Rows::None));
         self.trace = implied.with(Traced::KERNELS, !has_rows || !self.counters.is_empty());
 
         let output = &mut self.output;

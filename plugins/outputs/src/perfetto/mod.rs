@@ -9,4 +9,6 @@ mod trace;
 mod tracks;
 
 pub use plugin::Perfetto;
+pub(crate) use protobuf::event::{TYPE_COUNTER, TYPE_INSTANT, TYPE_SLICE_BEGIN};
 pub use trace::Placement;
+pub(crate) use trace::{Trace, Track};

@@ -106,6 +106,12 @@ impl Trace {
         })
     }
 
+    /// Writes the definitions that no event has taken along, and completes the file.
+    pub fn finish(&mut self) -> io::Result<Option<std::path::PathBuf>> {
+        self.sink.record(|out| out.append(&mut self.definitions))?;
+        self.sink.finish()
+    }
+
     /// Starts describing an event.
     pub fn event(&mut self, category: &str) -> &mut Self {
         let id = self.intern(interned::CATEGORIES, category);
@@ -135,6 +141,10 @@ impl Trace {
     #[inline]
     pub fn number(&mut self, name: &str, value: impl Into<u64>) -> &mut Self {
         self.argument(name, |out| out.uint(annotation::UINT_VALUE, value.into()))
+    }
+
+    pub fn fraction(&mut self, name: &str, value: f64) -> &mut Self {
+        self.argument(name, |out| out.fixed(annotation::DOUBLE_VALUE, value.to_bits()))
     }
 
     pub fn text(&mut self, name: &str, value: &str) -> &mut Self {

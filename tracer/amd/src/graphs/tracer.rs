@@ -73,7 +73,7 @@ impl GraphTracer {
             _ => {
                 let load = || Some(Reader::new(Getters::load(hip)?, self.runtime, &self.launches.signatures));
                 match self.reader.get_or_init(load) {
-                    Some(reader) => return Some(reader.hip.lasting_error()),
+                    Some(_) => return Some(hip.lasting_error()),
                     None => recorder.warn("graphs are not traced: this HIP lacks a function that reads them"),
                 }
             }
@@ -86,7 +86,7 @@ impl GraphTracer {
         if call.name == "GraphLaunch" {
             self.launches.end(self.runtime.recorder);
         } else if let Some((reader, expected)) = self.reader().zip(expected_error) {
-            (reader.hip.last_error() == expected).then(|| self.follow(reader, call, arguments, stream));
+            (reader.hip.hip.last_error() == expected).then(|| self.follow(reader, call, arguments, stream));
         }
     }
 

@@ -63,7 +63,6 @@ type Lister = unsafe extern "C" fn(Handle, *mut Handle, *mut usize) -> Status;
 rocprof_recorder::functions! {
     required {
         hipRuntimeGetVersion(&mut u32);
-        hipPeekAtLastError();
         hipGraphGetNodes(Handle, *mut Handle, *mut usize);
         hipGraphNodeGetDependencies(Handle, *mut Handle, *mut usize);
         hipGraphNodeGetType(Handle, *mut u32);
@@ -75,7 +74,7 @@ rocprof_recorder::functions! {
 }
 
 pub struct Getters {
-    hip: &'static Hip,
+    pub hip: &'static Hip,
     /// Major and minor.
     version: (u32, u32),
     functions: Functions,
@@ -89,16 +88,6 @@ impl Getters {
         // SAFETY: it only writes the number.
         unsafe { (functions.hipRuntimeGetVersion)(&mut version) };
         Some(Self { hip, version: (version / 10_000_000, version / 100_000 % 100), functions })
-    }
-
-    /// The error that will still be the thread's last if the call that is beginning succeeds.
-    pub fn lasting_error(&self) -> Status {
-        if self.version >= (7, 0) { self.last_error() } else { 0 }
-    }
-
-    pub fn last_error(&self) -> Status {
-        // SAFETY: it has no preconditions.
-        unsafe { (self.functions.hipPeekAtLastError)() }
     }
 
     pub fn nodes(&self, graph: Live) -> Vec<Live> {

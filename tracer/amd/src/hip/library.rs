@@ -20,6 +20,7 @@ pub struct Hip {
     pub is_before_5_5: bool,
     pub is_7_or_later: bool,
     command_name: Option<extern "C" fn(u32) -> *const c_char>,
+    last_error: Option<extern "C" fn() -> u32>,
     get_device: Option<extern "C" fn(&mut u32) -> u32>,
     /// For each [`KernelHandle`]. The first also takes a stream.
     kernel_names: [Option<unsafe extern "C" fn(u64, u64) -> *const c_char>; 2],
@@ -65,6 +66,7 @@ impl Hip {
             Some(Self {
                 is_5_2: !exports(c"hipRegisterTracerCallback"),
                 is_before_5_5: !exports(c"hipGraphAddMemAllocNode"),
+                last_error: library.function(c"hipPeekAtLastError"),
                 is_7_or_later: exports(c"hipLaunchKernelExC"),
                 command_name: library.function(c"hipGetCmdName"),
                 get_device: library.function(c"hipGetDevice"),
@@ -88,6 +90,16 @@ impl Hip {
     pub fn command_name(&self, command: u32) -> &'static str {
         // SAFETY: it answers any command with a string constant.
         self.command_name.and_then(|name_of| unsafe { text(name_of(command)) }).unwrap_or_default()
+    }
+
+    /// HIP does not tell a tool whether a call succeeded, but as the call ends this does. Asking changes nothing.
+    pub fn last_error(&self) -> u32 {
+        self.last_error.map_or(0, |last_error| last_error())
+    }
+
+    /// The error that will still be the thread's last if the call that is beginning succeeds.
+    pub fn lasting_error(&self) -> u32 {
+        if self.is_7_or_later { self.last_error() } else { 0 }
     }
 
     /// Only as a call of the program's begins, which is about to overwrite HIP's last error anyway.

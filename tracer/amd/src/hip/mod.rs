@@ -6,4 +6,4 @@ pub mod probe;
 mod trace_data;
 
 pub use library::{Hip, KernelHandle, KernelOwner};
-pub use trace_data::{Arguments, Report, ResultVariable, Size};
+pub use trace_data::{Arguments, Report, Size};

@@ -26,16 +26,6 @@ pub enum Size {
 
 /// The program's variable in which a call is about to return a handle.
 ///
-/// HIP does not tell a tool whether a call succeeded, and the variable may already hold the address that it is about
-/// to get again. So it holds a value that is no handle for the length of the call.
-#[derive(Clone, Copy)]
-pub struct ResultVariable {
-    address: NonNull<u64>,
-    previous: u64,
-}
-
-const UNWRITTEN: u64 = u64::MAX;
-
 impl Arguments {
     /// # Safety
     /// `data` must be the `hip_api_data_t` of a call in progress. The result may be used only until that call returns,
@@ -56,14 +46,6 @@ impl Arguments {
         NonNull::new(self.word(index) as *mut T).map(|address| unsafe { address.read_unaligned() })
     }
 
-    /// [`ResultVariable::finish`] must follow before the call returns.
-    pub fn result_variable(self, index: usize) -> Option<ResultVariable> {
-        let (address, previous) = (NonNull::new(self.word(index) as *mut u64)?, self.pointee(index)?);
-        // SAFETY: HIP is about to write there.
-        unsafe { address.write_unaligned(UNWRITTEN) };
-        Some(ResultVariable { address, previous })
-    }
-
     #[inline]
     pub fn bytes(self, size: Size) -> u64 {
         let product = |words: &[usize]| volume(words.iter().map(|&word| self.word(word)));
@@ -78,20 +60,6 @@ impl Arguments {
             Size::Descriptor(_) => array_size(&self.pointee::<[u64; 4]>(2).unwrap_or_default()),
         };
         items.saturating_mul(item_bytes)
-    }
-}
-
-impl ResultVariable {
-    /// The handle that the call gave the program. If it gave none, the variable gets its old value back.
-    pub fn finish(self) -> Option<u64> {
-        // SAFETY: the call has not returned, so the variable is still there.
-        unsafe {
-            let handle = self.address.read_unaligned();
-            if handle == UNWRITTEN {
-                self.address.write_unaligned(self.previous);
-            }
-            Some(handle).filter(|handle| ![0, UNWRITTEN].contains(handle))
-        }
     }
 }
 

@@ -9,6 +9,7 @@ use hsa_sys::{Api, HSA_SIGNAL_CONDITION_LT};
 use rocprof_recorder::ExitStage;
 use rocprof_recorder::guest::guard;
 use rocprof_recorder::library::Library;
+use rocprof_records::Traced;
 
 use super::table::backend;
 use crate::backend::Backend;
@@ -63,7 +64,10 @@ pub fn install(api: &mut Api) {
 /// Starts to trace HIP, if it is loaded and not traced yet.
 pub fn attach(backend: &'static Backend) -> Option<()> {
     let hip = backend.hip.get().is_none().then(Hip::find)??;
-    backend.hip.set(HipTracer::new(hip, backend.runtime, &backend.services.graph_launches)).ok()?;
+    backend
+        .hip
+        .set(HipTracer::new(hip, backend.runtime, &backend.services.graph_launches, backend.memory.as_ref()))
+        .ok()?;
     let tracer = backend.hip()?;
     let has_replaced_another = if tracer.hip.is_5_2 { register_with_5_2(tracer) } else { register(&tracer.hip) };
     if has_replaced_another.or_else(|| tracer.give_up("it has no tracing interface that this release knows"))? {
@@ -75,7 +79,8 @@ pub fn attach(backend: &'static Backend) -> Option<()> {
 pub fn finish(stage: ExitStage) {
     match tracer() {
         Some(tracer) => tracer.finish(stage),
-        None if stage != ExitStage::End => {}
+        None if stage != ExitStage::End
+            || backend().is_some_and(|it| !it.runtime.traces(Traced::HIP_API | Traced::GRAPHS)) => {}
         None => _ = rocprof_recorder::get().inspect(|it| it.warn("no HIP call was traced: HIP was never started")),
     }
 }

@@ -3,10 +3,12 @@
 #[macro_use]
 mod table;
 
+mod allocations;
 mod hip;
 mod hsa_calls;
 mod loading;
 mod queues;
 mod signals;
 
+pub use allocations::{omp_target_alloc, omp_target_free};
 pub use loading::{advertise, hsa_init, on_load, on_unload};

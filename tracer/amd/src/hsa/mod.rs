@@ -7,6 +7,7 @@ mod program_queue;
 mod runtime;
 mod signal;
 mod tool_below;
+mod topology;
 
 pub use hardware_queue::{HardwareQueue, MAX_BATCH, Writer, store_fence};
 pub use hsa_sys::Api;

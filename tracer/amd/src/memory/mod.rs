@@ -1,10 +1,9 @@
-//! `--memory-trace`: what the program gets from HIP and gives back.
+//! `--memory-trace`: what the program gets from HIP, HSA or OpenMP and gives back.
 //!
 //! Only the program's own calls count, so what the runtime allocates for itself is never a leak. They are followed
 //! during a pause too, since a missed `hipFree` would look like one.
 
 mod effects;
-mod stacks;
 
 use std::sync::Mutex;
 
@@ -14,15 +13,14 @@ use rocprof_recorder::guest::lock;
 use rocprof_recorder::{Recorder, context, now};
 use rocprof_records::{Acquired, Released, Resource, TextId};
 use rustc_hash::FxHashMap;
-use stacks::Stacks;
 
-use crate::hip::{Arguments, Hip, ResultVariable};
+use crate::hip::{Arguments, Hip};
+use crate::hsa::Runtime;
 
 pub struct MemoryTracer {
     recorder: &'static Recorder,
     /// Locked while a record is published, so that records come in the order of their totals.
     allocations: Mutex<Allocations>,
-    stacks: Stacks,
 }
 
 #[derive(Default)]
@@ -35,14 +33,16 @@ struct Allocations {
 /// A call in progress that may give the program something.
 #[derive(Clone, Copy)]
 pub struct Acquiring {
-    result: ResultVariable,
+    /// The argument that points to the new handle, and HIP's last error if the call succeeds.
+    result: usize,
+    expected_error: u32,
     resource: Resource,
     device: u32,
 }
 
 impl MemoryTracer {
-    pub fn new(recorder: &'static Recorder, hip: &Hip) -> Self {
-        Self { recorder, allocations: Mutex::default(), stacks: Stacks::new(&hip.library) }
+    pub fn new(recorder: &'static Recorder) -> Self {
+        Self { recorder, allocations: Mutex::default() }
     }
 
     /// A release is recorded here, before another thread can be given the same address. [`Self::exit`] must get the
@@ -50,10 +50,14 @@ impl MemoryTracer {
     pub fn enter(&self, hip: &Hip, effect: Effect, arguments: Arguments) -> Option<Acquiring> {
         match effect {
             Effect::Acquire { resource, result, .. } => {
-                let device = hip.current_device();
-                return Some(Acquiring { result: arguments.result_variable(result)?, resource, device });
+                return Some(Acquiring {
+                    result,
+                    expected_error: hip.lasting_error(),
+                    resource,
+                    device: hip.current_device(),
+                });
             }
-            Effect::Release(family) => lock(&self.allocations).release(self.recorder, (family, arguments.word(0))),
+            Effect::Release(family) => self.release(family, arguments.word(0)),
             Effect::Reset => {
                 let (device, mut allocations) = (hip.current_device(), lock(&self.allocations));
                 let on_device = allocations.held.iter().filter(|(_, held)| held.device == device);
@@ -64,11 +68,36 @@ impl MemoryTracer {
         None
     }
 
-    pub fn exit(&self, Acquiring { result, resource, device }: Acquiring, function: TextId, bytes: u64) {
-        let Some(handle) = result.finish() else { return };
-        let (stack, thread) = (self.stacks.current(self.recorder), context::current().thread);
-        let new = Acquired { handle, bytes, stack, resource, function, device, thread, ..Acquired::default() };
-        lock(&self.allocations).acquire(self.recorder, new);
+    pub fn exit(&self, hip: &Hip, call: Acquiring, arguments: Arguments, function: TextId, bytes: u64) {
+        let handle = (hip.last_error() == call.expected_error).then(|| arguments.pointee(call.result)).flatten();
+        let Acquiring { resource, device, .. } = call;
+        self.acquire(Acquired {
+            handle: handle.unwrap_or(0),
+            bytes,
+            resource,
+            function,
+            device,
+            ..Acquired::default()
+        });
+    }
+
+    /// Memory that the program got without HIP, from the function of this name.
+    pub fn acquire_address(&self, runtime: &Runtime, function: &str, handle: u64, bytes: u64) {
+        let gpu = runtime.pointer_info(handle).and_then(|info| runtime.gpu(info.agentOwner));
+        let (resource, device) = gpu.map_or((Resource::HOST_MEMORY, 0), |gpu| (Resource::DEVICE_MEMORY, gpu.ordinal));
+        let function = self.recorder.text(function);
+        self.acquire(Acquired { handle, bytes, resource, function, device, ..Acquired::default() });
+    }
+
+    pub fn release(&self, resource: Resource, handle: u64) {
+        lock(&self.allocations).release(self.recorder, (family(resource), handle));
+    }
+
+    fn acquire(&self, new: Acquired) {
+        if new.handle != 0 {
+            let (stack, thread) = (self.recorder.stack().into(), context::current().thread);
+            lock(&self.allocations).acquire(self.recorder, Acquired { stack, thread, ..new });
+        }
     }
 }
 

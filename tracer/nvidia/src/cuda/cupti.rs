@@ -7,8 +7,8 @@ use std::ptr;
 use rocprof_recorder::functions;
 use rocprof_recorder::library::{text_from, text_in};
 
+use super::abi::kind;
 use super::abi::{self, Handle, KernelRecord, PeerCopyRecord, SubscriberParameters, Transfer, TransferRecord};
-use super::abi::{domain, kind};
 use super::{output, search};
 
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
@@ -185,9 +185,9 @@ impl Cupti {
         output(count).unwrap_or_default() as u64
     }
 
-    pub fn runtime_callback_name(&self, id: u32) -> Option<String> {
+    pub fn callback_name(&self, domain: u32, id: u32) -> Option<String> {
         // SAFETY: CUPTI checks the number.
-        text_from(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain::RUNTIME, id, name) })
+        text_from(|name| unsafe { (self.functions.cuptiGetCallbackName)(domain, id, name) })
     }
 
     /// The id by which records name a stream.
