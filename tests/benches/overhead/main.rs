@@ -109,7 +109,13 @@ fn launches() {
 }
 
 fn tracing() {
-    let modes = [(STREAM, "--hip-api"), (STREAM, "--hip-trace"), (STREAM, "--sys-trace"), (GRAPH, "--graph-trace")];
+    let modes = [
+        (STREAM, "--hip-api"),
+        (STREAM, "--hip-trace"),
+        (STREAM, "--sys-trace"),
+        (STREAM, "--launch-stacks"),
+        (GRAPH, "--graph-trace"),
+    ];
     print_comparisons(modes.map(|(workload, flags)| (workload, [Tool::Ours(flags), Tool::None])));
 }
 

@@ -318,14 +318,19 @@ def stacks() -> str:
     names = trace.column("Function", "cuda_api_trace")
     calls = trace.records(20, "<16xQ12xIQQI")
     streams = {call: stream for stream, call in trace.records(15, "<76xI16xQ")}
-    expect(len({call for call, *_ in calls}), len(calls))
+    rows = collections.Counter(call for call, *_ in calls)
+    expect([rows[call] for call in streams], [1] * 6)
     expect({call: stream for call, stream, *_ in calls if call in streams}, streams)
     found = [
         (name, bool(event), size, bool(stack))
         for name, (_, _, event, size, stack) in zip(names, calls, strict=True)
     ]
     expect(
-        [call for call in found[names.index("cudaLaunchKernel") :] if call[0][2] != "d"],
+        [
+            call
+            for call in found[names.index("cudaLaunchKernel") :]
+            if re.match("cu[A-Z]", call[0])
+        ],
         [
             ("cuMemAlloc", False, 4096, True),
             ("cuLaunchKernel", False, 0, True),
@@ -344,7 +349,9 @@ def stacks() -> str:
         place = f"{'step' if work == 'by_runtime' else 'main'} ({source.name}:{line})"
         assert place in frames and frames[0] == "_start", (place, frames)
     expect(len(trace.stacks()), 6)
-    return "six kinds of work at their lines, and the driver's streams, events and sizes"
+    return (
+        "six kinds of work at their lines, and the driver's streams, events and sizes"
+    )
 
 
 def python_stacks() -> str:

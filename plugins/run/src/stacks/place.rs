@@ -5,87 +5,35 @@ use rocprof_text::basename;
 use super::frame::{StackFrame, file_name};
 
 /// Parts of the paths of installed code, be it a library, a header or a Python module.
+#[rustfmt::skip]
 const INSTALLED: [&str; 14] = [
-    "/site-packages/",
-    "/dist-packages/",
-    "/lib/python3",
-    "/lib64/python3",
-    "/include/c++/",
-    "/include/hip/",
-    "/targets/x86_64-linux/",
-    "/include/thrust/",
-    "/include/cub/",
-    "/include/rocprim/",
-    "/torchinductor_",
-    "/.triton/",
-    "/rustc/",
-    ".cudafe1.",
+    "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/include/c++/", "/include/hip/",
+    "/targets/x86_64-linux/", "/include/thrust/", "/include/cub/", "/include/rocprim/", "/torchinductor_", "/.triton/",
+    "/rustc/", ".cudafe1.",
 ];
 /// Their beginnings. Python puts the names of code that has no file in angle brackets.
+#[rustfmt::skip]
 const SYSTEM: [&str; 9] = [
-    "/usr/include/",
-    "/usr/lib",
-    "/lib/",
-    "/lib64/",
-    "/opt/rocm",
-    "/usr/local/cuda",
-    "/opt/nvidia/",
-    "<frozen ",
+    "/usr/include/", "/usr/lib", "/lib/", "/lib64/", "/opt/rocm", "/usr/local/cuda", "/opt/nvidia/", "<frozen ",
     "<eval_with_key>",
 ];
 /// Libraries that pass calls on, wherever they are installed.
+#[rustfmt::skip]
 const PLUMBING: [&str; 14] = [
-    "ld-linux",
-    "libc.so",
-    "libc-2",
-    "libpthread",
-    "libstdc++",
-    "libffi",
-    "libgomp",
-    "libomp",
-    "libpython",
-    "_ctypes.",
-    "libamdhip64",
-    "libhsa-runtime",
-    "libcuda",
-    "libcupti",
+    "ld-linux", "libc.so", "libc-2", "libpthread", "libstdc++", "libffi", "libgomp", "libomp", "libpython3", "_ctypes.",
+    "libamdhip64", "libhsa-runtime", "libcuda", "libcupti",
 ];
 /// Libraries that do a program's work on the GPU.
+#[rustfmt::skip]
 const GPU_LIBRARIES: [&str; 22] = [
-    "libcublas",
-    "libcudnn",
-    "libcufft",
-    "libcurand",
-    "libcusolver",
-    "libcusparse",
-    "libnccl",
-    "librccl",
-    "libMIOpen",
-    "librocblas",
-    "librocfft",
-    "librocrand",
-    "librocsolver",
-    "librocsparse",
-    "libhipblas",
-    "libhipfft",
-    "libhipsolver",
-    "libhipsparse",
-    "libtorch",
-    "libc10",
-    "libkokkos",
-    "libmpi",
+    "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl", "librccl", "libMIOpen",
+    "librocblas", "librocfft", "librocrand", "librocsolver", "librocsparse", "libhipblas", "libhipfft", "libhipsolver",
+    "libhipsparse", "libtorch", "libc10", "libkokkos", "libmpi",
 ];
 /// Functions that compilers, headers and static runtimes put into the program.
+#[rustfmt::skip]
 const GENERATED: [&str; 9] = [
-    "std::",
-    "__gnu_cxx::",
-    "Kokkos::",
-    "thrust::",
-    "cub::",
-    "cudart::",
-    "__cudart",
-    "libcudart_static",
-    "__cudaLaunch",
+    "std::", "__gnu_cxx::", "Kokkos::", "thrust::", "cub::", "cudart::", "__cudart", "libcudart_static", "__cudaLaunch",
 ];
 const STUB: &str = "__device_stub_";
 
@@ -138,7 +86,8 @@ fn is_plumbing(frames: &[StackFrame], index: usize) -> bool {
         || function == "_start"
         || starts_with_any(&function, &GENERATED)
         || starts_with_any(library, &PLUMBING)
-        || library.starts_with("python")
+        || library == "python"
+        || library.starts_with("python3")
 }
 
 fn starts_with_any(text: &str, beginnings: &[&str]) -> bool {

@@ -36,14 +36,23 @@ const FEW_FRAMES: usize = 4;
 /// Less time than it takes to unload a library and load another at its address, in nanoseconds.
 const LOADER_INTERVAL: u64 = 20_000;
 const RUNTIMES: [&str; 5] = ["libamdhip64", "libhsa-runtime64", "libcuda.so", "libcudart", "libcupti"];
-const INTERPRETERS: [&str; 2] = ["python", "libpython"];
 
 /// Whether this function of HIP, CUDA or CUDA's driver launches, copies, fills, allocates, waits or loads code.
 pub fn gets_stack(function: &str) -> bool {
     let has_any = |words: &[&str]| words.iter().any(|word| function.contains(word));
     let is_work =
         has_any(&["Launch", "Memcpy", "Memset", "Prefetch", "Synchronize", "StreamWait", "ModuleLoad", "LibraryLoad"]);
-    let is_memory = has_any(&["Malloc", "Alloc", "Free", "HostRegister", "HostUnregister", "MemCreate", "MemRelease"]);
+    let is_memory = has_any(&[
+        "Malloc",
+        "Alloc",
+        "Free",
+        "HostRegister",
+        "HostUnregister",
+        "MemCreate",
+        "MemRelease",
+        "MemMap",
+        "MemUnmap",
+    ]);
     (is_work || is_memory) && !has_any(&["Node", "Allocation"])
 }
 
@@ -121,8 +130,8 @@ impl Stacks {
             return;
         }
         let files: Vec<_> = loader::files().into_iter().map(|loaded| File { loaded, module: None }).collect();
-        if self.python.get().is_none() && files.iter().any(|file| is_named(&file.loaded.path, &["libpython"])) {
-            self.look_for_python(Library::find_loaded("libpython"));
+        if self.python.get().is_none() && files.iter().any(|file| is_named(&file.loaded.path, &["libpython3"])) {
+            self.look_for_python(Library::find_loaded("libpython3"));
         }
         let known = &mut *write(&self.known);
         if changes > known.changes {
@@ -150,11 +159,16 @@ fn site(files: &[File], call: usize) -> Site {
     let is_ours = |file: &File| file.loaded.addresses.contains(&(site as fn(_, _) -> _ as usize));
     let role = match file {
         Some(file) if is_ours(file) || is_named(&file.loaded.path, &RUNTIMES) => Role::Runtime,
-        Some(file) if is_named(&file.loaded.path, &INTERPRETERS) => Role::Interpreter,
-        Some(file) if file.loaded.path == Path::new("") && is_named(&file.path(), &INTERPRETERS) => Role::Interpreter,
+        Some(file) if is_interpreter(&file.loaded.path) => Role::Interpreter,
+        Some(file) if file.loaded.path == Path::new("") && is_interpreter(&file.path()) => Role::Interpreter,
         _ => Role::Program,
     };
     Site { rule: Rule::find(file.map(|file| &file.loaded), call), role }
+}
+
+/// A program that merely embeds Python keeps its frames.
+fn is_interpreter(path: &Path) -> bool {
+    path.ends_with("python") || is_named(path, &["python3", "libpython3"])
 }
 
 fn is_named(path: &Path, beginnings: &[&str]) -> bool {
