@@ -168,7 +168,7 @@ fn memory_from_hsa_or_openmp_can_leak_too() {
         (leaks.texts("API"), leaks.numbers("Bytes")),
         (vec!["hsa_memory_allocate", "omp_target_alloc"], vec![4321, 77])
     );
-    assert_eq!((run.status.code(), run.stderr.matches("warning:").count()), (Some(3), 1), "{run}");
+    assert!(run.status.code() == Some(3) && !run.stderr.contains("HIP"), "{run}");
 }
 
 #[test]
