@@ -1,1 +1,4 @@
-// A program whose `main` is in a library that it links.
+// A program that does nothing or, without -DMAIN, whose `main` is in a library that it links.
+#ifdef MAIN
+int main() {}
+#endif

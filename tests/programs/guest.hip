@@ -22,6 +22,9 @@ extern "C" __global__ void hold(unsigned* flag) {
   while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) __builtin_amdgcn_s_sleep(127);
 }
 
+extern "C" __global__ void nothing() {}
+extern "C" __global__ void trap() { __builtin_trap(); }
+
 static char** arguments;
 
 static unsigned* counter() {
@@ -172,6 +175,29 @@ static const std::map<std::string, void (*)(long)> kModes = {
          if (strstr(link, "socket:") || strstr(link, "rocprof-rs") || strstr(link, "/out/")) dup2(open("own", O_CREAT | O_WRONLY, 0600), number);
        }
        ticks(3);
+     }},
+    {"cu-masks", [](long count) {
+       for (uint32_t mask = 15; count--;) {
+         hipStream_t stream;
+         OK(hipExtStreamCreateWithCUMask(&stream, 1, &mask));
+         nothing<<<1, 1, 0, stream>>>();
+         OK(hipStreamSynchronize(stream)); OK(hipStreamDestroy(stream));
+       }
+     }},
+    {"trap", [](long) { ticks(5), trap<<<1, 1>>>(), nothing<<<1, 1>>>(), (void)hipDeviceSynchronize(); }},
+    {"host-node", [](long) {
+       hipStream_t stream = new_stream();
+       hipGraph_t graph;
+       hipGraphExec_t executable;
+       OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+       nothing<<<1, 1, 0, stream>>>();
+       OK(hipStreamEndCapture(stream, &graph));
+       hipGraphNode_t kernel, host;
+       size_t count = 1;
+       hipHostNodeParams function{[](void*) {}};
+       OK(hipGraphGetNodes(graph, &kernel, &count)); OK(hipGraphAddHostNode(&host, graph, &kernel, 1, &function));
+       OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+       for (int i = 0; i < 3; i++) { OK(hipGraphLaunch(executable, stream)); OK(hipStreamSynchronize(stream)); }
      }},
     {"idle", [](long seconds) { ticks(3), say("idle"), sleep(seconds); }},
 };

@@ -207,3 +207,24 @@ fn rows_wait_in_order_behind_one_long_kernel() {
     assert_eq!((results.row(0).kernel(), results.len()), ("hold.kd", 88_001));
     assert_rows_equal_log(&results, &sandbox.device_log());
 }
+
+#[test]
+fn streams_with_queues_of_their_own_come_and_go() {
+    assert_eq!(guest(&Sandbox::new(), "", "cu-masks 400").succeed().counts(), [[400, 400, 0, 0, 0]]);
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn hip_still_names_the_kernel_that_failed() {
+    let run = guest(&Sandbox::new(), "", "trap").run();
+    assert!((run.stdout.clone() + &run.stderr).contains("Kernel Name: trap"), "{run}");
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn kernels_before_a_host_node_are_in_the_hip_trace() {
+    let sandbox = Sandbox::new();
+    let run = guest(&sandbox, "--hip-trace", "host-node").succeed();
+    assert_eq!(sandbox.csv("out/hcc_ops_trace_run.csv").named("nothing").len(), 3);
+    assert!(run.counts() == [[3, 3, 0, 0, 0]] && !run.stderr.contains("warning:"), "{run}");
+}

@@ -131,10 +131,9 @@ fn what_was_preloaded_stays_first() {
 #[test]
 fn a_program_with_address_sanitizer_runs_and_keeps_its_options() {
     let sandbox = Sandbox::new();
-    let program = Program::new("tests/programs/late_loader.cpp").link(["-fsanitize=address", "-ldl"]).build();
-    let unprofiled = sandbox.command(&program).arg("missing").run();
-    let profiled = sandbox.cli().args(["-d", "out"]).arg(&program).arg("missing").run();
-    assert!(profiled.status == unprofiled.status && profiled.stderr.starts_with(&unprofiled.stderr), "{profiled}");
+    // LeakSanitizer fails the program for any block of ours that nothing points to.
+    let program = Program::new("tests/programs/empty.cpp").compile(["-DMAIN"]).link(["-fsanitize=address"]).build();
+    sandbox.cli().args(["-d", "out", "--roctx-trace"]).arg(&program).succeed();
     let options =
         sandbox.cli().env("ASAN_OPTIONS", "detect_leaks=0").args(["-d", "out", "printenv", "ASAN_OPTIONS"]).succeed();
     assert!(options.stdout.ends_with(":detect_leaks=0\n"));

@@ -28,6 +28,8 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Joi
 
 /// `setenv` frees the list of variables while other threads may be reading it. This swaps in a copy, and frees nothing.
 pub fn set_variable(name: &str, value: &OsStr) {
+    /// Keeps our lists reachable once they are replaced, or LeakSanitizer would fail the program for them.
+    static LISTS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let start = format!("{name}=");
     let entry: *mut c_char = [start.as_bytes(), value.as_bytes(), b"\0"].concat().leak().as_mut_ptr().cast();
     // SAFETY: `environ` is null, or a list of C strings that ends in a null pointer.
@@ -36,7 +38,9 @@ pub fn set_variable(name: &str, value: &OsStr) {
         let old = environ.load(Acquire);
         let entries = (0..).map_while(|index| old.wrapping_add(index).as_ref().copied().filter(|it| !it.is_null()));
         let others = entries.filter(|&it| !CStr::from_ptr(it).to_bytes().starts_with(start.as_bytes()));
-        environ.store(others.chain([entry, ptr::null_mut()]).collect::<Vec<_>>().leak().as_mut_ptr(), Release);
+        let new = others.chain([entry, ptr::null_mut()]).collect::<Vec<_>>().leak().as_mut_ptr();
+        lock(&LISTS).push(new as usize);
+        environ.store(new, Release);
     }
 }
 

@@ -10,7 +10,7 @@ use super::node::{Region, Transfer};
 use super::node_index::Role;
 
 /// How many nodes one lookup examines. If it finds more, its answer is not sure.
-const MOST: usize = 8;
+const MOST: usize = 6;
 
 #[derive(Default)]
 pub struct OpenTransfers {
@@ -66,12 +66,15 @@ impl OpenTransfers {
     pub fn take(&mut self, is_fill: bool, pointers: &[u64], roles: &[Role]) -> Option<(u32, bool)> {
         let last = Rank { has_run: true, order: u32::MAX, node: u32::MAX };
         let between = |from, to| self.entries.range(((is_fill, from), Rank::default())..=((is_fill, to), last));
-        let (mut found, mut exhaustively, mut is_exhaustive) = (BTreeSet::<Rank>::new(), BTreeSet::<Rank>::new(), true);
+        // Each with whether a lookup of its very address has shown all its rivals.
+        let (mut found, mut is_exhaustive) = (Vec::with_capacity(4 * MOST), true);
         let mut look = |entries: &mut dyn Iterator<Item = &(Key, Rank)>, is_exact: bool| {
-            let some: Vec<Rank> = entries.take(MOST + 1).map(|&(_, rank)| rank).collect();
-            is_exhaustive &= some.len() <= MOST;
-            exhaustively.extend(some.iter().filter(|_| is_exact && some.len() <= MOST));
-            found.extend(some);
+            let first = found.len();
+            found.extend(entries.take(MOST).map(|&(_, rank)| (rank, is_exact)));
+            if entries.next().is_some() {
+                found[first..].iter_mut().for_each(|(_, is_exact)| *is_exact = false);
+                is_exhaustive = false;
+            }
         };
         let any = if pointers.is_empty() { By::Kind } else { By::HiddenSide };
         look(&mut between(any, any), false);
@@ -89,10 +92,11 @@ impl OpenTransfers {
             let matches = transfer.regions.iter().filter(is_meant).count();
             (matches > 0 || could_hide(transfer) || pointers.is_empty()).then_some((matches, rank, transfer))
         };
-        let fitting: Vec<_> = found.into_iter().filter_map(describe).collect();
+        found.sort_unstable();
+        let fitting: Vec<_> = found.chunk_by(|a, b| a.0 == b.0).filter_map(|same| describe(same[0].0)).collect();
         let &(matches, rank, transfer) = fitting.iter().min_by_key(|&&(matches, rank, _)| (Reverse(matches), rank))?;
         let rivals = fitting.iter().filter(|&&(theirs, _, it)| theirs == matches || (could_hide(it) && matches < 2));
-        let is_sure = rivals.count() == 1 && (is_exhaustive || exhaustively.contains(&rank));
+        let is_sure = rivals.count() == 1 && (is_exhaustive || found.contains(&(rank, true)));
         self.close(rank.node, transfer);
         self.insert(Rank { has_run: true, ..rank }, transfer);
         Some((rank.node, is_sure))
