@@ -46,7 +46,7 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Explain(args)) => tools::explain::run(&args),
         Some(Tool::Report(args)) => tools::captures::report(&args),
         Some(Tool::Convert(args)) => tools::captures::convert(&args),
-        Some(Tool::Diff(args)) => tools::captures::diff(&args),
+        Some(Tool::Diff(args)) => tools::diff::run(&args),
         Some(Tool::Merge(args)) => tools::captures::merge(&args),
         Some(Tool::Graph(args)) => tools::graph::run(&args),
         Some(Tool::Completions { shell }) => install::print_completions(shell, Arguments::command()),

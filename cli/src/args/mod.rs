@@ -54,7 +54,7 @@ pub enum Tool {
     /// Write any plugin's output from captures, as the live run would have
     Convert(captures::ConvertArgs),
     /// Compare two runs' captures, kernel by kernel
-    Diff(captures::DiffArgs),
+    Diff(crate::tools::diff::DiffArgs),
     /// Join captures into one timeline with a process per rank, and print each kernel's imbalance
     Merge(captures::MergeArgs),
     /// Find what decides the run time of the kernel graphs in captures made with --graph-trace

@@ -1,27 +1,24 @@
-//! The commands that work on captures: `report`, `convert`, `diff` and `merge`.
+//! The commands that work on captures: `report`, `convert` and `merge`.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
-use std::slice;
 
-use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use anyhow::Result;
 use clap::{Args, ValueHint};
-use rocprof_analysis::{Diff, Metric, RunReport, TableSize, check, find_captures};
+use rocprof_analysis::{RunReport, TableSize, check, find_captures};
 use rocprof_capture::{EXTENSION, Reader};
 use rocprof_collector::replay;
 use rocprof_plugin_api::Destination;
 use rocprof_run::Columns;
 use rocprof_settings::{PluginChoice, Settings, current_job};
-use rocprof_text::terminal;
 use serde::Serialize;
 
 use super::printing::{print, replay_each};
 use crate::args::OutputArgs;
 use crate::status::{self, Status};
 
-const TERMINAL_NAME_WIDTH: usize = 100;
+const WIDTH: u16 = 100;
 
 #[derive(Debug, Args)]
 pub(super) struct Captures {
@@ -31,22 +28,24 @@ pub(super) struct Captures {
 }
 
 #[derive(Debug, Args)]
-struct Presentation {
+pub(super) struct Presentation {
     /// Print JSON, with whole names and every kernel
     #[arg(long)]
     json: bool,
     /// Show only the first N kernels
     #[arg(long, value_name = "N", conflicts_with = "json")]
     top: Option<usize>,
+    /// Shorten names so that lines fit in this many columns
+    #[arg(long, value_name = "COLUMNS", default_value_t = WIDTH)]
+    width: u16,
     /// Group kernels by their names without scope, template arguments and parameters
     #[arg(long)]
-    basenames: bool,
+    pub basenames: bool,
 }
 
 impl Presentation {
-    fn print<T: Serialize>(&self, result: &T, to_text: fn(&T, TableSize) -> String) -> Result<()> {
-        let name_width = if io::stdout().is_terminal() { TERMINAL_NAME_WIDTH } else { usize::MAX };
-        let size = TableSize { rows: self.top.unwrap_or(usize::MAX), name_width };
+    pub fn print<T: Serialize>(&self, result: &T, to_text: fn(&T, TableSize) -> String) -> Result<()> {
+        let size = TableSize { rows: self.top.unwrap_or(usize::MAX), width: self.width.into() };
         let text = if self.json { serde_json::to_string_pretty(result)? + "\n" } else { to_text(result, size) };
         print(&text)
     }
@@ -109,52 +108,6 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
         outcome.report.findings.iter().filter(|_| !args.quiet).for_each(status::say);
         Ok(outcome)
     })
-}
-
-#[derive(Debug, Args)]
-pub struct DiffArgs {
-    /// The earlier run: a capture, or a folder of them
-    before: PathBuf,
-    /// The later run
-    after: PathBuf,
-    /// The figure to compare
-    #[arg(long, default_value = "mean", value_parser = metric_parser())]
-    metric: Metric,
-    /// Exit with status 3 if a kernel is more than this much slower
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
-    threshold: Option<f64>,
-    #[command(flatten)]
-    presentation: Presentation,
-}
-
-fn metric_parser() -> impl TypedValueParser<Value = Metric> {
-    PossibleValuesParser::new(["mean", "median", "p99", "total"]).map(|name| match name.as_str() {
-        "median" => Metric::Median,
-        "p99" => Metric::P99,
-        "total" => Metric::Total,
-        _ => Metric::Mean,
-    })
-}
-
-fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim().trim_end_matches('%').parse::<f64>().ok();
-    percent.filter(|percent| percent.is_finite() && *percent >= 0.0).ok_or("give a percentage of 0 or more, such as 5")
-}
-
-pub fn diff(args: &DiffArgs) -> Result<Status> {
-    let read = |run| RunReport::read(&find_captures(slice::from_ref(run))?, args.presentation.basenames, 0);
-    let diff = Diff::new(&read(&args.before)?, &read(&args.after)?, args.metric);
-    args.presentation.print(&diff, Diff::to_text)?;
-    let Some(threshold) = args.threshold else { return Ok(Status::SUCCESS) };
-    let is_comparable = diff.kernels.iter().any(|kernel| kernel.change_percent.is_some());
-    ensure!(is_comparable, "the runs have no timed kernel in common, so there is nothing to check");
-    let mut status = Status::SUCCESS;
-    for (name, percent) in diff.regressions(threshold) {
-        let name = terminal::shorten(name, TERMINAL_NAME_WIDTH);
-        status::say(format_args!("regression: {percent:+.1}%, past the threshold of {threshold}%: {name}"));
-        status = Status::FAILED_CHECK;
-    }
-    Ok(status)
 }
 
 #[derive(Debug, Args)]

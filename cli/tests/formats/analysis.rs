@@ -7,7 +7,7 @@ use rocprof_records::{Api, Caveats, Completed, Process, Submitted, Traced};
 use rocprof_test_traces::{Stream, TRACE_PROBLEMS, trace_sql};
 use serde_json::json;
 
-use crate::support::{Folder, ROCPROF_RS};
+use crate::support::{Folder, ROCPROF_RS, counted};
 
 /// Kernels one after another, with these names and durations.
 fn run_of(kernels: &[(&str, u64)]) -> Vec<u64> {
@@ -94,12 +94,19 @@ fn diff_compares_by_kernel_and_fails_only_past_the_threshold() {
     assert_eq!(
         folder.run("diff old new").ok().out.lines().collect::<Vec<_>>(),
         [
-            "Calls before  Calls after  Mean before  Mean after  Change  Kernel",
-            "           1            1       400 ns      100 ns  -75.0%  faster",
-            "           1            1      1.00 us     1.10 us  +10.0%  slower",
-            "           1            0        50 ns           -    gone  gone",
-            "           0            1            -       20 ns     new  new",
-            "           1            2        10 ns       10 ns   +0.0%  more",
+            " Before    After  Change  Time",
+            "1.46 us  1.24 us  -15.1%  The run, from its first operation to its last",
+            "1.46 us  1.24 us  -15.1%    running kernels",
+            "1.46 us  1.24 us  -15.1%  All kernels, added up",
+            "",
+            " Calls  Mean before  Mean after  Change  Kernel",
+            "     1       400 ns      100 ns  -75.0%  faster",
+            "     1      1.00 us     1.10 us  +10.0%  slower",
+            "1 -> 0        50 ns           -    gone  gone",
+            "0 -> 1            -       20 ns     new  new",
+            "1 -> 2        10 ns       10 ns   +0.0%  more",
+            "",
+            "Note: one run a side cannot tell a change from noise; give several with --before and --after",
         ]
     );
     folder.run("diff --threshold 10 old new").ok();
@@ -107,6 +114,83 @@ fn diff_compares_by_kernel_and_fails_only_past_the_threshold() {
     folder.run("diff --threshold 10 --metric total old new").fails(3, "+100.0%, past the threshold of 10%: more");
     folder.run("diff --threshold 10 old other").fails(2, "no timed kernel in common");
     folder.run("diff --threshold nan old new").fails(2, "give a percentage");
+}
+
+#[test]
+fn diff_of_several_runs_fails_only_for_a_change_beyond_the_noise() {
+    let folder = Folder::new();
+    let runs = [("a1", 900, 1000), ("a2", 1000, 1001), ("a3", 1100, 999), ("b1", 1000, 1099), ("b2", 1100, 1100)];
+    for (name, noisy, steady) in runs.into_iter().chain([("b3", 1200, 1101)]) {
+        folder.capture(name, &run_of(&[("noisy", noisy), ("steady", steady)]));
+    }
+    let diff = folder.run("diff --json --before a1 a2 a3 --after b1 b2 b3").json();
+    assert_eq!(
+        json!([diff["runs"], diff["wall_ns"]["before"], diff["wall_ns"]["after"]]),
+        json!([[3, 3], 2000.0, 2200.0])
+    );
+    // Each side deviates by 100, and t is 2.776 for four degrees of freedom: 2.776 * 100 * sqrt(2 / 3) of 1,000.
+    let noisy = &diff["kernels"][0];
+    assert_eq!(json!([noisy["name"], noisy["change_percent"]]), json!(["noisy", 10.0]));
+    assert!((noisy["noise_percent"].as_f64().unwrap() - 22.67).abs() < 0.01, "{noisy}");
+
+    let checked = folder.run("diff --threshold 5 --before a1 a2 a3 --after b1 b2 b3");
+    assert!(checked.out.contains("+10.0%  ±22.7%  noisy") && !checked.err.contains("noisy"), "{checked:?}");
+    checked.fails(3, "+10.0%, past the threshold of 5%: steady");
+    folder.run("diff --before a1 a2").fails(2, "--after");
+    folder.run("diff --before a1 ./a1 --after b1").fails(2, "more than once");
+}
+
+#[test]
+fn diff_gives_idle_time_as_a_cause_and_matches_kernels_whichever_flags_traced_them() {
+    let folder = Folder::new();
+    for (name, traced, api, gap) in
+        [("old", Traced::KERNELS, Api::NONE, 100), ("new", Traced::HIP_ACTIVITY, Api::HIP, 700)]
+    {
+        let mut stream = Stream::new(traced);
+        let [first, second] = [(); 2].map(|()| Submitted { api, ..stream.launch("f() (.kd)") });
+        folder.capture(name, &stream.run(first, 1000, 1100).run(second, 1100 + gap, 1200 + gap).end());
+    }
+    let diff = folder.run("diff --json old new").json();
+    let cause =
+        json!({"cause": "unknown", "before": 100.0, "after": 700.0, "change_percent": 600.0, "noise_percent": null});
+    assert_eq!([&diff["causes"][0], &diff["kernels"][0]["change_percent"]], [&cause, &json!(0.0)]);
+}
+
+#[test]
+fn report_fits_100_columns_shows_no_suffix_and_finds_the_first_pass() {
+    let folder = Folder::new();
+    let long = format!("void at::native::fill<at::Half, {}int>(float*) (.kd)", "long_argument, ".repeat(50));
+    let mut stream = Stream::new(Traced::KERNELS);
+    folder.capture("out/pmc_1/a.rpcap", &stream.kernel(&long, 100, 900).kernel("g(int) (.kd)", 1000, 1100).end());
+    let text = folder.run("report out").ok().out;
+    assert!(text.lines().all(|line| line.len() <= 100) && !text.contains(".kd"), "{text}");
+    assert!(text.contains("  fill<Half, long_argument, ") && text.contains("  g(int)\n"), "{text}");
+    assert!(folder.run("report --width 2000 out").ok().out.contains(long.trim_end_matches(" (.kd)")));
+}
+
+#[test]
+fn report_and_diff_show_counters() {
+    let folder = Folder::new();
+    folder.capture("whole", &counted(false));
+    folder.capture("per_xcc", &counted(true));
+    assert!(folder.run("report whole").ok().out.contains("\nk\n  SQ_WAVES=4 VALUInsts=15\n"));
+    assert!(folder.run("diff whole whole").ok().out.contains("No counter differs."));
+    let text = folder.run("diff whole per_xcc").ok().out;
+    assert!(text.contains("     4      2  -50.0%   SQ_WAVES  k\n"), "{text}");
+}
+
+#[test]
+fn in_a_collective_merge_names_the_rank_that_the_others_wait_for() {
+    let folder = Folder::new();
+    for (number, wait) in [(0, 900), (1, 100), (2, 800)] {
+        let mut stream = rank(number, "a", 1, 1);
+        folder.capture(
+            &format!("run/{number}.rpcap"),
+            &stream.kernel("ncclDevKernel_AllReduce(int)", 2000 - wait, 2000).end(),
+        );
+    }
+    let kernel = &folder.run("merge --json run").json()["kernels"][0];
+    assert_eq!(json!([kernel["slowest"], kernel["min_ns"], kernel["max_ns"]]), json!(["rank 1", 100, 900]));
 }
 
 fn rank(rank: u32, host: &str, started: u64, started_wall: u64) -> Stream {

@@ -164,7 +164,7 @@ proptest! {
             }
         }
         let capture = rocprof_analysis::find_captures(&[folder.path("")]).unwrap();
-        let size = TableSize { rows: 10, name_width: 10 };
+        let size = TableSize { rows: 10, width: 10 };
         let report = RunReport::read(&capture, true, 5).map(|report| report.to_text(size));
         let merged = rocprof_analysis::merge(&capture, &folder.path("merged"), true).map(|merged| merged.to_text(size));
         for error in [report, merged].into_iter().filter_map(Result::err) {

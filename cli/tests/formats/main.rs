@@ -5,6 +5,7 @@ mod captures;
 mod external;
 mod files;
 mod hostile_names;
+mod page;
 mod releases;
 mod sqlite;
 mod support;

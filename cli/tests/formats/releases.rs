@@ -56,6 +56,8 @@ fn captures_of_release_1_give_what_that_release_wrote() {
             let (found, expected) = (folder.path("out").join(&file), expected.join(&file));
             if file.ends_with(".db") {
                 assert_eq!(contents(&found), contents(&expected), "{name}/{file}");
+            } else if file.ends_with(".html") {
+                // The page is for people, so only its name must stay.
             } else if file == "report.json" {
                 let [found, expected] = [found, expected].map(|path| serde_json::from_slice(&fs::read(path).unwrap()));
                 assert_keeps(&found.unwrap(), &expected.unwrap());

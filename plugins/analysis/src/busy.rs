@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rocprof_run::names::Title;
 use rocprof_run::{KernelTime, Run, Span};
 use serde::Serialize;
 
@@ -24,6 +25,9 @@ pub struct Gap {
     pub duration_ns: u64,
     pub after: String,
     pub before: String,
+    /// Those two kernels again.
+    #[serde(skip)]
+    pub between: [Title; 2],
 }
 
 impl GpuUse {
@@ -55,6 +59,7 @@ impl GpuUse {
             duration_ns: gap.end - gap.start,
             after: name(after),
             before: name(before),
+            between: [after, before].map(|kernel| run.kernel_title(run.kernels[kernel as usize].0, basenames)),
         });
         let span_ns = busy_until - first;
         Self { process: run.process.title(), gpu, busy_ns: span_ns - idle, span_ns, gaps: gaps.collect() }

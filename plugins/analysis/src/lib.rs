@@ -3,6 +3,7 @@
 
 mod busy;
 mod captures;
+mod change;
 mod diff;
 mod doubts;
 mod imbalance;
@@ -12,8 +13,8 @@ mod report;
 mod table;
 
 pub use captures::{check, find_captures, load};
-pub use diff::{Diff, Metric};
+pub use diff::{ComparedRun, Diff, Metric};
 pub use doubts::doubts;
 pub use merge::{Merged, merge};
-pub use report::{KernelStatistics, KernelTable, RunReport};
+pub use report::{KernelStatistics, KernelTable, Reporter, RunReport};
 pub use table::TableSize;

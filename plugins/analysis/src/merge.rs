@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 
 use rocprof_outputs::perfetto::{Perfetto, Placement};
 use rocprof_plugin_api::Sink;
-use rocprof_run::{Columns, ProcessInfo, totals_by_name};
-use rocprof_text::terminal::{duration, error_at, escape};
+use rocprof_run::{Columns, ProcessInfo, names, totals_by_name};
+use rocprof_text::terminal::{duration, error_at, shorten};
 use serde::Serialize;
 
 use crate::check;
 use crate::doubts::doubts;
-use crate::imbalance::{Imbalance, Imbalances};
-use crate::table::{self, TableSize};
+use crate::imbalance::{Imbalance, Imbalances, Named};
+use crate::table::TableSize;
 
 /// Processes of one host share their clock, unless it was rebooted or its date was set between them.
 const SAME_CLOCK_NS: u128 = 1_000_000_000;
@@ -63,7 +63,14 @@ pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result
             for doubt in doubts(&outcome.run) {
                 notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1;
             }
-            totals.extend(outcome.run.kernel_totals(basenames));
+            let run = &outcome.run;
+            totals.extend(run.listed_kernels().map(|(key, total)| {
+                let (name, title) = (run.kernel_name(key, basenames), run.kernel_title(key, basenames));
+                (
+                    Named { name, title, is_collective: names::is_collective(&run.process.kernel(key.kernel).name) },
+                    total,
+                )
+            }));
         }
         let process = &rank[0].process;
         let name = process.rank.map_or_else(|| process.title(), |rank| format!("rank {rank}"));
@@ -111,8 +118,12 @@ impl Merged {
             let [min, mean, max] = [kernel.min_ns as f64, kernel.mean_ns, kernel.max_ns as f64].map(duration);
             let (ranks, imbalance) =
                 (format!("{}/{}", kernel.ranks, self.ranks), format!("{:.1}%", kernel.imbalance_percent));
-            [ranks, min, mean, max, imbalance, escape(&kernel.slowest), size.name(&kernel.name)]
+            (vec![ranks, min, mean, max, imbalance, shorten(&kernel.slowest, 30)], vec![&kernel.title])
         });
-        size.table(["Ranks", "Min", "Mean", "Max", "Imbalance", "Slowest", "Kernel"], rows) + &table::notes(&self.notes)
+        let mut notes = self.notes.clone();
+        if self.ranks > 1 && self.kernels.iter().take(size.rows).any(|kernel| kernel.is_collective) {
+            notes.push("ranks wait in a collective for the last to come, so its slowest has the least time".into());
+        }
+        size.table(&["Ranks", "Min", "Mean", "Max", "Imbalance", "Slowest", "Kernel"], rows) + &size.notes(&notes)
     }
 }

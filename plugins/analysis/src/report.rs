@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
+use rocprof_run::names::Title;
 use rocprof_run::{Columns, Run};
-use rocprof_text::terminal::{duration, escape};
+use rocprof_text::terminal::duration;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -14,10 +15,12 @@ use crate::busy::GpuUse;
 use crate::doubts::doubts;
 use crate::limit::Limits;
 use crate::load;
-use crate::table::{self, TableSize};
+use crate::table::{TableSize, number};
 
 /// A kernel can have thousands of shapes; these are the ones that matter most.
 const MOST_LIMITS: usize = 16;
+/// Without counters, the text gives the limits of only the kernels with this much of all kernels' time.
+const DISCUSSED_SHARE: f64 = 0.02;
 
 #[derive(Debug, Default, Serialize)]
 pub struct RunReport {
@@ -43,7 +46,7 @@ pub struct KernelStatistics {
     pub limits: Limits,
     /// The name without `.kd`, by which kernels are shown and told apart.
     #[serde(skip)]
-    pub title: String,
+    pub title: Title,
 }
 
 /// What the runs so far hold of one kernel.
@@ -59,7 +62,7 @@ struct Gathered {
 }
 
 impl Gathered {
-    fn summarise(mut self, title: String) -> KernelStatistics {
+    fn summarise(mut self, title: Title) -> KernelStatistics {
         let mut sorted: Vec<_> = self.counts.into_iter().collect();
         sorted.sort_unstable();
         let timed: u64 = sorted.iter().map(|(_, count)| count).sum();
@@ -94,7 +97,7 @@ impl Gathered {
 
 /// Statistics per kernel, over any number of runs.
 #[derive(Default)]
-pub struct KernelTable(BTreeMap<String, Gathered>);
+pub struct KernelTable(BTreeMap<Title, Gathered>);
 
 impl KernelTable {
     /// `times` gives each timed launch's index into [`Run::kernels`] and its duration. The run needs `shapes`.
@@ -131,21 +134,47 @@ impl KernelTable {
     }
 }
 
+/// Makes a [`RunReport`] of runs that are in memory one at a time.
+#[derive(Default)]
+pub struct Reporter {
+    basenames: bool,
+    most_gaps: usize,
+    kernels: KernelTable,
+    report: RunReport,
+}
+
+impl Reporter {
+    pub fn new(basenames: bool, most_gaps: usize) -> Self {
+        Self { basenames, most_gaps, ..Self::default() }
+    }
+
+    /// `others`, and what [`Self::add`] reads of a run.
+    pub fn columns(others: Columns) -> Columns {
+        Columns { kernel_times: true, shapes: true, ..others }
+    }
+
+    pub fn add(&mut self, run: &mut Run) {
+        let Self { basenames, most_gaps, ref mut kernels, ref mut report } = *self;
+        report.notes.extend(doubts(run).iter().map(|doubt| format!("{}: {doubt}", run.process.title())));
+        kernels.add(run, run.kernel_times.iter().map(|time| (time.kernel, time.span.end - time.span.start)), basenames);
+        run.kernel_times.sort_unstable();
+        let by_gpu = run.kernel_times.chunk_by(|one, next| one.gpu == next.gpu);
+        report.gpus.extend(by_gpu.map(|kernels| GpuUse::measure(run, kernels, most_gaps, basenames)));
+    }
+
+    pub fn finish(self) -> RunReport {
+        RunReport { kernels: self.kernels.finish(), ..self.report }
+    }
+}
+
 impl RunReport {
     /// Kernels are summed over all `captures`; busy time and gaps are those of each process.
     pub fn read(captures: &[PathBuf], basenames: bool, most_gaps: usize) -> io::Result<Self> {
-        let (mut report, mut kernels) = (Self::default(), KernelTable::default());
+        let mut reporter = Reporter::new(basenames, most_gaps);
         for capture in captures {
-            let mut run = load(capture, Columns { kernel_times: true, shapes: true, ..Columns::default() })?;
-            report.notes.extend(doubts(&run).iter().map(|doubt| format!("{}: {doubt}", run.process.title())));
-            let times = run.kernel_times.iter().map(|time| (time.kernel, time.span.end - time.span.start));
-            kernels.add(&run, times, basenames);
-            run.kernel_times.sort_unstable();
-            let by_gpu = run.kernel_times.chunk_by(|one, next| one.gpu == next.gpu);
-            report.gpus.extend(by_gpu.map(|kernels| GpuUse::measure(&run, kernels, most_gaps, basenames)));
+            reporter.add(&mut load(capture, Reporter::columns(Columns::default()))?);
         }
-        report.kernels = kernels.finish();
-        Ok(report)
+        Ok(reporter.finish())
     }
 
     pub fn to_text(&self, size: TableSize) -> String {
@@ -154,25 +183,52 @@ impl RunReport {
         let rows = self.kernels.iter().map(|kernel| {
             let (calls, share) = (kernel.calls.to_string(), format!("{:.1}%", 100.0 * kernel.total_ns as f64 / whole));
             let (mean, median) = (duration(kernel.mean_ns), duration(kernel.median_ns));
-            [calls, time(kernel.total_ns), share, mean, median, time(kernel.p99_ns), size.name(&kernel.name)]
+            (vec![calls, time(kernel.total_ns), share, mean, median, time(kernel.p99_ns)], vec![&kernel.title])
         });
         let mut text = match self.kernels.len() {
             0 => "No kernels were recorded.\n".to_owned(),
-            _ => size.table(["Calls", "Total", "Share", "Mean", "Median", "p99", "Kernel"], rows),
+            _ => size.table(&["Calls", "Total", "Share", "Mean", "Median", "p99", "Kernel"], rows),
         };
+        let matters = |it: &&KernelStatistics| !it.counters.is_empty() || it.total_ns as f64 >= whole * DISCUSSED_SHARE;
+        let limits: String = self.kernels.iter().take(size.rows).filter(matters).map(|it| it.limit(size)).collect();
+        if !limits.is_empty() {
+            let has_counters = self.kernels.iter().any(|kernel| !kernel.counters.is_empty());
+            text += if has_counters { "\nLimits, and each counter's mean\n" } else { "\nLimits\n" };
+            text += &limits;
+        }
         for gpu in &self.gpus {
+            let (busy, span) = (time(gpu.busy_ns), time(gpu.span_ns));
             let share = 100.0 * gpu.busy_ns as f64 / gpu.span_ns.max(1) as f64;
-            let (process, busy, span) = (escape(&gpu.process), time(gpu.busy_ns), time(gpu.span_ns));
-            text += &format!("\n{process}, GPU {}: busy for {busy} of {span} ({share:.1}%)\n", gpu.gpu);
+            let line = format!("{}, GPU {}: busy for {busy} of {span} ({share:.1}%)", gpu.process, gpu.gpu);
+            text += &format!("\n{}", size.wrap("", line.split(' ')));
             if !gpu.gaps.is_empty() {
-                let half = TableSize { rows: usize::MAX, name_width: size.name_width / 2 };
-                let rows = gpu.gaps.iter().map(|gap| {
-                    let between = format!("{} -> {}", half.name(&gap.after), half.name(&gap.before));
-                    [time(gap.duration_ns), time(gap.offset_ns), between]
-                });
-                text += &half.table(["Gap", "At", "Between"], rows);
+                let rows = gpu
+                    .gaps
+                    .iter()
+                    .map(|it| (vec![time(it.duration_ns), time(it.offset_ns)], Vec::from_iter(&it.between)));
+                text += &TableSize { rows: usize::MAX, ..size }.table(&["Gap", "At", "Between"], rows);
             }
         }
-        text + &table::notes(&self.notes)
+        text + &size.notes(&self.notes)
+    }
+}
+
+impl KernelStatistics {
+    /// Its name, and below that its limit and counters; nothing if it has neither.
+    fn limit(&self, size: TableSize) -> String {
+        let mut text = String::new();
+        if let Some(limit) = self.limits.0.first() {
+            let launches = match limit.calls < self.calls {
+                true => format!("in {} of {} launches, ", limit.calls, self.calls),
+                false => String::new(),
+            };
+            let remedy = limit.remedy.as_ref().filter(|_| limit.speed_up >= 1.1);
+            let gain = remedy.map(|remedy| format!(". {remedy}: up to {:.1} times as fast", limit.speed_up));
+            text += &size.wrap("  ", format!("{launches}{}{}", limit.evidence, gain.unwrap_or_default()).split(' '));
+        }
+        if !self.counters.is_empty() {
+            text += &size.wrap("  ", self.counters.iter().map(|(name, &value)| format!("{name}={}", number(value))));
+        }
+        if text.is_empty() { text } else { format!("{}\n{text}", self.title.fitted(size.width)) }
     }
 }

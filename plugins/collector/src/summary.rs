@@ -1,7 +1,7 @@
 //! The closing summary on standard error: top kernels, files written, and whether the trace is complete.
 
 use rocprof_records::{Caveats, Ending, TextId};
-use rocprof_run::{Run, Total, totals_by_name};
+use rocprof_run::{Run, Total, names, totals_by_name};
 use rocprof_settings::rocprofv3::CounterFilter;
 use rocprof_settings::{Filter, Settings, why_no_runtime};
 use rocprof_text::terminal::{duration, escape, print_message, shorten};
@@ -77,7 +77,11 @@ impl Summary {
     }
 
     fn top_kernels(&self) -> Option<String> {
-        let kernels = totals_by_name(self.runs().flat_map(dispatch_totals).filter(|(_, total)| total.calls > 0));
+        let kernels = totals_by_name(
+            self.runs()
+                .flat_map(|run| dispatch_totals(run, self.settings.output.basenames))
+                .filter(|(_, total)| total.calls > 0),
+        );
         let all = kernels.iter().map(|(_, total)| total.nanoseconds as f64).sum::<f64>().max(1.0);
         let mut table =
             format!("top kernels by GPU time\n{:>10} {:>11} {:>11} {:>6}  Kernel", "Calls", "Total", "Mean", "Share");
@@ -97,7 +101,9 @@ impl Summary {
         for Outcome { run, report, .. } in &self.outcomes {
             warnings.extend(report.warnings.iter().cloned());
             warnings.extend((!is_complete(run)).then(|| count_line(run)));
-            for (name, total) in totals_by_name(dispatch_totals(run).filter(|(_, total)| total.unfinished > 0)) {
+            for (name, total) in totals_by_name(
+                dispatch_totals(run, self.settings.output.basenames).filter(|(_, total)| total.unfinished > 0),
+            ) {
                 warnings.push(format!("unfinished: {} x {}", total.unfinished, shorten(name, NAME_WIDTH)));
             }
         }
@@ -174,8 +180,9 @@ fn count_line(run: &Run) -> String {
 }
 
 /// By label or, without one, by kernel name. A name can come more than once.
-fn dispatch_totals(run: &Run) -> impl Iterator<Item = (&str, Total)> {
-    run.kernels.iter().filter(|(key, _)| key.is_dispatch).map(|&(key, total)| match key.label {
+fn dispatch_totals(run: &Run, basenames: bool) -> impl Iterator<Item = (&str, Total)> {
+    run.kernels.iter().filter(|(key, _)| key.is_dispatch).map(move |&(key, total)| match key.label {
+        TextId::NONE if basenames => (names::shown(&run.process.kernel(key.kernel).name, true), total),
         TextId::NONE => (run.process.kernel_name(run.process.kernel(key.kernel)), total),
         label => (run.process.text(label), total),
     })

@@ -65,14 +65,16 @@ fn measure(kernels: u64) -> (f64, f64) {
     write_capture(Writer::new(capture.reopen().unwrap()).unwrap(), kernels);
     let options = Options { range: None, what_if: vec!["stencil=2x".parse().unwrap()] };
     let (wall, cpu) = (Instant::now(), cpu_seconds());
-    let explanation =
-        rocprof_explain::read(&[capture.path().into()], &options, rocprof_explain::columns(), |_| {}, |_| {});
-    let (seconds, cpu, explanation) = (wall.elapsed().as_secs_f64(), cpu_seconds() - cpu, explanation.unwrap());
+    let (explanation, page) = rocprof_report::read(&[capture.path().into()], &options, |_| {}).unwrap();
+    let mut html = Vec::new();
+    page.write(&mut html).unwrap();
+    let (seconds, cpu) = (wall.elapsed().as_secs_f64(), cpu_seconds() - cpu);
 
     assert_eq!(explanation.gpus[0].kernels, kernels);
-    let findings = explanation.findings.len();
+    assert!(html.len() < 10_000_000);
+    let (findings, kilobytes) = (explanation.findings.len(), html.len() / 1000);
     println!(
-        "{kernels} kernels, {findings} findings: {seconds:.2} s, {cpu:.2} s of CPU, {} MB at peak",
+        "{kernels} kernels, {findings} findings: {seconds:.2} s, {cpu:.2} s of CPU, {} MB at peak, a page of {kilobytes} kB",
         peak_megabytes()
     );
     (seconds, cpu)

@@ -5,22 +5,28 @@ use std::collections::BTreeMap;
 use rocprof_records::OperationKind;
 use rocprof_run::{NO_ROW, Span};
 
-use crate::ledger::Ledger;
+use crate::ledger::{Entry, Ledger};
 use crate::model::Model;
 use crate::places::NOWHERE;
 use crate::scope::{Spans, hull};
 use crate::{Cause, GpuTime};
 
-pub fn of_each_gpu(model: &Model<'_>) -> Vec<GpuTime> {
+/// Also gives each GPU's entries within `listed`.
+pub fn of_each_gpu(model: &Model<'_>, listed: Option<Span>) -> (Vec<GpuTime>, Vec<(u32, Vec<Entry>)>) {
     let mut by_gpu = BTreeMap::<u32, Vec<(u64, u32)>>::new();
     for (row, operation) in (0..).zip(&model.timeline.operations) {
         by_gpu.entry(model.timeline.work(operation).gpu).or_default().push((operation.span.start, row));
     }
-    by_gpu.into_iter().filter_map(|(gpu, starts)| of_gpu(model, gpu, starts)).collect()
+    by_gpu.into_iter().filter_map(|(gpu, starts)| of_gpu(model, gpu, starts, listed)).unzip()
 }
 
 /// `starts` has the start and row of each of its operations.
-fn of_gpu(model: &Model<'_>, gpu: u32, mut starts: Vec<(u64, u32)>) -> Option<GpuTime> {
+fn of_gpu(
+    model: &Model<'_>,
+    gpu: u32,
+    mut starts: Vec<(u64, u32)>,
+    listed: Option<Span>,
+) -> Option<(GpuTime, (u32, Vec<Entry>))> {
     let Model { timeline, scope, run, .. } = model;
     starts.sort_unstable();
     let own_span = Spans::of(hull(starts.iter().map(|&(_, row)| timeline.operations[row as usize].span)));
@@ -28,6 +34,7 @@ fn of_gpu(model: &Model<'_>, gpu: u32, mut starts: Vec<(u64, u32)>) -> Option<Gp
     let Span { start: first, end: last } = windows.hull()?;
 
     let mut sweep = Sweep { model, ledger: Ledger::new(model, windows), now: first, running: [(0, NOWHERE); 3] };
+    sweep.ledger.listed = listed.unwrap_or(Span::instant(0));
     let (mut kernels, mut kernels_in_ranges) = (0, 0);
     for &(start, row) in &starts {
         let operation = &timeline.operations[row as usize];
@@ -47,7 +54,7 @@ fn of_gpu(model: &Model<'_>, gpu: u32, mut starts: Vec<(u64, u32)>) -> Option<Gp
     sweep.work_until(last);
     sweep.idle_to_the_end(last);
 
-    Some(GpuTime {
+    let time = GpuTime {
         pid: run.process.pid,
         rank: run.process.rank,
         gpu,
@@ -57,7 +64,8 @@ fn of_gpu(model: &Model<'_>, gpu: u32, mut starts: Vec<(u64, u32)>) -> Option<Gp
         kernels,
         kernels_in_ranges,
         budget: sweep.ledger.budget(),
-    })
+    };
+    Some((time, (gpu, sweep.ledger.entries)))
 }
 
 struct Sweep<'a> {

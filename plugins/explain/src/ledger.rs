@@ -17,11 +17,21 @@ pub struct Ledger<'a> {
     windows: &'a Spans,
     /// By cause, and then by place.
     times: [Vec<u64>; Cause::ALL.len()],
+    /// What is added within this span is also kept as `entries`.
+    pub listed: Span,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub span: Span,
+    pub cause: Cause,
+    pub place: u32,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(model: &'a Model<'a>, windows: &'a Spans) -> Self {
-        Self { model, windows, times: Default::default() }
+        Self { model, windows, times: Default::default(), listed: Span::instant(0), entries: Vec::new() }
     }
 
     /// Returns how much of `span` counts.
@@ -32,6 +42,9 @@ impl<'a> Ledger<'a> {
             times.resize(place as usize + 1, 0);
         }
         times[place as usize] += time;
+        if span.start < self.listed.end && span.end > self.listed.start && time > 0 {
+            self.entries.push(Entry { span, cause, place });
+        }
         time
     }
 

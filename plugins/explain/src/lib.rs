@@ -20,10 +20,12 @@ mod replay;
 mod result;
 mod rules;
 mod scope;
+mod step;
 mod verdict;
 
-pub use captures::{columns, read};
+pub use captures::{columns, read, read_with};
 pub use job::join;
 pub use options::{Options, SpeedUp};
 pub use process::{ProcessExplanation, explain};
 pub use result::*;
+pub use step::{Bar, Lane, Step, transfer_name};

@@ -121,8 +121,9 @@ impl<'a> Places<'a> {
         Place { text, range: range.cloned(), file, line: line.and_then(|&(_, line, _)| line) }
     }
 
+    /// An index into [`Self::range_names`], or [`NO_ROW`].
     #[inline]
-    fn name(&self, range: u32) -> u32 {
+    pub fn name(&self, range: u32) -> u32 {
         self.run.timeline.ranges.get(range as usize).map_or(NO_ROW, |range| self.name_of[range.name as usize])
     }
 

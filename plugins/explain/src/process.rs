@@ -12,11 +12,13 @@ use crate::places::Places;
 use crate::replay::{Change, Gain, Replay};
 use crate::rules::{self, Bench, Proposal};
 use crate::scope::Scope;
+use crate::step::Step;
 use crate::{Budget, Cause, GpuTime, KernelTime, Options, Place, causes};
 
 /// What [`join`](crate::join) needs of one process. It is small beside the run.
 #[derive(Debug, Default)]
 pub struct ProcessExplanation {
+    pub step: Option<Step>,
     pub(crate) title: String,
     pub(crate) rank: Option<u32>,
     pub(crate) wall: u64,
@@ -52,7 +54,12 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
     };
     let model = Model::new(run, places, scope);
     progress(0.3);
-    let (gpus, path) = (causes::of_each_gpu(&model), CriticalPath::find(&model));
+    let mut step = Step::choose(&model);
+    let (gpus, entries) = causes::of_each_gpu(&model, step.as_ref().map(|step| step.span));
+    if let Some(step) = &mut step {
+        step.fill(&model, entries);
+    }
+    let path = CriticalPath::find(&model);
     let rows = collective_rows(&model);
     let mut replay = Replay::new(&model, &rows);
     let mut bench = Bench { model: &model, overhead: replay.run(&Change::default()), replay };
@@ -78,6 +85,7 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
     let collectives = rows.iter().map(collective).collect();
     let kind = |&(kernel, place): &(u32, u32)| (short_name(run, kernel).to_owned(), model.places.describe(place));
     ProcessExplanation {
+        step,
         title: run.process.title(),
         rank: run.process.rank,
         wall: if gpus.is_empty() { 0 } else { model.wall() },

@@ -69,6 +69,10 @@ impl Spans {
         Self(spans)
     }
 
+    pub fn all(&self) -> &[Span] {
+        &self.0
+    }
+
     pub fn total(&self) -> u64 {
         self.0.iter().map(|span| span.length()).sum()
     }

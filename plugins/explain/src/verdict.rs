@@ -79,20 +79,22 @@ impl Explanation {
         causes[..shown].iter().map(of_cause).chain(rest).collect()
     }
 
-    fn advice(&self) -> Vec<String> {
-        let heading = match self.findings.len() {
-            0 if self.has_searched => {
-                "There is nothing to fix on the host: only faster kernels would shorten this run."
-            }
-            0 => "This capture cannot say what to change.",
-            1 => "What to change",
-            _ => "What to change (each saving is for that change alone)",
-        };
+    /// What to say if there are no findings.
+    pub fn without_findings(&self) -> &'static str {
         // Idle time with no remedy is no clean bill of health.
         let is_busy = self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum::<f64>() >= 0.8 * self.gpu_time();
-        let heading = match self.findings.is_empty() && self.has_searched && !is_busy {
-            true => "There is nothing to fix on the host that would save 1% by itself.",
-            false => heading,
+        match (self.has_searched, is_busy) {
+            (false, _) => "This capture cannot say what to change.",
+            (true, false) => "There is nothing to fix on the host that would save 1% by itself.",
+            (true, true) => "There is nothing to fix on the host: only faster kernels would shorten this run.",
+        }
+    }
+
+    fn advice(&self) -> Vec<String> {
+        let heading = match self.findings.len() {
+            0 => self.without_findings(),
+            1 => "What to change",
+            _ => "What to change (each saving is for that change alone)",
         };
         let mut lines = vec![String::new(), heading.into()];
         for (number, finding) in (1..).zip(self.findings.iter().take(SHOWN_FINDINGS)) {
@@ -129,23 +131,29 @@ impl Explanation {
         if lines.len() > 2 { lines } else { Vec::new() }
     }
 
+    /// The answer to `--what-if`.
+    pub fn prediction(&self) -> Option<String> {
+        let what_if = self.what_if.as_ref()?;
+        let (change, predicted) = (shorten(&what_if.change, 40), time(what_if.predicted));
+        let unprofiled = what_if.measured - self.overhead;
+        let speed = unprofiled as f64 / what_if.predicted.max(1) as f64;
+        Some(format!(
+            "With {change} ({} launches), it would take {predicted} instead of {}: {speed:.2} times as fast.",
+            what_if.kernels,
+            time(unprofiled)
+        ))
+    }
+
+    /// What to say if much of the time is the profiler's.
+    pub fn overhead_note(&self) -> Option<String> {
+        let (overhead, share) = (time(self.overhead), percent(self.overhead as f64, self.wall as f64));
+        let is_large = self.overhead as f64 > LARGE_OVERHEAD * self.wall as f64;
+        is_large.then(|| format!("profiling itself added about {overhead} ({share}). Predictions leave that out."))
+    }
+
     fn remarks(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        if let Some(what_if) = &self.what_if {
-            let (change, predicted) = (shorten(&what_if.change, 40), time(what_if.predicted));
-            let unprofiled = what_if.measured - self.overhead;
-            let speed = unprofiled as f64 / what_if.predicted.max(1) as f64;
-            let text = format!(
-                "With {change} ({} launches), it would take {predicted} instead of {}: {speed:.2} times as fast.",
-                what_if.kernels,
-                time(unprofiled)
-            );
-            lines.extend(wrap(&text, "", "", 2));
-        }
-        if self.overhead as f64 > LARGE_OVERHEAD * self.wall as f64 {
-            let (overhead, share) = (time(self.overhead), percent(self.overhead as f64, self.wall as f64));
-            lines.push(format!("Note: profiling itself added about {overhead} ({share}). Predictions leave that out."));
-        }
+        let mut lines: Vec<_> = self.prediction().iter().flat_map(|text| wrap(text, "", "", 2)).collect();
+        lines.extend(self.overhead_note().map(|note| format!("Note: {note}")));
         lines.extend(self.notes.iter().take(SHOWN_NOTES).flat_map(|note| wrap(note, "Note: ", "      ", 2)));
         if let more @ 1.. = self.notes.len().saturating_sub(SHOWN_NOTES) {
             lines.push(format!("{more} more notes: see --json."));

@@ -6,15 +6,19 @@
 //!                launch    launches
 //! ```
 //!
-//! [`GraphPlugin`] does all of that. A timeline writer uses [`Timing`] and [`Arrows`] alone.
+//! [`GraphPlugin`] does all of that, and [`GraphSection`] gives the same to a run's report. A timeline
+//! writer uses [`Timing`] and [`Arrows`] alone.
 
+mod analysis;
 mod arrows;
 mod history;
 mod output;
 mod plugin;
+mod section;
 mod timing;
 mod verdict;
 
 pub use arrows::Arrows;
 pub use plugin::GraphPlugin;
+pub use section::GraphSection;
 pub use timing::{Timing, Totals};

@@ -1,25 +1,21 @@
 //! The plugin that `--graph-trace` and `rocprof-rs graph` add.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use rocprof_page::Page;
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
-use rocprof_run::{Columns, Launch, Operation, Run, Topology};
-use rustc_hash::FxHashMap;
+use rocprof_run::{Columns, Launch, Operation, Run};
 
-use crate::history::{History, SAMPLE_BYTES};
+use crate::analysis::{Analysis, DRAWN_GRAPHS, losses, ranked};
 use crate::output::{dot, page, tables};
 use crate::timing::Timing;
 use crate::verdict::Verdict;
 
 /// How many graphs the closing summary discusses, those that took longest first.
 const DISCUSSED_GRAPHS: usize = 3;
-/// How many the page and the DOT file draw. The tables hold them all.
-const DRAWN_GRAPHS: usize = 100;
 
 pub struct GraphPlugin {
-    histories: FxHashMap<u32, History>,
-    sample_room: usize,
+    analysis: Analysis,
     destination: Destination,
     launches: Sink,
     dispatches: Sink,
@@ -31,8 +27,7 @@ impl GraphPlugin {
         launches.write_all(tables::LAUNCH_HEADER.as_bytes())?;
         let mut dispatches = destination.table("graph_dispatches", "csv")?;
         dispatches.write_all(tables::DISPATCH_HEADER.as_bytes())?;
-        let (histories, destination) = (FxHashMap::default(), destination.clone());
-        Ok(Self { histories, sample_room: SAMPLE_BYTES, destination, launches, dispatches })
+        Ok(Self { analysis: Analysis::default(), destination: destination.clone(), launches, dispatches })
     }
 }
 
@@ -52,7 +47,7 @@ impl Plugin for GraphPlugin {
     fn graph_launch(&mut self, run: &Run, launch: &Launch) -> io::Result<()> {
         let timing = Timing::of(launch, run.graphs.of(launch));
         self.launches.write_all(&tables::launch_row(launch, &timing.totals)?)?;
-        self.histories.entry(launch.call.graph).or_default().add(launch, timing, &mut self.sample_room);
+        self.analysis.add(launch, timing);
         Ok(())
     }
 
@@ -62,14 +57,13 @@ impl Plugin for GraphPlugin {
     }
 
     fn finish(&mut self, run: &Run) -> io::Result<Report> {
-        let process = &run.process;
-        let never_launched = History::default();
-        let history = |graph: &Topology| self.histories.get(&graph.id).unwrap_or(&never_launched);
-        let verdicts: Vec<_> = run.graphs.all().map(|graph| Verdict::new(process, graph, history(graph))).collect();
-        let mut ranked: Vec<_> = verdicts.iter().filter(|verdict| verdict.history.launches > 0).collect();
-        ranked.sort_by_key(|verdict| Reverse(verdict.history.total_span));
+        let verdicts = self.analysis.verdicts(run);
+        let ranked = ranked(&verdicts);
+        let (losses, drawn, mut html) = (losses(run), &ranked[..ranked.len().min(DRAWN_GRAPHS)], Page::default());
+        html.introduce(&run.process);
+        html.add("graphs", &page::describe_all(true, ranked.len(), &losses, "the CSV files have them all"));
+        drawn.iter().for_each(|verdict| html.add("graph", &page::describe(verdict)));
 
-        let (losses, drawn) = (losses(run), &ranked[..ranked.len().min(DRAWN_GRAPHS)]);
         let write = |kind, extension, contents: &dyn Fn(&mut Sink) -> io::Result<()>| {
             let mut file = self.destination.table(kind, extension)?;
             contents(&mut file).and_then(|()| file.finish())
@@ -79,7 +73,7 @@ impl Plugin for GraphPlugin {
             self.launches.finish()?,
             write("graph_nodes", "csv", &|out| tables::write_nodes(out, &verdicts))?,
             write("graph", "dot", &|out| dot::write(out, drawn))?,
-            write("graph", "html", &|out| page::write(out, process, drawn, ranked.len(), &losses))?,
+            write("graph", "html", &|out| html.write(out))?,
         ];
         Ok(Report {
             files: files.into_iter().flatten().collect(),
@@ -115,14 +109,4 @@ fn warnings(verdicts: &[Verdict<'_>]) -> Vec<String> {
         more => lines.push(format!("further graphs with missing or disturbed records: {more}")),
     }
     lines
-}
-
-/// Losses that belong to no one graph.
-fn losses(run: &Run) -> Vec<String> {
-    let losses = [
-        (run.graphs.without_graph, "graph launches left out, since their graph's description is missing or damaged"),
-        (run.graphs.without_launch, "graph nodes' times left out, since their launch is unknown or long past"),
-        (run.completeness.lost_events, "records lost, which may have described graphs or their launches"),
-    ];
-    losses.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{what}: {count}")).collect()
 }

@@ -23,6 +23,8 @@ pub(crate) struct Verdict<'a> {
     /// With `idle`, what makes the span longer than the critical path.
     pub off_path: u64,
     pub idle: u64,
+    /// The mean wait before a node, if such waits take most of a launch.
+    launch_gap: Option<u64>,
     /// The nodes that could save the most, best first.
     pub targets: Vec<u32>,
     /// Costliest first.
@@ -42,14 +44,20 @@ pub(crate) struct Needless {
     pub cost: u64,
 }
 
-/// A slow launch, and the node that differed most from its medians.
+/// A slow launch.
 pub(crate) struct Outlier {
     pub launch: u32,
     pub span: u64,
-    pub node: u32,
-    pub excess: u64,
+    idle: u64,
+    /// The node that differed most from its medians, if that explains at least half of the delay.
+    culprit: Option<Culprit>,
+}
+
+struct Culprit {
+    node: u32,
+    excess: u64,
     /// It started late, rather than ran long.
-    pub waited: bool,
+    waited: bool,
 }
 
 impl<'a> Verdict<'a> {
@@ -59,8 +67,12 @@ impl<'a> Verdict<'a> {
         let critical_path = history.median(|totals| totals.critical_path);
         let excess = span.saturating_sub(critical_path);
         let off_path = history.median(Totals::off_path).min(excess);
+        let (idle, launch_gap) = (excess - off_path, launch_gap(history));
 
-        let mut targets: Vec<u32> = (0..).zip(&nodes).filter(|(_, node)| node.saving > 0).map(|(id, _)| id).collect();
+        // Beside so much idle time, only a large node is worth a line.
+        let least = if launch_gap.is_some() { span / 10 } else { 0 };
+        let mut targets: Vec<u32> =
+            (0..).zip(&nodes).filter(|(_, node)| node.saving > least).map(|(id, _)| id).collect();
         targets.sort_by_key(|&id| Reverse(nodes[id as usize].saving));
         targets.truncate(LISTED);
 
@@ -76,13 +88,14 @@ impl<'a> Verdict<'a> {
         });
 
         let slow = history.slowest.iter().filter(|timing| timing.totals.span > span + span / 20);
-        let outliers = slow.filter_map(|timing| Outlier::explain(timing, &nodes)).collect();
-        let (idle, needless): (_, Vec<_>) = (excess - off_path, needless.collect());
+        let outliers = slow.map(|timing| Outlier::explain(timing, &nodes, span)).collect();
+        let needless: Vec<_> = needless.collect();
 
         let lateness = |id: u32| nodes[id as usize].ready_wait.saturating_sub(nodes[id as usize].slack);
         let chain = history.typical.iter().flat_map(|typical| typical.chain.iter().copied());
         let mut delayed: Vec<u32> =
             chain.filter(|&id| lateness(id) > span / 50 && needless.iter().all(|edge| edge.to != id)).collect();
+        delayed.retain(|&id| launch_gap.is_none_or(|gap| lateness(id) > 4 * gap));
         delayed.sort_by_key(|&id| Reverse(lateness(id)));
         delayed.truncate(LISTED - needless.len());
         Self {
@@ -94,6 +107,7 @@ impl<'a> Verdict<'a> {
             critical_path,
             off_path,
             idle,
+            launch_gap,
             targets,
             needless,
             delayed,
@@ -116,6 +130,7 @@ impl<'a> Verdict<'a> {
             let (off_path, idle) = (time(self.off_path), time(self.idle));
             lines.push(format!("  the rest: {off_path} in nodes that did not overlap the critical path, {idle} idle"));
         }
+        lines.extend(self.why_launch_bound().map(|why| format!("  launch-bound: {why}")));
         lines.extend(self.targets.iter().map(|&id| {
             let node = &self.nodes[id as usize];
             let (name, median, saving) = (self.describe(id), time(node.median), time(node.saving));
@@ -132,13 +147,26 @@ impl<'a> Verdict<'a> {
         lines.extend(self.delayed.iter().map(|&id| {
             format!("  {} waits {} although it is ready", self.describe(id), time(self.nodes[id as usize].ready_wait))
         }));
-        lines.extend(self.outliers.iter().map(|slow| {
-            let (span, name, excess) = (time(slow.span), self.describe(slow.node), time(slow.excess));
-            let verb = if slow.waited { "waited" } else { "ran" };
-            format!("  launch {} took {span}: {name} {verb} {excess} longer than usual", slow.launch)
-        }));
+        let outlier =
+            |slow: &Outlier| format!("  launch {} took {}: {}", slow.launch, time(slow.span), self.why_slow(slow));
+        lines.extend(self.outliers.iter().map(outlier));
         lines.extend(self.notes().into_iter().map(|note| format!("  {note}")));
         lines
+    }
+
+    pub fn why_launch_bound(&self) -> Option<String> {
+        let (gap, share) = (duration(self.launch_gap? as f64), 100.0 * self.idle as f64 / self.span.max(1) as f64);
+        Some(format!("{share:.0}% of a launch is idle, about {gap} before each node; fuse them into fewer kernels"))
+    }
+
+    pub fn why_slow(&self, slow: &Outlier) -> String {
+        let time = |nanoseconds: u64| duration(nanoseconds as f64);
+        let Some(Culprit { node, excess, waited }) = slow.culprit else {
+            let idler = slow.idle.saturating_sub(self.idle).min(slow.span - self.span);
+            let busier = time(slow.span - self.span - idler);
+            return format!("no one node explains it; it was busy {busier} and idle {} longer than usual", time(idler));
+        };
+        format!("{} {} {} longer than usual", self.describe(node), if waited { "waited" } else { "ran" }, time(excess))
     }
 
     /// Why the figures may be measuring artefacts.
@@ -188,8 +216,27 @@ impl<'a> Verdict<'a> {
     }
 }
 
+/// The mean wait before a node of a typical launch's chain, if those waits are most of the launch. Untimed work,
+/// serialised kernels and one long wait among a few nodes leave a launch idle too, but for other reasons.
+fn launch_gap(history: &History) -> Option<u64> {
+    const LONG_CHAIN: usize = 8;
+    let Timing { totals, chain, steps, .. } = history.typical.as_ref().filter(|_| history.doubts.serialized == 0)?;
+    let wait = |pair: &[u32]| {
+        let [step, before] = [pair[0], pair[1]].map(|id| &steps[id as usize]);
+        step.ready_wait().min(step.start.saturating_sub(before.end))
+    };
+    let gaps: Vec<_> = chain.windows(2).map(wait).collect();
+    let (all, longest) = (gaps.iter().sum::<u64>(), *gaps.iter().max()?);
+    let is_spread = gaps.len() >= LONG_CHAIN || longest * 4 <= all * 3;
+    (all.min(totals.idle()) * 2 > totals.span && is_spread).then(|| all / gaps.len() as u64)
+}
+
 impl Outlier {
-    fn explain(timing: &Timing, medians: &[NodeFigures]) -> Option<Self> {
+    pub fn node(&self) -> Option<u32> {
+        self.culprit.as_ref().map(|culprit| culprit.node)
+    }
+
+    fn explain(timing: &Timing, medians: &[NodeFigures], median_span: u64) -> Self {
         let differences = timing.chain.iter().flat_map(|&node| {
             let (step, usual) = (&timing.steps[node as usize], &medians[node as usize]);
             let (ran, waited) =
@@ -197,9 +244,11 @@ impl Outlier {
             [(ran, false, node), (waited, true, node)]
         });
         // A node that runs long makes those queued behind it wait as long, so running long wins near ties.
-        let (excess, waited, node) =
-            differences.max_by_key(|&(excess, waited, _)| if waited { excess * 4 } else { excess * 5 })?;
-        (excess > 0).then_some(Self { launch: timing.totals.launch, span: timing.totals.span, node, excess, waited })
+        let largest = differences.max_by_key(|&(excess, waited, _)| if waited { excess * 4 } else { excess * 5 });
+        let Totals { launch, span, .. } = timing.totals;
+        let culprit = largest.filter(|(excess, ..)| excess * 2 >= span - median_span);
+        let culprit = culprit.map(|(excess, waited, node)| Culprit { node, excess, waited });
+        Self { launch, span, idle: timing.totals.idle(), culprit }
     }
 }
 

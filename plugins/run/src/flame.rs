@@ -23,6 +23,8 @@ pub struct FlameNode {
     /// As `step (train.py:41)`, or the name of the work.
     pub name: String,
     pub kind: FlameKind,
+    /// It is a frame of the user's own code.
+    pub is_own: bool,
     /// These two include those of its children.
     pub operations: u64,
     pub nanoseconds: u64,
@@ -67,13 +69,15 @@ pub fn flame_graph<'a>(runs: impl IntoIterator<Item = &'a Run>, basenames: bool)
         for StackTime { stack, work, operations, nanoseconds } in stack_times(run, basenames) {
             let (frames, mut parent) = (run.stacks.frames(stack), 0);
             let kind = |frame: &StackFrame| if frame.is_python { FlameKind::Python } else { FlameKind::Native };
-            let host = frames.iter().rev().map(|frame| (frame.to_string(), kind(frame)));
-            let missing = frames.is_empty().then(|| (NO_STACK.to_owned(), FlameKind::Native));
-            for (depth, (name, kind)) in host.chain(missing).chain([(work, FlameKind::Gpu)]).enumerate() {
+            let own = run.stacks.own_frames(stack);
+            let host = frames.iter().zip(own).rev().map(|(frame, is_own)| (frame.to_string(), kind(frame), is_own));
+            let missing = frames.is_empty().then(|| (NO_STACK.to_owned(), FlameKind::Native, false));
+            for (depth, (name, kind, is_own)) in host.chain(missing).chain([(work, FlameKind::Gpu, false)]).enumerate()
+            {
                 let next = tree.len();
                 parent = *tree[parent].1.entry((name.clone(), kind)).or_insert(next);
                 if parent == next {
-                    tree.push((FlameNode { depth, name, kind, ..FlameNode::default() }, BTreeMap::new()));
+                    tree.push((FlameNode { depth, name, kind, is_own, ..FlameNode::default() }, BTreeMap::new()));
                 }
                 let node = &mut tree[parent].0;
                 node.operations += operations;

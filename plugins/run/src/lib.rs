@@ -20,7 +20,7 @@ mod topology;
 pub use completeness::Completeness;
 pub use flame::{FlameKind, FlameNode, NO_STACK, StackTime, flame_graph, stack_times};
 pub use graphs::{Graphs, Launch};
-pub use memory::Memory;
+pub use memory::{Memory, Usage, UsagePoint};
 pub use operation::{Operation, Span};
 pub use process::{GpuInfo, KernelInfo, ProcessInfo};
 pub use ranges::Range;

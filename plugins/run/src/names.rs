@@ -2,7 +2,7 @@
 
 use rocprof_records::{Api, Caveats, Direction, OperationKind, Resource};
 use rocprof_settings::{Domain, Rows};
-use rocprof_text::basename;
+use rocprof_text::{basename, terminal};
 
 /// rocprofv2 demangles the whole symbol of an AMD kernel's descriptor, which gives `f(int) (.kd)` and `g.kd`.
 /// Captures of version 1 hold names in that form.
@@ -18,6 +18,53 @@ pub fn with_suffix(name: &str, symbol: &str) -> String {
 /// `name` without the ending that [`with_suffix`] gives to a whole name.
 pub fn without_suffix(name: &str) -> &str {
     name.strip_suffix(" (.kd)").or(name.strip_suffix(".kd")).unwrap_or(name)
+}
+
+/// A name for people to read, whole and in short.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Title {
+    pub full: String,
+    pub short: String,
+}
+
+impl Title {
+    /// For text that has no shorter form.
+    pub fn plain(text: &str) -> Self {
+        Self { full: text.to_owned(), short: text.to_owned() }
+    }
+
+    /// As much as fits in `width` columns of a terminal.
+    pub fn fitted(&self, width: usize) -> String {
+        terminal::shorten(if self.full.chars().count() <= width { &self.full } else { &self.short }, width)
+    }
+}
+
+/// A demangled name without its return type, scopes and parameters. Template arguments stay, since they often are all
+/// that tells two kernels apart.
+pub fn compact(name: &str) -> String {
+    let whole = name.replace("(anonymous namespace)::", "");
+    let (mut rest, mut depth) = (whole.strip_prefix("void ").unwrap_or(&whole), 0);
+    let closes = |byte: u8| {
+        depth += i32::from(byte == b')') - i32::from(byte == b'(');
+        depth == 0
+    };
+    if let Some(open @ 1..) = rest.ends_with(')').then(|| rest.bytes().rposition(closes)).flatten() {
+        rest = &rest[..open];
+    }
+    let is_of_a_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let unscoped = |piece| str::strip_suffix(piece, "::").map_or(piece, |scope| scope.trim_end_matches(is_of_a_name));
+    let pieces = rest.split_inclusive("::").map(|piece| match unscoped(piece) {
+        // What lies in a template or a function keeps its scope.
+        kept if kept.len() + 2 == piece.len() => piece,
+        kept => kept,
+    });
+    pieces.collect()
+}
+
+/// Whether a kernel is one in which ranks exchange data, and so wait for each other.
+pub fn is_collective(name: &str) -> bool {
+    let name = basename(name);
+    ["nccl", "rccl", "msccl"].iter().any(|library| name.starts_with(library))
 }
 
 /// A kernel's name as `--basenames` asks for it.
@@ -72,7 +119,20 @@ pub(crate) fn numbered(names: &[&'static str], number: u32) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use super::with_suffix;
+    use super::{compact, with_suffix};
+
+    #[test]
+    fn a_compact_name_keeps_only_the_function_and_its_template_arguments() {
+        for (name, short) in [
+            ("void at::native::run<4, at::Fill<float> >(int, void (*)(int))", "run<4, Fill<float> >"),
+            ("void (anonymous namespace)::g<a<1>::b>(int)", "g<a<1>::b>"),
+            ("triton_poi_fused_0", "triton_poi_fused_0"),
+            ("(é)", "(é)"),
+            ("a)", "a)"),
+        ] {
+            assert_eq!(compact(name), short);
+        }
+    }
 
     #[test]
     fn names_are_spelled_as_rocprofv2_spells_them() {

@@ -178,10 +178,14 @@ impl Run {
         }
     }
 
-    /// The finished kernels that have rows, each under the name by which it is known across runs.
+    /// The finished kernels that have rows.
+    pub fn listed_kernels(&self) -> impl Iterator<Item = (KernelKey, Total)> {
+        self.kernels.iter().copied().filter(|(key, total)| key.has_row && total.calls > 0)
+    }
+
+    /// The same, each under the name by which it is known across runs.
     pub fn kernel_totals(&self, basenames: bool) -> impl Iterator<Item = (String, Total)> {
-        let listed = self.kernels.iter().filter(|(key, total)| key.has_row && total.calls > 0);
-        listed.map(move |&(key, total)| (self.kernel_name(key, basenames), total))
+        self.listed_kernels().map(move |(key, total)| (self.kernel_name(key, basenames), total))
     }
 
     pub fn kernel_name(&self, key: KernelKey, basenames: bool) -> String {
@@ -190,9 +194,12 @@ impl Run {
     }
 
     /// The name for people to read, which is the same whichever flags made the capture.
-    pub fn kernel_title(&self, key: KernelKey, basenames: bool) -> String {
-        let name = names::without_suffix(&self.process.kernel(key.kernel).name);
-        names::labelled(self.process.text(key.label), name, basenames)
+    pub fn kernel_title(&self, key: KernelKey, basenames: bool) -> names::Title {
+        let (label, name) =
+            (self.process.text(key.label), names::without_suffix(&self.process.kernel(key.kernel).name));
+        let full = names::labelled(label, name, basenames);
+        let short = if basenames { full.clone() } else { names::labelled(label, &names::compact(name), false) };
+        names::Title { full, short }
     }
 
     /// How many of the kernels that have rows have this caveat.

@@ -2,12 +2,12 @@
 
 use std::hint::black_box;
 
-use rocprof_analysis::{Diff, Metric, RunReport, TableSize, check, find_captures, load, merge};
+use rocprof_analysis::{ComparedRun, Diff, Metric, RunReport, TableSize, check, find_captures, load, merge};
 use rocprof_collector::Recording;
 use rocprof_records::Traced;
 use rocprof_settings::{PluginChoice, Settings};
 
-const SIZE: TableSize = TableSize { rows: usize::MAX, name_width: 100 };
+const SIZE: TableSize = TableSize { rows: usize::MAX, width: 100 };
 
 /// A whole file, which tests the reader: few changed records get past the checksums.
 pub fn file(bytes: &[u8]) {
@@ -31,6 +31,8 @@ pub fn records(bytes: &[u8]) {
 
     let Ok(captures) = find_captures(&[folder.path().into()]) else { return };
     let Ok(report) = RunReport::read(&captures, settings.output.basenames, 5) else { return };
-    black_box([report.to_text(SIZE), Diff::new(&report, &report, Metric::Mean).to_text(SIZE)]);
+    black_box(report.to_text(SIZE));
+    let sides = [vec![ComparedRun { report, ..ComparedRun::default() }], vec![ComparedRun::default()]];
+    black_box(Diff::new(&sides, Metric::Mean).to_text(SIZE));
     black_box(merge(&captures, &folder.path().join("merged"), false).map(|merged| merged.to_text(SIZE)).ok());
 }

@@ -207,7 +207,8 @@ fn the_critical_path_is_the_longest_sum_of_the_devices_times() {
         assert_eq!(launch.number("Critical_Path_Ns"), took(0) + took(1).max(took(2)) + took(3));
     }
     assert_eq!(traced.nodes.row(2).number("Slack_Ns"), 0);
-    traced.run.says("speed up node 2 (step)");
+    assert!(traced.nodes.row(2).number("Max_Saving_Ns") > 0);
+    traced.run.says("and its edges allow");
 }
 
 #[test]

@@ -24,7 +24,8 @@ impl Wording<'_> {
             Cap::Grid => Some("small grid".to_owned()),
         };
         let spills = (self.shape.scratch_bytes > 0).then(|| format!("uses {scratch}"));
-        [self.bound().map(str::to_owned), cap, spills].into_iter().flatten().collect::<Vec<_>>().join(", ")
+        let bound = self.bound().map(|bound| bound.trim_end_matches("-bound").to_owned());
+        [bound, cap, spills].into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
     pub fn evidence(&self) -> String {
@@ -79,5 +80,5 @@ impl Wording<'_> {
 }
 
 fn rounded(percent: f64) -> String {
-    if percent < 1.0 { "under 1%".to_owned() } else { format!("{percent:.0}%") }
+    if percent < 1.0 { "under 1%".to_owned() } else { format!("{}%", percent.round()) }
 }

@@ -281,7 +281,6 @@ impl<'a> Builder<'a> {
 /// Whether a kernel belongs to RCCL, NCCL or MSCCL, and so waits for other GPUs.
 pub fn is_collective(run: &Run, work: &Work) -> bool {
     let is_kernel = work.kind == OperationKind::KERNEL;
-    let name = |(key, _): &(rocprof_run::KernelKey, _)| rocprof_text::basename(&run.process.kernel(key.kernel).name);
-    let name = run.kernels.get(work.kernel as usize).filter(|_| is_kernel).map_or("", name);
-    ["nccl", "rccl", "msccl"].iter().any(|library| name.starts_with(library))
+    let name = |(key, _): &(rocprof_run::KernelKey, _)| &*run.process.kernel(key.kernel).name;
+    rocprof_run::names::is_collective(run.kernels.get(work.kernel as usize).filter(|_| is_kernel).map_or("", name))
 }

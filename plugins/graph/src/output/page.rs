@@ -1,83 +1,51 @@
-//! One HTML page that needs nothing else: the figures as JSON, and the scripts that draw them.
+//! The graphs' parts of the HTML page.
 
-use std::io::{self, Write};
-
-use rocprof_run::{Node, ProcessInfo};
-use rustc_hash::FxHashMap;
+use rocprof_page::{Texts, cut};
+use rocprof_run::Node;
 use serde_json::{Value, json};
 
 use crate::history::NodeFigures;
 use crate::timing::Timing;
 use crate::verdict::Verdict;
 
-const TEMPLATE: &str = include_str!("page/page.html");
-const STYLE: &str = include_str!("page/style.css");
-const SCRIPT: &str = concat!(
-    include_str!("page/common.js"),
-    include_str!("page/layout.js"),
-    include_str!("page/surface.js"),
-    include_str!("page/diagram.js"),
-    include_str!("page/timeline.js"),
-    include_str!("page/table.js"),
-    include_str!("page/summary.js"),
-    include_str!("page/main.js"),
-);
+/// The chart of launches has room for about this many bars.
+const SPAN_BARS: usize = 100;
+const NAME_LETTERS: usize = 1000;
 
-/// `launched` counts the graphs that ran, drawn or not.
-pub fn write(
-    out: &mut dyn Write,
-    process: &ProcessInfo,
-    drawn: &[&Verdict<'_>],
-    launched: usize,
-    losses: &[String],
-) -> io::Result<()> {
-    let (head, tail) = TEMPLATE.split_once("{{data}}").unwrap_or_default();
-    out.write_all(head.replace("{{style}}", STYLE).as_bytes())?;
-    let mut gpus: Vec<&str> = process.gpus.iter().map(|gpu| &*gpu.product).collect();
-    gpus.dedup();
-    let about = json!({
-        "command": process.command.join(" "),
-        "gpus": gpus,
-        "simulated": process.simulated,
-        "launched": launched,
-        "warnings": losses,
-    });
-    write_data(out, "process", &about)?;
-    drawn.iter().try_for_each(|verdict| write_data(out, "graph", &describe_graph(verdict)))?;
-    out.write_all(tail.replace("{{script}}", SCRIPT).as_bytes())
+/// The part `graphs`. `launched` counts the graphs that ran, and `elsewhere` says where those not drawn are.
+pub fn describe_all(is_traced: bool, launched: usize, losses: &[String], elsewhere: &str) -> Value {
+    json!({"isTraced": is_traced, "launched": launched, "warnings": losses, "elsewhere": elsewhere})
 }
 
-/// Without a `<`, no name can end the element that holds it.
-fn write_data(out: &mut dyn Write, class: &str, data: &Value) -> io::Result<()> {
-    let text = data.to_string().replace('<', "\\u003c");
-    writeln!(out, "<script type=\"application/json\" class=\"{class}-data\">{text}</script>")
-}
-
-fn describe_graph(verdict: &Verdict<'_>) -> Value {
+/// A part `graph`.
+pub fn describe(verdict: &Verdict<'_>) -> Value {
     let Verdict { graph, history, .. } = verdict;
     let mut sampled: Vec<_> =
         history.sampled().map(|totals| [totals.launch.into(), totals.span, totals.critical_path]).collect();
     sampled.sort_unstable();
+    let shared = sampled.chunks(sampled.len().div_ceil(SPAN_BARS).max(1));
+    let spans = shared.filter_map(|launches| launches.iter().max_by_key(|[_, span, _]| span)).flatten();
     let needless = verdict
         .needless
         .iter()
         .map(|edge| json!({"from": edge.from, "to": edge.to, "share": edge.share, "cost": edge.cost}));
-    let outliers = verdict.outliers.iter().map(|slow| {
-        json!({"launch": slow.launch, "span": slow.span, "node": slow.node, "excess": slow.excess, "waited": slow.waited})
-    });
-    let kept = history.typical.iter().map(|timing| ("typical", timing));
-    let kept = kept.chain(history.fastest.iter().map(|timing| ("fastest", timing)));
-    let kept = kept.chain(history.slowest.iter().map(|timing| ("slow", timing)));
+    let outliers = verdict.outliers.iter().map(
+        |slow| json!({"launch": slow.launch, "span": slow.span, "node": slow.node(), "why": verdict.why_slow(slow)}),
+    );
+    let mut kept: Vec<_> = history.typical.iter().map(|timing| ("typical", timing)).collect();
+    let others = history.fastest.iter().map(|timing| ("fastest", timing));
+    for other in others.chain(history.slowest.iter().map(|timing| ("slow", timing))) {
+        if kept.iter().all(|(_, timing)| timing.totals.launch != other.1.totals.launch) {
+            kept.push(other);
+        }
+    }
     json!({
         "id": graph.id,
+        "key": graph.id.to_string(),
         "launches": history.launches,
         "span": verdict.span,
         "spanP99": history.percentile(99, |totals| totals.span),
-        "criticalPath": verdict.critical_path,
-        "offPath": verdict.off_path,
-        "idle": verdict.idle,
-        "work": history.median(|totals| totals.work),
-        "latency": history.median(|totals| totals.latency),
+        "launchBound": verdict.why_launch_bound(),
         "targets": verdict.targets,
         "delayed": verdict.delayed,
         "needless": needless.collect::<Vec<_>>(),
@@ -88,33 +56,26 @@ fn describe_graph(verdict: &Verdict<'_>) -> Value {
         "childEnds": graph.dag.child_ends(),
         "order": graph.dag.order(),
         "edges": graph.dag.edges().flat_map(<[u32; 2]>::from).collect::<Vec<_>>(),
-        "sampled": sampled.as_flattened(),
-        "timelines": kept.map(|(role, timing)| describe_launch(role, timing)).collect::<Vec<_>>(),
+        "spans": spans.collect::<Vec<_>>(),
+        "timelines": kept.into_iter().map(|(role, timing)| describe_launch(role, timing)).collect::<Vec<_>>(),
     })
 }
 
-/// An array for each property. Texts are indices into `texts`, since thousands of nodes share a few long names.
+/// An array for each property.
 fn describe_nodes(verdict: &Verdict<'_>) -> Value {
-    let Verdict { process, graph, nodes: figures, .. } = verdict;
-    let (mut texts, mut indices) = (Vec::new(), FxHashMap::default());
-    let mut text_column = |text: &dyn Fn(&Node) -> String| -> Vec<usize> {
-        let index = |node| {
-            *indices.entry(text(node)).or_insert_with_key(|text| {
-                texts.push(text.clone());
-                texts.len() - 1
-            })
-        };
-        graph.nodes.iter().map(index).collect()
+    let (Verdict { process, graph, nodes: figures, .. }, mut texts) = (verdict, Texts::default());
+    let mut text_column = |text: &dyn Fn(&Node) -> String| -> Vec<u64> {
+        graph.nodes.iter().map(|node| texts.number(cut(&text(node), NAME_LETTERS))).collect()
     };
     let text_columns = json!({
         "kind": text_column(&|node| node.kind_name().into()),
-        "name": text_column(&|node| node.short_name(process)),
-        "fullName": text_column(&|node| node.kernel_name(process)),
+        "name": text_column(&|node| rocprof_run::names::without_suffix(&node.short_name(process)).into()),
+        "fullName": text_column(&|node| rocprof_run::names::without_suffix(&node.kernel_name(process)).into()),
         "label": text_column(&|node| process.text(node.record.label).into()),
     });
     let column = |figure: fn(&NodeFigures) -> u64| figures.iter().map(figure).collect::<Vec<_>>();
     json!({
-        "texts": texts,
+        "texts": texts.all,
         "text": text_columns,
         "number": {
             "size": graph.nodes.iter().map(|node| node.record.size).collect::<Vec<_>>(),
@@ -135,15 +96,30 @@ fn describe_nodes(verdict: &Verdict<'_>) -> Value {
 }
 
 fn describe_launch(role: &str, timing: &Timing) -> Value {
-    let ran = (0..).zip(&timing.steps).filter(|(_, step)| step.ran);
-    let runs =
-        ran.flat_map(|(node, step)| [node, step.start, step.end, step.ready, step.queue.0.into(), step.queue.1.into()]);
+    let ran = || (0..).zip(&timing.steps).filter(|(_, step)| step.ran);
+    let mut queues: Vec<_> = ran().map(|(_, step)| step.queue).collect();
+    queues.sort_unstable();
+    queues.dedup();
+    let runs = ran().flat_map(|(node, step)| {
+        let queue = queues.partition_point(|&queue| queue < step.queue) as u64;
+        [node, step.start, step.duration(), step.ready_wait(), step.slack, queue]
+    });
+    let name = |&(gpu, queue): &(u32, u32)| {
+        let name = if queue < 1 << 31 { format!("queue {queue}") } else { "copy engine".to_owned() };
+        if queues[0].0 == queues[queues.len() - 1].0 { name } else { format!("GPU {gpu} {name}") }
+    };
+    let totals = timing.totals;
     json!({
         "role": role,
-        "launch": timing.totals.launch,
-        "span": timing.totals.span,
-        "criticalPath": timing.totals.critical_path,
+        "launch": totals.launch,
+        "span": totals.span,
+        "criticalPath": totals.critical_path,
+        "offPath": totals.off_path(),
+        "idle": totals.idle(),
+        "work": totals.work,
+        "latency": totals.latency,
         "path": timing.path,
+        "queues": queues.iter().map(name).collect::<Vec<_>>(),
         "runs": runs.collect::<Vec<_>>(),
     })
 }

@@ -162,6 +162,44 @@ fn slow_launches_show_in_p99_and_are_explained() {
     );
 }
 
+/// Node n of a chain of 30 starts at n times `period`, and takes `duration`.
+fn chain_of_30(launches: &[(u64, u64)]) -> Vec<String> {
+    let nodes: Vec<_> = (0..30_u32).map(|id| node(NodeKind::KERNEL, id.checked_sub(1).as_slice())).collect();
+    let mut trace = Trace::of(&nodes);
+    for &(period, duration) in launches {
+        trace.launch(&Vec::from_iter((0..30).map(|id| (id as u32, id * period, id * period + duration, 1))));
+    }
+    trace.finish().report.findings
+}
+
+#[test]
+fn a_chain_that_is_mostly_idle_is_launch_bound_and_no_node_is_blamed() {
+    assert_eq!(
+        chain_of_30(&[(110, 10)])[1..],
+        [
+            "  the rest: 0 ns in nodes that did not overlap the critical path, 2.90 us idle",
+            "  launch-bound: 91% of a launch is idle, about 100 ns before each node; fuse them into fewer kernels",
+        ]
+    );
+}
+
+#[test]
+fn one_long_wait_does_not_make_a_graph_launch_bound() {
+    let mut trace = Trace::of(&kernels(&[&[], &[0], &[1], &[2]]));
+    trace.launch(&[(0, 0, 10, 1), (1, 11, 21, 1), (2, 521, 531, 1), (3, 532, 542, 1)]);
+    let findings = trace.finish().report.findings;
+    assert_eq!(findings.last().unwrap(), "  node 2 (kernel) waits 500 ns although it is ready");
+    assert!(!findings.concat().contains("launch-bound"));
+}
+
+#[test]
+fn a_launch_that_is_slow_all_over_is_blamed_on_no_node() {
+    assert_eq!(
+        chain_of_30(&[(10, 10), (10, 10), (15, 12)]).last().unwrap(),
+        "  launch 3 took 447 ns: no one node explains it; it was busy 60 ns and idle 87 ns longer than usual"
+    );
+}
+
 #[test]
 fn past_the_sample_counts_stay_exact_and_medians_cover_the_whole_run() {
     let mut trace = Trace::of(&kernels(&[&[]]));

@@ -51,7 +51,7 @@ fn names_stay_text_in_every_format() {
     assert!(results.file("graph.dot").contains(r#""1: f\n</script>\"a\",\\\\n\\u{1b}&amp;{{script}}\n30 ns"#));
     assert!(!results.report.findings.concat().contains(['\n', '\x1b']));
     let page = results.file("graph.html");
-    assert_eq!([page.matches("<script").count(), page.matches("</script").count()], [3, 3]);
+    assert_eq!([page.matches("<script").count(), page.matches("</script").count()], [4, 4]);
     assert!(page.contains(r#""\u003c/script>\"a\",\\\n\u001b&{{script}}""#));
 }
 

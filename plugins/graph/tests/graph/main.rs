@@ -1,6 +1,5 @@
 //! The analysis and its outputs, from records whose answers are known.
 
-mod browser;
 mod brute_force;
 mod by_hand;
 mod doubts;

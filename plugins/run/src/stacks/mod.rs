@@ -52,6 +52,12 @@ impl Stacks {
         self.named(id).and_then(|(frames, place)| frames.get((*place)?))
     }
 
+    /// For each of its [frames](Self::frames), whether it is in the user's own code.
+    pub fn own_frames(&self, id: u32) -> Vec<bool> {
+        let frames = self.frames(id);
+        (0..frames.len()).map(|index| place::is_own(frames, index)).collect()
+    }
+
     /// What limits the names that were asked for so far.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |symbols: &Symbols| {

@@ -52,6 +52,10 @@ pub fn choose(frames: &[StackFrame]) -> Option<usize> {
         .or((!frames.is_empty()).then_some(0))
 }
 
+pub fn is_own(frames: &[StackFrame], index: usize) -> bool {
+    !is_installed(&frames[index]) && has_symbol(&frames[index]) && !is_plumbing(frames, index)
+}
+
 fn has_symbol(frame: &StackFrame) -> bool {
     !frame.function.contains("+0x") && !frame.function.starts_with("0x")
 }

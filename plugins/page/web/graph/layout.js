@@ -1,7 +1,9 @@
 // Places a graph's vertices in columns by depth, in near-linear time. A graph that is too long for one row
 // wraps like text, and a column that is too tall is split into several.
 
-const BOX = { width: 120, height: 46, stepX: 142, stepY: 60, rowGap: 46 };
+import { largest } from "../shared/data.js";
+
+export const BOX = { width: 120, height: 46, stepX: 142, stepY: 60, rowGap: 46 };
 
 /** A long edge is led around nodes by a bend in each column that it crosses, up to this many in a graph. */
 const MOST_BENDS = 3000;
@@ -11,19 +13,28 @@ const MOST_BENDS = 3000;
  * @param {object} graph @param {number} aspect the view's width over its height
  * @returns {{width: number, height: number}}
  */
-function layOut(graph, aspect) {
+export function layOut(graph, aspect) {
   const layers = layersOf(graph);
   const { critical } = graph.timelines[0];
   const criticalLinks = graph.links.filter(({ from, to }) => critical.get(from) === to);
   arrange(layers, new Set([...critical.keys(), ...criticalLinks.flatMap(({ points }) => points)]));
   const tallest = Math.max(14, Math.ceil(Math.sqrt((graph.vertices.length * BOX.stepX) / BOX.stepY / aspect)));
-  return wrap(layers.flatMap((layer) => splitTall(layer, tallest)), aspect);
+  return wrap(
+    layers.flatMap((layer) => splitTall(layer, tallest)),
+    aspect,
+  );
 }
 
 /** Layers of points: the vertices, and the bends of long edges. */
 function layersOf(graph) {
   const order = graph.order.map((id) => graph.vertices[id]);
-  for (const vertex of order) Object.assign(vertex, { depth: largest(vertex.before, ({ depth }) => depth + 1), left: [], right: [], room: BOX.stepY });
+  for (const vertex of order)
+    Object.assign(vertex, {
+      depth: largest(vertex.before, ({ depth }) => depth + 1),
+      left: [],
+      right: [],
+      room: BOX.stepY,
+    });
   // A root belongs next to what it feeds, however late that is.
   for (const root of order.filter(({ before, after }) => !before.length && after.length)) {
     root.depth = root.after.reduce((least, { depth }) => Math.min(least, depth), Infinity) - 1;
@@ -52,7 +63,10 @@ function layersOf(graph) {
 
 /** Sweeps to and fro, moving each point towards its neighbours. The critical path stays on one line. */
 function arrange(layers, straight) {
-  for (const layer of layers) layer.forEach((point, index) => Object.assign(point, { y: 0, side: index % 2 ? index + 1 : -index - 1 }));
+  for (const layer of layers) {
+    for (const [index, point] of layer.entries())
+      Object.assign(point, { y: 0, side: index % 2 ? index + 1 : -index - 1 });
+  }
   for (let sweep = 0; sweep < 9; sweep++) {
     const forwards = sweep % 2 === 0;
     for (const layer of forwards ? layers : [...layers].reverse()) {
@@ -83,14 +97,16 @@ function separate(layer, weight) {
     pools.push(pool);
   });
   pools.forEach((pool, index) => {
-    for (const point of layer.slice(pool.first, pools[index + 1]?.first)) point.y = pool.sum / pool.weight + point.offset;
+    for (const point of layer.slice(pool.first, pools[index + 1]?.first))
+      point.y = pool.sum / pool.weight + point.offset;
   });
 }
 
 /** Makes columns of a layer. One that is spread over more than `tallest` nodes' height is packed around 0. */
 function splitTall(layer, tallest) {
   const limit = tallest * BOX.stepY;
-  if (!layer.length || (layer[0].y >= -limit && layer.at(-1).y <= limit && layer.at(-1).y - layer[0].y <= limit)) return [layer];
+  if (!layer.length || (layer[0].y >= -limit && layer.at(-1).y <= limit && layer.at(-1).y - layer[0].y <= limit))
+    return [layer];
   const total = layer.reduce((sum, { room }) => sum + room, 0);
   const height = total / Math.ceil(total / limit);
   const columns = [[]];
@@ -128,7 +144,8 @@ function wrap(columns, aspect) {
   }
   for (const row of best.rows) {
     row.columns.forEach((column, index) => {
-      for (const point of column) Object.assign(point, { x: index * BOX.stepX + BOX.width / 2, y: point.y + row.shift, row });
+      for (const point of column)
+        Object.assign(point, { x: index * BOX.stepX + BOX.width / 2, y: point.y + row.shift, row });
     });
   }
   return best;
