@@ -5,7 +5,11 @@ use std::process::Command;
 use std::{env, fs, io};
 
 /// Each library's package and file.
-const LIBRARIES: [(&str, &str); 2] = [("rocprof-tool-lib", "librocprof_rs.so"), ("rocprof-sim", "librocprof_sim.so")];
+const LIBRARIES: [(&str, &str); 3] = [
+    ("rocprof-tool-lib", "librocprof_rs.so"),
+    ("rocprof-sim", "librocprof_sim.so"),
+    ("rocprof-sdk-stand-in", "librocprof_rs_sdk.so"),
+];
 
 /// Set to 0 by packagers, who install the libraries as files.
 const EMBED_VARIABLE: &str = "ROCPROF_RS_EMBED";

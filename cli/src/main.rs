@@ -54,5 +54,6 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Doctor) => doctor::run(),
         Some(Tool::Man) => install::print_man_page(Arguments::command()),
         Some(Tool::LinkRocprofv2 { directory }) => install::link_as_rocprofv2(directory),
+        Some(Tool::LinkRocprofv3 { directory }) => install::link_as_rocprofv3(&directory),
     }
 }

@@ -62,6 +62,14 @@ impl Sandbox {
         Table::parse(&self.read(name), b',')
     }
 
+    /// The rows of a query, as Python's own SQLite reads them.
+    pub fn query(&self, database: &str, query: &str) -> serde_json::Value {
+        let script =
+            "import json, sqlite3, sys; print(json.dumps(list(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))))";
+        let run = Command::new("python3").args(["-c", script]).arg(self.path(database)).arg(query).succeed();
+        serde_json::from_str(&run.stdout).unwrap()
+    }
+
     /// The dispatches of the one process that used the GPU, as the device saw them.
     pub fn device_log(&self) -> Table {
         let logs = self.list("device");

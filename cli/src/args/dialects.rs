@@ -35,7 +35,7 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["-f", "--output-format"], "use --plugin"),
     (&["-T", "--truncate-kernels"], "use --basenames"),
     (&["-P", "--collection-period"], "use --trace-period, in milliseconds"),
-    (&["-E", "--extra-counters"], "use -m, with definitions in XML"),
+    (&["-E", "--extra-counters"], "use -m"),
     (&["--memory-copy-trace", "-r", "--runtime-trace"], "use --hip-trace or --hsa-trace"),
     (&["--memory-allocation-trace"], "use --memory-trace"),
     (&["--kokkos-trace"], "rocprofv3's flag is not needed, as Kokkos labels are always recorded"),

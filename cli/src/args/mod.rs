@@ -66,6 +66,11 @@ pub enum Tool {
         /// Where to put the link [default: beside this program]
         directory: Option<PathBuf>,
     },
+    /// Make a ROCm-style folder with this program as bin/rocprofv3, and print that path
+    LinkRocprofv3 {
+        /// A new or empty folder, or one that this command made
+        directory: PathBuf,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff

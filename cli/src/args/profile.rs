@@ -95,7 +95,7 @@ pub struct CounterArgs {
     /// List each GPU's counters and metrics, and exit with status 1 as rocprofv2 does
     #[arg(long)]
     pub list_counters: bool,
-    /// Counter and metric definitions in AMD's XML, which add to and override the built-in ones
+    /// Counter and metric definitions in AMD's XML or YAML, which add to and override the built-in ones
     #[arg(short, long, value_name = "FILE")]
     metrics: Option<PathBuf>,
     /// Let kernels overlap while they are counted (also -ns)

@@ -1,4 +1,4 @@
-//! `--list-counters`, in rocprofv2's format, which Omniperf parses.
+//! Lists each GPU's counters. `--list-counters` has rocprofv2's format, which Omniperf parses.
 
 use std::io::{self, BufWriter, Write};
 
@@ -15,8 +15,18 @@ use crate::status::{self, Status};
 /// rocprofv2 exits with 1 after a good list, and Omniperf takes 0 for a failure.
 const LISTED: Status = Status::Code(1);
 
+type WriteGpu = fn(&mut dyn Write, &Catalog, &Gpu) -> io::Result<()>;
+
 pub fn list(settings: &Settings, preloads: &Preloads) -> Result<Status> {
-    let definitions = Definitions::load(settings.metrics_path.as_deref())?;
+    list_with(write_gpu, settings, preloads).map(|()| LISTED)
+}
+
+pub fn list_avail(settings: &Settings, preloads: &Preloads) -> Result<()> {
+    list_with(super::avail::write_gpu, settings, preloads)
+}
+
+fn list_with(write: WriteGpu, settings: &Settings, preloads: &Preloads) -> Result<()> {
+    let definitions = Definitions::load(settings.metrics_path.as_deref())?.with_extra(settings.extra_counters())?;
     let gpus = match survey(preloads)? {
         Survey::Gpus { gpus, .. } => gpus,
         Survey::NoGpu(why) => bail!("{why}; --simulate=mi210 or --simulate=mi300x lists that model's counters"),
@@ -25,7 +35,8 @@ pub fn list(settings: &Settings, preloads: &Preloads) -> Result<Status> {
     for gpu in gpus {
         let listed = gpu.and_then(|gpu| {
             let catalog = definitions.catalog(&gpu.architecture).map_err(|error| error.to_string())?;
-            Ok(write_gpu(&mut BufWriter::new(io::stdout().lock()), &catalog, &gpu))
+            let mut out = BufWriter::new(io::stdout().lock());
+            Ok(write(&mut out, &catalog, &gpu).and_then(|()| out.flush()))
         });
         match listed {
             Err(why) => status::warn(why),
@@ -33,10 +44,10 @@ pub fn list(settings: &Settings, preloads: &Preloads) -> Result<Status> {
             Ok(written) => written?,
         }
     }
-    Ok(LISTED)
+    Ok(())
 }
 
-fn write_gpu(out: &mut impl Write, catalog: &Catalog, gpu: &Gpu) -> io::Result<()> {
+fn write_gpu(out: &mut dyn Write, catalog: &Catalog, gpu: &Gpu) -> io::Result<()> {
     let heading = |name: &str, text: &str| format!("\n  {}:{} : {name} : {text}", gpu.architecture, gpu.ordinal);
     for (name, definition) in catalog.iter() {
         let description = definition.description.as_deref().map(escape);
@@ -57,8 +68,7 @@ fn write_gpu(out: &mut impl Write, catalog: &Catalog, gpu: &Gpu) -> io::Result<(
         }
     }
     let text = "Nanoseconds from the kernel's start to its end";
-    writeln!(out, "{}\n      {DURATION} = End_Timestamp-Start_Timestamp", heading(DURATION, text))?;
-    out.flush()
+    writeln!(out, "{}\n      {DURATION} = End_Timestamp-Start_Timestamp", heading(DURATION, text))
 }
 
 /// Every GPU has it, whatever the definitions say.

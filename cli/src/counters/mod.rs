@@ -1,5 +1,6 @@
 //! Counters before and after the program's runs: checking and splitting `pmc:` lines, and joining the results.
 
+mod avail;
 mod check;
 mod join;
 mod list;
@@ -10,6 +11,6 @@ mod survey;
 
 pub use check::Checker;
 pub use join::{Part, Spool};
-pub use list::list;
+pub use list::{list, list_avail};
 pub use rerun::Rerun;
 pub use survey::{SURVEY_COMMAND, serve_survey, survey};

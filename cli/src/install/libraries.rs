@@ -31,6 +31,10 @@ impl Library {
     };
     pub const SIMULATOR: Self =
         Self { name: "librocprof_sim.so", embedded: include_bytes!(concat!(env!("OUT_DIR"), "/librocprof_sim.so")) };
+    pub const SDK_STAND_IN: Self = Self {
+        name: "librocprof_rs_sdk.so",
+        embedded: include_bytes!(concat!(env!("OUT_DIR"), "/librocprof_rs_sdk.so")),
+    };
 
     /// An absolute path that `LD_PRELOAD` can hold.
     pub fn locate(&self) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
-//! What an installation consists of: the libraries, completions, the manual page and the `rocprofv2` link.
+//! What an installation consists of: the libraries, completions, the manual page, and the names of AMD's tools.
 
 mod libraries;
+mod rocm_root;
 
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 use clap::Command;
 
 pub use libraries::Library;
+pub use rocm_root::link_as_rocprofv3;
 
 use crate::status::Status;
 

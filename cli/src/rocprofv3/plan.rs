@@ -10,7 +10,7 @@ use rocprof_settings::{Settings, current_job};
 
 use super::flags::Flags;
 use super::input::{Input, counting};
-use crate::counters::Checker;
+use crate::counters::{Checker, list_avail};
 use crate::launch::{Preloads, Program};
 use crate::output_check::check_outputs;
 use crate::profile::{Task, run_tasks};
@@ -34,8 +34,14 @@ fn profile(flags: Flags) -> Result<Status> {
         return crate::tools::printing::print(&version()).map(|()| Status::SUCCESS);
     }
     let passes = passes(&flags)?;
-    let program = Program::new(&flags.command).context("the program must follow `--`")?;
     let preloads = Preloads::locate(flags.simulate.as_deref())?;
+    if let Some(pass) = passes.iter().find(|pass| pass.lists_counters) {
+        list_avail(&pass.settings, &preloads)?;
+        if flags.command.is_empty() {
+            return Ok(Status::SUCCESS);
+        }
+    }
+    let program = Program::new(&flags.command).context("the program must follow `--`")?;
     let (mut checker, mut tasks) = (Checker::new(&passes[0].settings, &preloads)?, Vec::new());
     for Pass { settings, counters_place, .. } in &passes {
         checker.adopt(settings)?;

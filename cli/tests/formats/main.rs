@@ -7,6 +7,7 @@ mod files;
 mod hostile_names;
 mod page;
 mod releases;
+mod rocpd;
 mod sqlite;
 mod support;
 mod tables;

@@ -1,8 +1,8 @@
 //! Turns a dispatch's raw counter values into the rows and columns that plugins see.
 
-use rocprof_counters::{Layout, is_radeon};
+use rocprof_counters::{Column, Layout, is_radeon};
 use rocprof_records::{OperationFlags, Traced};
-use rocprof_run::{Operation, ProcessInfo};
+use rocprof_run::{CounterInfo, Operation, ProcessInfo};
 use rocprof_text::terminal::escape;
 use rustc_hash::FxHashMap;
 
@@ -37,6 +37,8 @@ impl Metrics {
         };
         if self.gpus.is_empty() {
             process.counter_columns = layout.column_names().map(str::to_owned).collect();
+            let info = |Column { description, block, formula, .. }| CounterInfo { description, block, formula };
+            process.counter_infos = layout.columns().iter().cloned().map(info).collect();
             self.peaks = vec![f64::NAN; process.counter_columns.len()];
         }
         let known: FxHashMap<&str, usize> = process.counter_columns.iter().map(String::as_str).zip(0..).collect();
@@ -59,16 +61,17 @@ impl Metrics {
     }
 
     fn evaluate(&mut self, dispatch: &Operation<'_>, values: &[u8], per_xcc: bool) {
-        let width = self.peaks.len();
+        let (width, rows) = (self.peaks.len(), dispatch.rows + usize::from(dispatch.rows > 1));
         self.cells.clear();
-        self.cells.resize(dispatch.rows * width, f64::NAN);
+        self.cells.resize(rows * width, f64::NAN);
         let raw: Vec<u64> = values.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         let Some(gpu) = self.gpus.get(&dispatch.submitted.gpu).filter(|gpu| gpu.layout.raw_len() == raw.len()) else {
             self.unmeasured += 1;
             return;
         };
-        for row in 0..dispatch.rows {
-            let columns = gpu.layout.evaluate(&raw, per_xcc.then_some(row), dispatch.duration());
+        for row in 0..rows {
+            let columns =
+                gpu.layout.evaluate(&raw, (per_xcc && row < dispatch.rows).then_some(row), dispatch.duration());
             for (place, value) in gpu.places.iter().zip(columns).filter_map(|(place, value)| Some(((*place)?, value))) {
                 self.cells[row * width + place] = value;
                 self.peaks[place] = self.peaks[place].max(value.abs());
@@ -128,7 +131,7 @@ mod tests {
     #[test]
     fn xccs_are_summed_or_given_a_row_each() {
         assert_eq!(collect("gfx942", Traced::default(), &[10, 1, 50, 2]), ("[3.0, 20.0]".into(), vec![]));
-        assert_eq!(collect("gfx942", Traced::INDIVIDUAL_XCC, &[10, 1, 50, 2]).0, "[1.0, 10.0, 2.0, 25.0]");
+        assert_eq!(collect("gfx942", Traced::INDIVIDUAL_XCC, &[10, 1, 50, 2]).0, "[1.0, 10.0, 2.0, 25.0, 3.0, 20.0]");
     }
 
     #[test]

@@ -43,7 +43,7 @@ pub fn open(settings: &Settings, process: &ProcessInfo, destination: &Destinatio
             PluginChoice::External(path) => {
                 named(&path.file_name()?.to_string_lossy(), external::External::open(path, destination, process))
             }
-            PluginChoice::Sqlite | PluginChoice::Capture => return None,
+            PluginChoice::Sqlite | PluginChoice::Rocpd | PluginChoice::Capture => return None,
         })
     };
     let mut plugins: Opened = output.plugins.iter().filter_map(open).collect();

@@ -22,7 +22,7 @@ pub use flame::{FlameKind, FlameNode, NO_STACK, StackTime, flame_graph, stack_ti
 pub use graphs::{Graphs, Launch};
 pub use memory::{Memory, Usage, UsagePoint};
 pub use operation::{Operation, Span};
-pub use process::{GpuInfo, KernelInfo, ProcessInfo};
+pub use process::{CounterInfo, GpuInfo, KernelInfo, ProcessInfo};
 pub use ranges::Range;
 pub use run::{Columns, KernelKey, KernelTime, Run, Total, totals_by_name};
 pub use shapes::{CounterTotal, Shape, ShapeTotal};

@@ -12,7 +12,8 @@ pub struct Operation<'a> {
     pub caveats: Caveats,
     /// How many rows tables give it: its GPU's XCCs in XCC mode, otherwise 1.
     pub rows: usize,
-    /// A value per [`counter column`](crate::ProcessInfo::counter_columns) for each row. NaN stands for "unavailable".
+    /// A value per [`counter column`](crate::ProcessInfo::counter_columns) for each row and, after several, for the
+    /// whole GPU. NaN stands for "unavailable".
     pub counters: &'a [f64],
 }
 
@@ -29,8 +30,13 @@ impl Operation<'_> {
     }
 
     pub fn counter_row(&self, row: usize) -> &[f64] {
-        let columns = self.counters.len() / self.rows;
+        let columns = self.counters.len() / (self.rows + usize::from(self.rows > 1));
         &self.counters[row * columns..][..columns]
+    }
+
+    /// The whole GPU's values. Those of a metric are not the sum of its XCCs'.
+    pub fn whole_counters(&self) -> &[f64] {
+        self.counter_row(if self.rows > 1 { self.rows } else { 0 })
     }
 }
 

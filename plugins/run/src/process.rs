@@ -31,6 +31,8 @@ pub struct ProcessInfo {
     pub agents: Vec<(Agent, String)>,
     /// The counter columns, in output order. They are settled before the first dispatch.
     pub counter_columns: Vec<String>,
+    /// One for each of those.
+    pub counter_infos: Vec<CounterInfo>,
     texts: FxHashMap<TextId, Arc<str>>,
     kernels: FxHashMap<u32, KernelInfo>,
     unknown_kernel: KernelInfo,
@@ -42,6 +44,14 @@ pub struct GpuInfo {
     pub architecture: Arc<str>,
     pub product: Arc<str>,
     pub identity: Arc<str>,
+}
+
+/// What a counter column holds. A text that does not apply, or that an old capture lacks, is empty.
+#[derive(Clone, Debug, Default)]
+pub struct CounterInfo {
+    pub description: String,
+    pub block: String,
+    pub formula: String,
 }
 
 #[derive(Clone, Debug)]

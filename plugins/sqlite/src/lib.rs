@@ -1,4 +1,8 @@
-//! The `sqlite` plugin, which only the command has. `schema.sql` describes the database.
+//! The databases, which only the command has: rocprofv3's in `rocpd`, and here the `sqlite` plugin's, which `schema.sql`
+//! describes.
+
+mod connection;
+mod rocpd;
 
 use std::fs::File;
 use std::io;
@@ -11,18 +15,21 @@ use rocprof_records::{ApiCall, Caveats, Direction, Gpu, Kernel, MarkerKind, Oper
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, names};
 use rocprof_settings::{PluginChoice, Settings};
 use rocprof_text::terminal::error_at;
-use rusqlite::{Connection, OpenFlags, ToSql, params};
+use rusqlite::{Connection, ToSql, params};
 
-/// The journal lets a database survive a killed collector. Holding the lock throughout is faster.
-const SETUP: &str = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN;";
+use crate::connection::connect;
+use crate::rocpd::Rocpd;
+
 /// Where a database's header counts its commits, in two copies.
 const CHANGE_COUNTERS: [u64; 2] = [24, 92];
 
-/// Like [`rocprof_outputs::open`], but with the `sqlite` plugin.
+/// Like [`rocprof_outputs::open`], but with the databases.
 pub fn open_with_others(settings: &Settings, process: &ProcessInfo, destination: &Destination) -> Opened {
     let mut plugins = rocprof_outputs::open(settings, process, destination);
     let is_chosen = settings.output.plugins.contains(&PluginChoice::Sqlite);
     plugins.extend(is_chosen.then(|| rocprof_outputs::named("sqlite", Sqlite::open(settings, process))));
+    let is_chosen = settings.output.plugins.contains(&PluginChoice::Rocpd);
+    plugins.extend(is_chosen.then(|| rocprof_outputs::named("rocpd", Ok(Rocpd::open(settings, process, destination)))));
     plugins
 }
 
@@ -34,12 +41,8 @@ struct Sqlite {
 
 impl Sqlite {
     fn open(settings: &Settings, process: &ProcessInfo) -> io::Result<Self> {
-        // The file is closed at once: on network file systems its lock would keep SQLite out.
         let (_, path) = Destination::new(settings, process).trace_file("results", "db")?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(std::path::absolute(&path)?, flags).map_err(io::Error::other)?;
-        let mut plugin = Self { connection, path, basenames: settings.output.basenames };
-        plugin.run(SETUP)?;
+        let mut plugin = Self { connection: connect(&path)?, path, basenames: settings.output.basenames };
         plugin.run(include_str!("schema.sql"))?;
         plugin.insert_facts(&[("pid", process.pid.to_string())])?;
         plugin.insert_facts(&timeline::opening_facts(process))?;

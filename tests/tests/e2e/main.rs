@@ -19,6 +19,7 @@ mod omniperf;
 mod outputs;
 mod queues;
 mod rocprim;
+mod rocprof_compute;
 mod rocrand;
 mod simulator;
 mod stacks;

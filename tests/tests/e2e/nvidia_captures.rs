@@ -19,16 +19,12 @@ fn run(sandbox: &Sandbox, words: &str, captures: &[&str]) -> Finished {
 
 fn converted(capture: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    run(&sandbox, "convert -d . -o run --stats --plugin file,cli,perfetto,json,sqlite,capture", &[capture]);
+    run(&sandbox, "convert -d . -o run --stats --plugin file,cli,perfetto,json,sqlite,rocpd,capture", &[capture]);
     sandbox
 }
 
 fn sqlite(sandbox: &Sandbox, query: &str) -> Value {
-    let script =
-        "import json, sqlite3, sys; print(json.dumps(list(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))))";
-    let database = sandbox.path(sandbox.file_ending_in(".", ".db"));
-    serde_json::from_str(&Command::new("python3").args(["-c", script]).arg(database).arg(query).succeed().stdout)
-        .unwrap()
+    sandbox.query(&sandbox.file_ending_in(".", "results.db"), query)
 }
 
 fn critical_nodes(nodes: &Table) -> Table {
@@ -45,6 +41,15 @@ fn every_plugin_and_report_gets_every_kernel() {
         assert_eq!(sandbox.read(&sandbox.file_ending_in(".", "results.txt")).matches("Dispatch_ID(").count(), kernels);
         assert_eq!(sandbox.csv("stats_run.csv").numbers("Calls").iter().sum::<u64>(), kernels as u64);
         assert_eq!(sqlite(&sandbox, "SELECT count(*), sum(duration) FROM kernels"), json!([[kernels, time]]));
+        let rocpd = |query| sandbox.query(&sandbox.file_ending_in(".", "rocpd.db"), query);
+        assert_eq!(rocpd("SELECT count(*), sum(duration) FROM kernels"), json!([[kernels, time]]));
+        let copies = "SELECT count(*), sum(duration) FROM memory_copies";
+        assert_eq!(rocpd(copies), sqlite(&sandbox, copies), "{capture}");
+        assert_eq!(
+            rocpd("SELECT count(*) FROM regions WHERE category = 'CUDA_API'"),
+            sqlite(&sandbox, "SELECT count(*) FROM calls")
+        );
+        assert_eq!(rocpd("SELECT DISTINCT vendor_name FROM rocpd_info_agent WHERE type = 'GPU'"), json!([["NVIDIA"]]));
         let saved = fs::read(sandbox.path(sandbox.file_ending_in(".", ".rpcap"))).unwrap();
         assert!(saved == fs::read(source(&format!("tracer/nvidia/captures/{capture}.rpcap"))).unwrap(), "{capture}");
         let report: Value = serde_json::from_str(&run(&sandbox, "report --json", &[capture]).stdout).unwrap();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use rocprof_tests::{Run, Sandbox, TRACE_PROBLEMS, hip, trace_sql};
+use rocprof_tests::{Run, Sandbox, TRACE_PROBLEMS, built, hip, trace_sql};
 use serde_json::{Value, json};
 
 fn profiler(sandbox: &Sandbox, flags: &str) -> Command {
@@ -51,6 +51,19 @@ fn converting_a_capture_gives_the_live_runs_files() {
     }
 }
 
+/// A graph launch costs the host next to nothing for each kernel, and the database some microseconds.
+#[test]
+fn a_program_that_is_faster_than_the_database_loses_nothing() {
+    let sandbox = Sandbox::new();
+    let mut command = profiler(&sandbox, "--plugin rocpd -d out");
+    command.env("ROCPROF_SIM_EXECUTE", "0").env_remove("ROCPROF_SIM_LOG");
+    let run = command.arg(hip("launches")).args(["graph", "300", "100"]).run();
+    let [[submitted, recorded, 0, 0, 0]] = run.counts()[..] else { panic!("{run}") };
+    let check = "SELECT count(*), max(dispatch_id), sum(event_id = dispatch_id) FROM rocpd_kernel_dispatch";
+    assert_eq!(sandbox.query(&sandbox.file_ending_in("out", ".db"), check), json!([[recorded, recorded, recorded]]));
+    assert!(submitted == recorded && recorded > 90_000, "{run}");
+}
+
 #[test]
 fn a_capture_holds_each_name_once() {
     let sandbox = Sandbox::new();
@@ -84,9 +97,21 @@ fn each_process_expands_its_own_variables_and_none_overwrites_another() {
 }
 
 #[test]
-fn preloaded_by_hand_sqlite_becomes_a_capture() {
+fn preloaded_by_hand_a_database_is_written_by_the_program_beside_the_library() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.by_hand(hip("launches"));
+    command.env("OUTPUT_PATH", "out").env("ROCPROFILER_PLUGIN_LIB", "sqlite").args(["stream", "1"]).succeed();
+    let kernels = sandbox.query(&sandbox.file_ending_in("out", ".db"), "SELECT count(*) FROM kernels");
+    assert_eq!((kernels, sandbox.list("out").len()), (json!([[sandbox.device_log().len()]]), 1));
+}
+
+#[test]
+fn a_library_that_is_installed_alone_writes_a_capture_for_a_database() {
+    let sandbox = Sandbox::new();
+    let library = sandbox.write("librocprof_rs.so", fs::read(built("librocprof_rs.so")).unwrap());
+    let mut command = sandbox.command("env");
+    command.arg(format!("LD_PRELOAD={}:{}", built("librocprof_sim.so").display(), library.display()));
+    command.arg(hip("launches"));
     command.env("OUTPUT_PATH", "out").env("ROCPROFILER_PLUGIN_LIB", "sqlite").args(["stream", "1"]);
     command.succeed().says("convert --plugin sqlite");
     let report = sandbox.cli().args(["report", "--json", "--basenames", "out"]).succeed();

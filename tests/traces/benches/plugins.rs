@@ -67,7 +67,7 @@ fn main() {
         "{KERNELS} kernels, median of {ROUNDS} rounds; each row includes the capture and pipeline, which are `none`"
     );
     println!("{:<10} {:>12} {:>10} {:>10} {:>8}", "plugin", "kernels/s", "wall ns", "CPU ns", "bytes");
-    for name in ["none", "file", "file v1", "cli", "perfetto", "json", "capture", "--stats", "sqlite"] {
+    for name in ["none", "file", "file v1", "cli", "perfetto", "json", "capture", "--stats", "sqlite", "rocpd"] {
         let plugin = if name == "file v1" { Some(PluginChoice::File { version: 1 }) } else { name.parse().ok() };
         let mut costs = [(); ROUNDS].map(|()| measure(&batches, plugin.as_ref(), name == "--stats"));
         costs.sort_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns));

@@ -23,7 +23,7 @@ pub use demangle::demangle;
 pub use exit::ExitStage;
 pub use kernels::{KnownKernel, Registers};
 pub use lifecycle::{finish, get, give_up, leave_suddenly, prepare, start};
-pub use own_collector::{OUR_PATH, collector_assignment};
+pub use own_collector::{LONE_COLLECTOR, OUR_PATH, collector_assignment};
 pub use recorder::Recorder;
 pub use rocprof_records::now;
 pub use stacks::gets_stack;

@@ -25,6 +25,9 @@ use crate::library::Library;
 
 const VARIABLE: &str = "ROCPROF_RS_COLLECTOR_SETTINGS";
 
+/// Under this name the `rocprof-rs` program takes such an assignment too.
+pub const LONE_COLLECTOR: &str = "lone-collector";
+
 /// Forced when the library is loaded, since the path may be relative to a folder that the program then leaves.
 pub static OUR_PATH: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| std::path::absolute(Library::path_containing(start as *const c_void)?).ok());

@@ -126,9 +126,10 @@ fn milliseconds(text: &str) -> Result<u64, Error> {
 fn plugins(list: &str) -> Result<Vec<PluginChoice>, Error> {
     let plugin = |name: &str| match name.trim().strip_prefix("lib").and_then(|name| name.split_once("_plugin.so")) {
         Some(("file", ".1")) => Ok(PluginChoice::File { version: 1 }),
-        Some((built_in @ ("file" | "cli" | "perfetto" | "json" | "sqlite" | "capture" | "csv" | "att" | "ctf"), _)) => {
-            built_in.parse()
-        }
+        Some((
+            built_in @ ("file" | "cli" | "perfetto" | "json" | "sqlite" | "rocpd" | "capture" | "csv" | "att" | "ctf"),
+            _,
+        )) => built_in.parse(),
         _ => name.parse(),
     };
     list.split(',').map(plugin).collect()

@@ -5,7 +5,7 @@
 
 use std::{env, fs, iter, process};
 
-use crate::LIBRARY_NAME;
+use crate::lists_our_library;
 
 /// Names the job, for launchers that are not recognised.
 const JOB_VARIABLE: &str = "ROCPROF_RS_JOB";
@@ -82,9 +82,7 @@ fn hydra_control_port() -> Option<String> {
 /// The oldest ancestor that was started with our library, or else this process.
 fn first_profiled_process() -> String {
     let is_preloaded = |&pid: &u32| {
-        process_words(pid, "environ")
-            .iter()
-            .any(|entry| entry.starts_with("LD_PRELOAD=") && entry.contains(LIBRARY_NAME))
+        process_words(pid, "environ").iter().any(|entry| entry.starts_with("LD_PRELOAD=") && lists_our_library(entry))
     };
     let pid = lineage().skip(1).take_while(is_preloaded).last().unwrap_or_else(process::id);
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();

@@ -39,6 +39,13 @@ pub use terms::parse_kernel_terms;
 
 /// The file name of the library that is preloaded into the program.
 pub const LIBRARY_NAME: &str = "librocprof_rs.so";
+/// The name that `link-rocprofv3` gives it.
+pub const SDK_TOOL_NAME: &str = "librocprofiler-sdk-tool.so";
+
+/// Whether a list of libraries, such as `LD_PRELOAD`, has ours.
+pub fn lists_our_library(list: &str) -> bool {
+    list.contains(LIBRARY_NAME) || list.contains(SDK_TOOL_NAME)
+}
 
 /// Something that the user wrote cannot be used. The text says where and why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

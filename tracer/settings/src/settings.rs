@@ -147,6 +147,8 @@ pub enum PluginChoice {
     Perfetto,
     Json,
     Sqlite,
+    /// rocprofv3's database.
+    Rocpd,
     Capture,
     /// A user's shared library, by absolute path.
     External(PathBuf),
@@ -155,6 +157,11 @@ pub enum PluginChoice {
 impl PluginChoice {
     /// CSV in its default version.
     pub const FILE: Self = Self::File { version: 2 };
+
+    /// Whether it needs SQLite, which only the command has.
+    pub fn is_database(&self) -> bool {
+        matches!(self, Self::Sqlite | Self::Rocpd)
+    }
 }
 
 impl FromStr for PluginChoice {
@@ -168,6 +175,7 @@ impl FromStr for PluginChoice {
             "perfetto" => Ok(Self::Perfetto),
             "json" => Ok(Self::Json),
             "sqlite" => Ok(Self::Sqlite),
+            "rocpd" => Ok(Self::Rocpd),
             "capture" => Ok(Self::Capture),
             "att" => Err(Error("rocprofv2's att plugin (thread trace) is not supported".into())),
             "ctf" => Err(Error("rocprofv2's ctf plugin is not supported; perfetto and json give a timeline".into())),
@@ -175,7 +183,7 @@ impl FromStr for PluginChoice {
                 std::path::absolute(name).map(Self::External).map_err(|error| Error(error.to_string()).at(quoted(name)))
             }
             _ => Err(Error(format!(
-                "unknown plugin {}; choose file, cli, perfetto, json, sqlite, capture or the path of a library",
+                "unknown plugin {}; choose file, cli, perfetto, json, sqlite, rocpd, capture or the path of a library",
                 quoted(name)
             ))),
         }

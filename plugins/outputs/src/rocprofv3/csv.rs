@@ -219,7 +219,7 @@ fn write_numbers(out: &mut Vec<u8>, numbers: impl IntoIterator<Item = u64>) -> &
 }
 
 fn write_resources<'a>(out: &'a mut Vec<u8>, dispatch: &Dispatch<'_>) -> &'a mut Vec<u8> {
-    let Dispatch { submitted, kernel, lds_bytes, .. } = *dispatch;
+    let (&Dispatch { submitted, lds_bytes, .. }, kernel) = (dispatch, dispatch.kernel.record);
     write_numbers(
         out,
         [lds_bytes, submitted.scratch_bytes, kernel.arch_vgprs, kernel.accum_vgprs, kernel.sgprs].map(u64::from),

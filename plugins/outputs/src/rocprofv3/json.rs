@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 
 use rocprof_plugin_api::{Destination, Report, Sink};
-use rocprof_run::{KernelInfo, Run};
+use rocprof_run::{CounterInfo, KernelInfo, Run};
 use rocprof_settings::{KernelNames, PluginChoice, Settings};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -118,9 +118,15 @@ impl Json {
     }
 
     fn counters(&self, run: &Run) -> Vec<Value> {
-        let describe = |gpu: u32, name: &String, id: u32| json!({"agent_id": {"handle": Agent::handle(gpu)}, "id": {"handle": id}, "name": name, "dimensions": []});
-        let of_gpu =
-            |&gpu: &u32| run.process.counter_columns.iter().zip(1..).map(move |(name, id)| describe(gpu, name, id));
+        let describe = |gpu: u32, (name, about): (&String, &CounterInfo), id: u32| {
+            json!({
+                "agent_id": {"handle": Agent::handle(gpu)}, "id": {"handle": id}, "name": name, "is_constant": 0,
+                "is_derived": u8::from(!about.formula.is_empty()), "description": about.description,
+                "block": about.block, "expression": about.formula, "dimensions": [],
+            })
+        };
+        let columns = run.process.counter_columns.iter().zip(&run.process.counter_infos).zip(1..);
+        let of_gpu = |&gpu: &u32| columns.clone().map(move |(column, id)| describe(gpu, column, id));
         self.counted_gpus.iter().flat_map(of_gpu).collect()
     }
 
@@ -172,7 +178,8 @@ impl Format for Json {
         let renames: Vec<_> = self.renames.iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
         // Ids count up, so only a damaged capture has one beyond their number.
         let ids = 0..=run.process.kernels().count() as u32;
-        let symbols: Vec<_> = ids.map(|id| symbol(id, run.process.kernel(id), context.dialect.kernel_names)).collect();
+        let symbols: Vec<_> =
+            ids.map(|id| symbol_json(id, run.process.kernel(id), context.dialect.kernel_names)).collect();
         let members = [
             ("metadata", self.metadata(context, run)?),
             ("agents", agents.into()),
@@ -202,7 +209,8 @@ impl Format for Json {
 }
 
 /// Element 0 is blank.
-fn symbol(id: u32, kernel: &KernelInfo, style: KernelNames) -> Value {
+/// A kernel's object in the JSON output.
+pub fn symbol_json(id: u32, kernel: &KernelInfo, style: KernelNames) -> Value {
     let (record, name) =
         (kernel.record, |style: KernelNames| if id == 0 { "" } else { style.of(&kernel.symbol, &kernel.name) });
     json!({

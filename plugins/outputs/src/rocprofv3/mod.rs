@@ -11,6 +11,7 @@ mod summary;
 mod translator;
 
 pub use agents::{Agent, Agents};
+pub use json::symbol_json;
 use rocprof_plugin_api::{Destination, Opened};
 use rocprof_run::ProcessInfo;
 use rocprof_settings::{PluginChoice, Settings};

@@ -175,7 +175,7 @@ fn describe(event: &mut Trace, context: &Context, row: &Row<'_>) {
         }
         return;
     };
-    let (submitted, kernel) = (dispatch.submitted, dispatch.kernel);
+    let (submitted, kernel) = (dispatch.submitted, dispatch.kernel.record);
     event
         .text("agent", &label(submitted.gpu))
         .text("agent_type", "GPU")

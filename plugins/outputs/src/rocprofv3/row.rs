@@ -3,8 +3,8 @@
 use std::io;
 
 use rocprof_plugin_api::Report;
-use rocprof_records::{Kernel, MarkerKind, Submitted};
-use rocprof_run::Run;
+use rocprof_records::{MarkerKind, Submitted};
+use rocprof_run::{CounterInfo, KernelInfo, Run};
 use rocprof_settings::Rocprofv3;
 
 use super::agents::Agents;
@@ -53,6 +53,8 @@ impl Kind {
     pub const HIP_RUNTIME: Self = Self::new("HIP_RUNTIME_API_EXT", 21, Domain::Hip);
     pub const HIP_COMPILER: Self = Self::new("HIP_COMPILER_API_EXT", 22, Domain::Hip);
     pub const MARKER: Self = Self::new("MARKER_CORE_RANGE_API", 32, Domain::Marker);
+    /// rocprofv3 has no such kind. It is for the database of a run on an NVIDIA GPU.
+    pub const CUDA: Self = Self::new("CUDA_API", 0, Domain::Hip);
     #[rustfmt::skip]
     pub const ALL: [Self; 10] = [
         Self::HSA_CORE, Self::HSA_AMD, Self::HSA_IMAGE, Self::MARKER_CONTROL, Self::COPY, Self::KERNEL, Self::ALLOCATION,
@@ -117,7 +119,7 @@ pub enum Detail<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Dispatch<'a> {
     pub submitted: &'a Submitted,
-    pub kernel: &'a Kernel,
+    pub kernel: &'a KernelInfo,
     /// These count from 1.
     pub id: u64,
     pub queue: u64,
@@ -136,6 +138,7 @@ pub struct Counted<'a> {
     /// Its place among the process's counter columns, from 1.
     pub id: u32,
     pub name: &'a str,
+    pub about: &'a CounterInfo,
     pub value: f64,
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use rocprof_plugin_api::{Plugin, Report};
 use rocprof_records::{Allocation, Api, ApiCall, Direction, Marker, MarkerKind, OperationKind, Record, TextId, Traced};
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run};
-use rocprof_settings::{CallTable, Settings};
+use rocprof_settings::{CallTable, KernelNames, Rocprofv3, Settings};
 use rustc_hash::FxHashMap;
 
 use super::agents::Agents;
@@ -24,12 +24,14 @@ pub struct Translator<F> {
 
 impl<F: Format> Translator<F> {
     pub fn new(format: F, settings: &Settings, process: &ProcessInfo) -> Self {
-        let dialect = settings.rocprofv3.clone().unwrap_or_default();
+        let kernel_names = if settings.output.basenames { KernelNames::Truncated } else { KernelNames::Demangled };
+        let dialect = settings.rocprofv3.clone().unwrap_or(Rocprofv3 { kernel_names, ..Rocprofv3::default() });
         let context = Context { pid: process.pid, dialect, agents: Agents::of(process) };
         Self {
             format,
             context,
-            renames: settings.kernel_rename,
+            // Under our own name a kernel has a label only if that was asked for.
+            renames: settings.kernel_rename || settings.rocprofv3.is_none(),
             counted: FxHashMap::default(),
             queues: FxHashMap::default(),
             latest: process.started,
@@ -49,6 +51,7 @@ impl<F: Format> Translator<F> {
             Api::HSA if name.starts_with("hsa_amd_") => (Kind::HSA_AMD, CallTable::HsaAmd),
             Api::HSA if name.starts_with("hsa_ext_") => (Kind::HSA_IMAGE, CallTable::HsaImage),
             Api::HSA => (Kind::HSA_CORE, CallTable::HsaCore),
+            Api::CUDA => (Kind::CUDA, CallTable::HipRuntime),
             _ => return Ok(()),
         };
         if self.context.dialect.hidden_calls.contains(&table) {
@@ -69,9 +72,9 @@ impl<F: Format> Translator<F> {
 
     /// The dispatch's values that exist and, if counters take turns, whose turn it is.
     fn counters<'a>(&mut self, process: &'a ProcessInfo, dispatch: &Operation<'_>) -> Vec<Counted<'a>> {
-        let sum = |column| (0..dispatch.rows).map(|row| dispatch.counter_row(row)[column]).sum();
-        let all = process.counter_columns.iter().zip(0..);
-        let all = all.map(|(name, column)| Counted { id: column + 1, name, value: sum(column as usize) });
+        let all =
+            process.counter_columns.iter().zip(&process.counter_infos).zip(dispatch.whole_counters().iter().zip(1..));
+        let all = all.map(|((name, about), (&value, id))| Counted { id, name, about, value });
         let mut counters: Vec<_> = all.filter(|counter| !counter.value.is_nan()).collect();
         let (groups, interval) = (&self.context.dialect.counter_groups, self.context.dialect.group_interval.max(1));
         if !groups.is_empty() && !counters.is_empty() {
@@ -133,11 +136,11 @@ impl<F: Format> Plugin for Translator<F> {
             TextId::NONE => dialect.kernel_names.of(&kernel.symbol, &kernel.name),
             label => process.text(label),
         };
-        let (id, known) = (submitted.id + 1, self.queues.len() as u32);
+        let (id, known) = (submitted.id.wrapping_add(1), self.queues.len() as u32);
         let queue = *self.queues.entry((submitted.gpu, submitted.queue)).or_insert(known);
         let detail = Detail::Dispatch(Dispatch {
             submitted,
-            kernel: &kernel.record,
+            kernel,
             id,
             queue: u64::from(queue) + 1,
             rename: rename.0,
@@ -164,9 +167,13 @@ impl<F: Format> Plugin for Translator<F> {
         })
     }
 
-    fn activity(&mut self, _: &Run, operation: &Operation<'_>) -> io::Result<()> {
-        let &Operation { submitted, start, end, .. } = operation;
-        if submitted.kind != OperationKind::COPY {
+    fn activity(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
+        let (&Operation { submitted, start, end, .. }, traced) = (operation, run.process.traced);
+        // Our own flags can trace a kernel for its API's table alone, and a copy for both HIP's and HSA's.
+        if submitted.kind == OperationKind::KERNEL && !traced.has(Traced::KERNELS) {
+            return self.dispatch(run, operation);
+        }
+        if submitted.kind != OperationKind::COPY || submitted.api == Api::HIP && traced.has(Traced::HSA_ACTIVITY) {
             return Ok(());
         }
         let (host, gpu) = (self.context.agents.host(), submitted.gpu);

@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use rocprof_recorder::library::Library;
-use rocprof_settings::LIBRARY_NAME;
+use rocprof_settings::{LIBRARY_NAME, SDK_TOOL_NAME, lists_our_library};
 
 const VARIABLE: &str = "KOKKOS_TOOLS_LIBS";
 /// All that Kokkos reads before 3.7. Later releases print a warning if it is set, and abort if the two differ.
@@ -18,7 +18,7 @@ const OLD_VARIABLE: &str = "KOKKOS_PROFILE_LIBRARY";
 /// # Safety
 /// If our library is preloaded, no other thread may be using the environment. If it is not, this does nothing.
 pub unsafe fn offer_tool() {
-    let is_preloaded = env::var_os("LD_PRELOAD").is_some_and(|list| list.to_string_lossy().contains(LIBRARY_NAME));
+    let is_preloaded = env::var_os("LD_PRELOAD").is_some_and(|list| lists_our_library(&list.to_string_lossy()));
     let Some(ours) = Library::path_containing(offer_tool as *const _).filter(|_| is_preloaded) else { return };
     let [tools, old_tools] = [VARIABLE, OLD_VARIABLE].map(users_tools);
     let kokkos = loaded_kokkos();
@@ -61,7 +61,7 @@ fn entries(variable: &str) -> Vec<Vec<u8>> {
 }
 
 fn is_ours(tool: &[u8]) -> bool {
-    std::path::Path::new(OsStr::from_bytes(tool)).ends_with(LIBRARY_NAME)
+    [LIBRARY_NAME, SDK_TOOL_NAME].iter().any(|name| std::path::Path::new(OsStr::from_bytes(tool)).ends_with(name))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -33,6 +33,7 @@ pub struct Pass {
     pub settings: Settings,
     /// Where the user asked for its counters.
     pub counters_place: String,
+    pub lists_counters: bool,
     pub warnings: Vec<String>,
 }
 
@@ -70,7 +71,7 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
     let output = output(&job, &mut warnings)?;
     if trace == Traced::NONE && (output.stats || dialect.summary.is_wanted()) && counters.is_empty() {
         return Err(Error("statistics and summaries need something to trace, such as --kernel-trace".into()));
-    } else if trace == Traced::NONE && counters.is_empty() {
+    } else if trace == Traced::NONE && counters.is_empty() && !is_on("list-avail") {
         warnings.push("nothing is traced; ask for --kernel-trace, --pmc or the like".into());
     } else if counters.is_empty() && dialect.counter_filter != CounterFilterSpec::default() {
         warnings.push("kernel filters choose only what is counted, so without counters they have no effect".into());
@@ -89,7 +90,7 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
         ..Settings::default()
     };
     let counters_place = job.place(if job.words("pmc").is_empty() { "pmc-groups" } else { "pmc" }).to_owned();
-    Ok(Pass { settings, counters_place, warnings })
+    Ok(Pass { settings, counters_place, lists_counters: is_on("list-avail"), warnings })
 }
 
 /// The nearest word wins: a switch's own, then its API's, then `-r` and `-s`, and last its variable.
@@ -191,6 +192,7 @@ fn output(job: &Job, warnings: &mut Vec<String>) -> Result<Output, Error> {
         ("csv", Some(PluginChoice::FILE)),
         ("json", Some(PluginChoice::Json)),
         ("pftrace", Some(PluginChoice::Perfetto)),
+        ("rocpd", Some(PluginChoice::Rocpd)),
         ("otf2", None),
     ];
     let list = |text: &str| -> Result<Vec<_>, Error> {
@@ -201,7 +203,7 @@ fn output(job: &Job, warnings: &mut Vec<String>) -> Result<Output, Error> {
         plugins.extend((!plugins.contains(&plugin)).then_some(plugin));
     }
     if chosen.is_empty() {
-        plugins.push(PluginChoice::FILE);
+        plugins.push(PluginChoice::Rocpd);
     } else if chosen.iter().any(|(_, plugin)| plugin.is_none()) {
         let lack = format!("{}: otf2 is not supported; pftrace gives a timeline", job.place("output-format"));
         if plugins.is_empty() {

@@ -72,6 +72,7 @@ pub static OPTIONS: &[Opt] = &[
     opt("hsa-amd-trace", ' ', "HSA_AMD_EXT_API_TRACE", Switch, Full("The hsa_amd_* calls")),
     opt("hsa-image-trace", ' ', "HSA_IMAGE_EXT_API_TRACE", Switch, Full("HSA's image and sampler calls")),
     opt("pmc", ' ', "COUNTERS", Words("COUNTER"), Full("Counters for one pass; repeat for more passes")),
+    opt("list-avail", 'L', "LIST_AVAIL", Switch, Full("List each GPU's counters; a program is then optional")),
     opt("extra-counters", 'E', "EXTRA_COUNTERS_CONTENTS", Word("FILE"), Full("More counter definitions, in AMD's YAML")),
     opt("pmc-groups", ' ', "COUNTER_GROUPS", Words("COUNTERS"), Needless),
     opt("pmc-group-interval", ' ', "COUNTER_GROUPS_INTERVAL", ANY, Needless),
