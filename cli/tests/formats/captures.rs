@@ -167,7 +167,8 @@ proptest! {
         let size = TableSize { rows: 10, width: 10 };
         let report = RunReport::read(&capture, true, 5).map(|report| report.to_text(size));
         let merged = rocprof_analysis::merge(&capture, &folder.path("merged"), true).map(|merged| merged.to_text(size));
-        for error in [report, merged].into_iter().filter_map(Result::err) {
+        let page = rocprof_report::read(&capture, &Default::default(), |_| {}).map(|(verdict, _)| verdict.to_text());
+        for error in [report, merged, page].into_iter().filter_map(Result::err) {
             prop_assert!(is_expected(&error.to_string()), "{}", error);
         }
     }

@@ -91,7 +91,10 @@ fn explain_writes_a_page_beside_the_captures_and_replaces_only_its_own() {
 
     // One step has only two kernels, so four are shown.
     let step = part(&page, "step");
-    assert_eq!(json!([step["length"], step["about"]]), json!([4 * 1_520_000, "the median of 19 rounds of 'step'"]));
+    assert_eq!(
+        json!([step["length"], step["about"]]),
+        json!([4 * 1_520_000, "from the median of 19 rounds of 'step'"])
+    );
     let summary = step["lanes"].as_array().unwrap().last().unwrap()["bars"].as_array().unwrap();
     let covered: u64 = summary.chunks(5).map(|bar| bar[1].as_u64().unwrap()).sum();
     assert_eq!(covered, 4 * 1_520_000, "every moment of the step has one cause");

@@ -68,7 +68,8 @@ impl Step {
                     if model.scope.is_whole { LEAST_OPERATIONS.div_ceil(each).min(steps.len() - first) } else { 1 };
                 let title = if count == 1 { "a typical step".to_owned() } else { format!("{count} typical steps") };
                 let span = Span { start: steps[first].start, end: steps[first + count - 1].end };
-                (title, format!("the median of {} {of}", steps.len()), span)
+                let from = if count == 1 { "" } else { "from " };
+                (title, format!("{from}the median of {} {of}", steps.len()), span)
             }
             None => ("the whole run".to_owned(), "nothing in it repeats".to_owned(), whole),
         };

@@ -18,11 +18,11 @@ use rocprof_graph::GraphSection;
 use rocprof_page::Page;
 use rocprof_run::{Columns, NO_ROW, Run};
 
-/// In bytes. The page's other parts take less than 1 MB together.
+/// In bytes. The page's other parts take less than 1.5 MB together.
 const GRAPHS_ROOM: usize = 3_000_000;
 const STEPS_ROOM: usize = 2_500_000;
-const KERNELS_ROOM: usize = 1_500_000;
-const FLAME_ROOM: usize = 1_200_000;
+const KERNELS_ROOM: usize = 1_200_000;
+const FLAME_ROOM: usize = 1_000_000;
 const RANKS_ROOM: usize = 700_000;
 
 /// The processes whose typical step is shown.

@@ -119,3 +119,18 @@ fn a_library_that_is_installed_alone_writes_a_capture_for_a_database() {
     let stencil = report["kernels"].as_array().unwrap().iter().find(|kernel| kernel["name"] == "stencil").unwrap();
     assert_eq!(stencil["calls"], 2);
 }
+
+#[test]
+fn the_closing_summary_follows_basenames() {
+    let run = Sandbox::new().profiler("--basenames -d out").arg(hip("occupancy")).succeed();
+    assert!(run.stderr.contains("%  registers\n") && !run.stderr.contains("(float*"), "{run}");
+}
+
+#[test]
+fn explain_leaves_a_page_with_the_launching_code_beside_the_capture() {
+    let sandbox = Sandbox::new();
+    sandbox.profiler("--explain -d out").arg(hip("occupancy")).succeed().says("out/report.html");
+    let page = sandbox.read("out/report.html");
+    let flame = page.lines().find(|line| line.contains("data-part=\"flame\"")).unwrap();
+    assert!(flame.contains("\"main\"") && flame.contains("\"spilling\""), "{flame}");
+}

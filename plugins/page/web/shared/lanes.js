@@ -98,7 +98,11 @@ export class Lanes {
       const overlap = ({ start, end }) => Math.min(end, selected.end) - Math.max(start, selected.start);
       next = lanes[lane]?.bars.reduce((best, bar) => (overlap(bar) > overlap(best) ? bar : best));
     }
-    if (next) this.onchoose(next, { replace: true });
+    if (!next) return;
+    this.onchoose(next, { replace: true });
+    // A flame graph can be taller than the window.
+    const top = this.surface.canvas.getBoundingClientRect().top + this.top + next.lane * this.step;
+    scrollBy(0, top - clamp(top, this.step, innerHeight - 2 * this.step));
   }
 
   pick(x, y) {
