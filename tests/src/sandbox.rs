@@ -100,6 +100,15 @@ impl Sandbox {
         command
     }
 
+    /// `rocprofv3 --simulate`, `flags` and `--`.
+    pub fn rocprofv3(&self, flags: &str) -> Command {
+        let link = self.path("rocprofv3");
+        let _ = std::os::unix::fs::symlink(built("rocprof-rs"), &link);
+        let mut command = self.command(link);
+        command.arg("--simulate").args(flags.split_whitespace()).arg("--");
+        command
+    }
+
     /// `program` on the simulated GPU, with no profiler.
     pub fn unprofiled(&self, program: impl AsRef<OsStr>) -> Command {
         self.preloading(&["librocprof_sim.so"], program)

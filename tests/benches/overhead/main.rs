@@ -1,6 +1,6 @@
 //! What profiling costs the host, against no profiler and the least possible one: `scripts/benchmark`.
 //!
-//! Arguments choose among `launches`, `tracing`, `start`, `idle` and `memory`; without any, all run.
+//! Arguments choose among `launches`, `rocprofv3`, `tracing`, `start`, `idle` and `memory`; without any, all run.
 
 mod measure;
 
@@ -20,6 +20,8 @@ enum Tool {
     None,
     Floor,
     Ours(&'static str),
+    /// Our kernel trace in CSV, under the name `rocprofv3`.
+    AsRocprofv3,
     /// One of AMD's profilers, and the flags with which it writes a kernel trace as CSV.
     Peer(&'static str, &'static str),
 }
@@ -34,6 +36,7 @@ impl Tool {
             Self::None => "unprofiled".into(),
             Self::Floor => "least tracer".into(),
             Self::Ours(flags) => format!("rocprof-rs {flags}"),
+            Self::AsRocprofv3 => "rocprof-rs as rocprofv3 --kernel-trace".into(),
             Self::Peer(name, _) => name.into(),
         }
     }
@@ -42,6 +45,11 @@ impl Tool {
         let mut command = match self {
             Self::None | Self::Floor => sandbox.unprofiled("env"),
             Self::Ours(flags) => sandbox.profiler(&format!("-d out -o run {flags} env")),
+            Self::AsRocprofv3 => {
+                let mut command = sandbox.rocprofv3("--kernel-trace -f csv -d out -o run");
+                command.arg("env");
+                command
+            }
             Self::Peer(name, flags) => {
                 let mut command = sandbox.command(name);
                 command.env("LD_PRELOAD", built("librocprof_sim.so")).args(flags.split(' '));
@@ -108,6 +116,10 @@ fn launches() {
     print_comparisons(traced.chain(untraced.map(|tool| (STREAM, [tool, Tool::None]))));
 }
 
+fn rocprofv3() {
+    print_comparisons([STREAM, SYNC, GRAPH].map(|workload| (workload, [Tool::AsRocprofv3, TRACING])));
+}
+
 fn tracing() {
     let modes = [
         (STREAM, "--hip-api"),
@@ -158,8 +170,14 @@ fn memory() {
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     println!("ROCm {}, on the simulated GPU: the host's cost only.", Release::current().name());
-    let parts: [(&str, fn()); 5] =
-        [("launches", launches), ("tracing", tracing), ("start", start_and_drain), ("idle", idle), ("memory", memory)];
+    let parts: [(&str, fn()); 6] = [
+        ("launches", launches),
+        ("rocprofv3", rocprofv3),
+        ("tracing", tracing),
+        ("start", start_and_drain),
+        ("idle", idle),
+        ("memory", memory),
+    ];
     for (_, run) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name)) {
         println!();
         run();

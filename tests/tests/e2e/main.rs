@@ -20,6 +20,7 @@ mod outputs;
 mod queues;
 mod rocprim;
 mod rocprof_compute;
+mod rocprofv3;
 mod rocrand;
 mod simulator;
 mod stacks;

@@ -78,7 +78,7 @@ impl Stream {
             None => (self.text(spelled), self.text(spelled)),
         };
         self.add(
-            Kernel { id, symbol, name, arch_vgprs: 4, accum_vgprs: 8, sgprs: 16, wave_size: 64, reserved: 0 },
+            Kernel { id, symbol, name, arch_vgprs: 4, accum_vgprs: 8, sgprs: 16, wave_size: 64, ..Kernel::default() },
             &[],
         );
         id

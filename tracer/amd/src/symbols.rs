@@ -64,7 +64,8 @@ fn registers(architecture: &str, descriptor: &[u32; 16]) -> Registers {
         (4 * vector_blocks, 0)
     };
     let sgprs = if is_rdna { 128 } else { 16 * (scalar_blocks / 2 + 1) };
-    Registers { arch_vgprs, accum_vgprs, sgprs, wave_size }
+    let [lds_bytes, scratch_bytes, argument_bytes, ..] = *descriptor;
+    Registers { arch_vgprs, accum_vgprs, sgprs, wave_size, argument_bytes, lds_bytes, scratch_bytes }
 }
 
 #[cfg(test)]

@@ -6,5 +6,6 @@
 pub mod kokkos;
 mod ranges;
 pub mod roctx;
+pub mod roctx_tables;
 
 pub use ranges::{is_wanted, label, mark, pop, push, set_paused, start, stop};

@@ -2,7 +2,7 @@
 //!
 //! Our library exports the functions, which catches every caller that the dynamic loader links, and passes each
 //! call on. A caller that asks `libroctx64` itself with `dlsym`, as Python's `ctypes` does, is caught by that
-//! library's callback instead.
+//! library's callback instead. See `roctx_tables` for the other library.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -143,6 +143,14 @@ pub fn attach(runtime_folder: Option<&Path>) {
     });
 }
 
+/// Records a call that a ROCTx library tells us of, unless it came through our exports.
+pub(crate) fn record_once(record: impl FnOnce()) {
+    if !PASSING_ON.get() {
+        SAW_A_CALL.store(true, Relaxed);
+        guard(record);
+    }
+}
+
 type Callback = unsafe extern "C" fn(u32, u32, *const Arguments) -> c_int;
 
 /// `roctx_api_data_t`.
@@ -154,9 +162,8 @@ struct Arguments {
 
 unsafe extern "C" fn on_call(_domain: u32, operation: u32, arguments: *const Arguments) -> c_int {
     // SAFETY: the library passes null or the arguments of the operation, in the order of `roctx_api_id_t`.
-    guard(|| unsafe {
-        let Some(&Arguments { message, range }) = arguments.as_ref().filter(|_| !PASSING_ON.get()) else { return };
-        SAW_A_CALL.store(true, Relaxed);
+    record_once(|| unsafe {
+        let Some(&Arguments { message, range }) = arguments.as_ref() else { return };
         match operation {
             0 => ranges::mark(c_bytes(message)),
             1 => ranges::push(c_bytes(message)),

@@ -13,13 +13,16 @@ use crate::guest::{lock, read, write};
 use crate::publisher::Publisher;
 use crate::texts::Texts;
 
-/// What a kernel allocates per work-item or wave.
+/// What a kernel allocates per work-item, wave or workgroup.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Registers {
     pub arch_vgprs: u32,
     pub accum_vgprs: u32,
     pub sgprs: u32,
     pub wave_size: u32,
+    pub argument_bytes: u32,
+    pub lds_bytes: u32,
+    pub scratch_bytes: u32,
 }
 
 pub struct KnownKernel {
@@ -56,9 +59,20 @@ impl Kernels {
         let mut kernels = lock(&self.0);
         let id = kernels.len() as u32 + 1;
         kernels.entry((symbol_id, registers)).or_insert_with(|| {
-            let Registers { arch_vgprs, accum_vgprs, sgprs, wave_size } = registers;
-            let record =
-                Kernel { id, symbol: symbol_id, name: name_id, arch_vgprs, accum_vgprs, sgprs, wave_size, reserved: 0 };
+            let Registers { arch_vgprs, accum_vgprs, sgprs, wave_size, argument_bytes, lds_bytes, scratch_bytes } =
+                registers;
+            let record = Kernel {
+                id,
+                symbol: symbol_id,
+                name: name_id,
+                arch_vgprs,
+                accum_vgprs,
+                sgprs,
+                wave_size,
+                argument_bytes,
+                lds_bytes,
+                scratch_bytes,
+            };
             publisher.define(&record, &[]);
             Box::leak(Box::new(KnownKernel {
                 id,

@@ -70,7 +70,10 @@ fixed! {
         pub accum_vgprs: u32,
         pub sgprs: u32,
         pub wave_size: u32,
-        pub reserved: u32,
+        /// These three are what its descriptor asks for, on AMD. A launch may add to the last two.
+        pub argument_bytes: u32,
+        pub lds_bytes: u32,
+        pub scratch_bytes: u32,
     }
 
     /// A selected operation was handed to the GPU. Dispatches come in order of `id`.

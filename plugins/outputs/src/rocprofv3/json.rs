@@ -215,6 +215,8 @@ pub fn symbol_json(id: u32, kernel: &KernelInfo, style: KernelNames) -> Value {
         (kernel.record, |style: KernelNames| if id == 0 { "" } else { style.of(&kernel.symbol, &kernel.name) });
     json!({
         "size": if id == 0 { 0 } else { 88 }, "kernel_id": id, "code_object_id": 0, "kernel_name": name(KernelNames::Mangled),
+        "kernel_object": 0, "kernarg_segment_alignment": 0, "kernarg_segment_size": record.argument_bytes,
+        "group_segment_size": record.lds_bytes, "private_segment_size": record.scratch_bytes,
         "sgpr_count": record.sgprs, "arch_vgpr_count": record.arch_vgprs, "accum_vgpr_count": record.accum_vgprs,
         "formatted_kernel_name": name(style), "demangled_kernel_name": name(KernelNames::Demangled),
         "truncated_kernel_name": name(KernelNames::Truncated),

@@ -1,5 +1,7 @@
 //! Durations by domain and name, for `--stats`, the summaries and JSON.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::row::{Domain, Row};
@@ -70,11 +72,18 @@ impl Statistics {
         Durations::total(self.0[domain as usize].values())
     }
 
-    /// The names in `domains`, the largest total first.
-    pub fn ranked(&self, domains: &[Domain]) -> Vec<(&str, Domain, Durations)> {
-        let names = |&domain: &Domain| self.0[domain as usize].iter().map(move |(name, it)| (&**name, domain, *it));
-        let mut rows: Vec<_> = domains.iter().flat_map(names).collect();
-        rows.sort_by_key(|&(name, _, durations)| (std::cmp::Reverse(durations.sum), name));
+    /// The names in `domains`, the largest total first. As in AMD's tables, a name has one row whatever domains it is in.
+    pub fn ranked(&self, domains: &[Domain]) -> Vec<(&str, Vec<Domain>, Durations)> {
+        let mut names = BTreeMap::<&str, (Vec<Domain>, Durations)>::new();
+        for &domain in domains {
+            for (name, durations) in &self.0[domain as usize] {
+                let (found_in, total) = names.entry(name).or_insert((Vec::new(), Durations::NONE));
+                found_in.push(domain);
+                *total = total.and(*durations);
+            }
+        }
+        let mut rows: Vec<_> = names.into_iter().map(|(name, (found_in, total))| (name, found_in, total)).collect();
+        rows.sort_by_key(|(.., durations)| std::cmp::Reverse(durations.sum));
         rows
     }
 }

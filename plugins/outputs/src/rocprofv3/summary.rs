@@ -29,21 +29,11 @@ impl Summary {
         let whole = Durations::total(rows.iter().map(|(.., durations)| durations));
         let scaled = |time: f64| time / nanoseconds as f64;
         let time = |time: u128| if nanoseconds == 1 { time.to_string() } else { scaled(time as f64).to_string() };
-        let cells = |&(name, domain, it): &(&str, Domain, Durations)| {
+        let cells = |(name, domains, it): &(&str, Vec<Domain>, Durations)| {
             let (mean, deviation) = (scientific(scaled(it.mean()), 3), scientific(scaled(it.variance().sqrt()), 3));
             let (percent, least, most) =
                 (format!("{:.6}", it.percent_of(&whole)), time(it.min.into()), time(it.max.into()));
-            [
-                escape(name),
-                domain.label().into(),
-                it.count.to_string(),
-                time(it.sum),
-                mean,
-                percent,
-                least,
-                most,
-                deviation,
-            ]
+            [escape(name), labels(domains), it.count.to_string(), time(it.sum), mean, percent, least, most, deviation]
         };
         let rows: Vec<_> = rows.iter().map(cells).collect();
         let widest = |column: usize, least| rows.iter().map(|row| row[column].chars().count()).fold(least, usize::max);
@@ -71,6 +61,10 @@ impl Summary {
     }
 }
 
+fn labels(domains: &[Domain]) -> String {
+    domains.iter().map(|domain| domain.label()).collect::<Vec<_>>().join(" + ")
+}
+
 impl Format for Summary {
     fn row(&mut self, _: &Context, row: &Row<'_>) -> io::Result<()> {
         self.statistics.add(row);
@@ -95,8 +89,7 @@ impl Format for Summary {
                 matched => sets.push(matched),
             }
         }
-        let title = |set: &[Domain]| set.iter().map(|domain| domain.label()).collect::<Vec<_>>().join(" + ") + " ";
-        let tables = sets.iter().map(|set| self.table(&title(set), set, request));
+        let tables = sets.iter().map(|set| self.table(&(labels(set) + " "), set, request));
         let text: String = tables.chain(request.of_all.then(|| self.table("", &all, request))).collect();
         let indent = |line: &str| if line == "\n" { line.to_owned() } else { format!("    {line}") };
         let indented = || text.split_inclusive('\n').map(indent).collect::<String>();

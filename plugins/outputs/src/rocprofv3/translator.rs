@@ -3,7 +3,9 @@
 use std::io;
 
 use rocprof_plugin_api::{Plugin, Report};
-use rocprof_records::{Allocation, Api, ApiCall, Direction, Marker, MarkerKind, OperationKind, Record, TextId, Traced};
+use rocprof_records::{
+    Allocation, Api, ApiCall, Direction, Marker, MarkerKind, OperationKind, Record, Submitted, TextId, Traced,
+};
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run};
 use rocprof_settings::{CallTable, KernelNames, Rocprofv3, Settings};
 use rustc_hash::FxHashMap;
@@ -19,6 +21,8 @@ pub struct Translator<F> {
     counted: FxHashMap<u32, u64>,
     /// Each GPU and queue with its number, from 0 in order of first use. The runtime's own ids have gaps.
     queues: FxHashMap<(u32, u32), u32>,
+    /// The last dispatch id, unless they are those of the records. rocprofv3 gives none to a dispatch during a pause.
+    dispatches: Option<u64>,
     latest: u64,
 }
 
@@ -34,6 +38,7 @@ impl<F: Format> Translator<F> {
             renames: settings.kernel_rename || settings.rocprofv3.is_none(),
             counted: FxHashMap::default(),
             queues: FxHashMap::default(),
+            dispatches: (settings.rocprofv3.is_some() && process.part == 0).then_some(0),
             latest: process.started,
         }
     }
@@ -126,6 +131,7 @@ impl<F: Format> Plugin for Translator<F> {
     #[inline]
     fn dispatch(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
         let (process, &Operation { submitted, start, end, .. }) = (&run.process, operation);
+        self.dispatches = self.dispatches.map(|last| last + 1);
         let counters = if operation.counters.is_empty() { Vec::new() } else { self.counters(process, operation) };
         let (kernel, dialect) = (process.kernel(submitted.kernel), &self.context.dialect);
         if dialect.hides_kernels && counters.is_empty() {
@@ -136,7 +142,7 @@ impl<F: Format> Plugin for Translator<F> {
             TextId::NONE => dialect.kernel_names.of(&kernel.symbol, &kernel.name),
             label => process.text(label),
         };
-        let (id, known) = (submitted.id.wrapping_add(1), self.queues.len() as u32);
+        let (id, known) = (self.dispatches.unwrap_or(submitted.id.wrapping_add(1)), self.queues.len() as u32);
         let queue = *self.queues.entry((submitted.gpu, submitted.queue)).or_insert(known);
         let detail = Detail::Dispatch(Dispatch {
             submitted,
@@ -165,6 +171,11 @@ impl<F: Format> Plugin for Translator<F> {
             end,
             detail,
         })
+    }
+
+    fn unfinished(&mut self, _: &Run, _: &Submitted) -> io::Result<()> {
+        self.dispatches = self.dispatches.map(|last| last + 1);
+        Ok(())
     }
 
     fn activity(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {

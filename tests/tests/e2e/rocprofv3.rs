@@ -1,0 +1,272 @@
+//! The program under the name `rocprofv3`. Headers are those of ROCm 7's tool.
+
+use std::os::unix::process::ExitStatusExt;
+
+use rocprof_tests::{Program, Run, Sandbox, TRACE_PROBLEMS, hip, trace_sql};
+use serde_json::{Value, json};
+
+const KERNEL_HEADER: &str = r#""Kind","Agent_Id","Queue_Id","Stream_Id","Thread_Id","Dispatch_Id","Kernel_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","LDS_Block_Size","Scratch_Size","VGPR_Count","Accum_VGPR_Count","SGPR_Count","Workgroup_Size_X","Workgroup_Size_Y","Workgroup_Size_Z","Grid_Size_X","Grid_Size_Y","Grid_Size_Z""#;
+const COUNTER_HEADER: &str = r#""Correlation_Id","Dispatch_Id","Agent_Id","Queue_Id","Process_Id","Thread_Id","Grid_Size","Kernel_Id","Kernel_Name","Workgroup_Size","LDS_Block_Size","Scratch_Size","VGPR_Count","Accum_VGPR_Count","SGPR_Count","Counter_Name","Counter_Value","Start_Timestamp","End_Timestamp""#;
+const CALL_HEADER: &str =
+    r#""Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp""#;
+const COPY_HEADER: &str = r#""Kind","Direction","Stream_Id","Source_Agent_Id","Destination_Agent_Id","Correlation_Id","Start_Timestamp","End_Timestamp""#;
+const ALLOCATION_HEADER: &str =
+    r#""Kind","Operation","Agent_Id","Allocation_Size","Address","Correlation_Id","Start_Timestamp","End_Timestamp""#;
+const STATS_HEADER: &str = r#""Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev""#;
+const AGENT_HEADER: &str = r#""Node_Id","Logical_Node_Id","Agent_Type","Cpu_Cores_Count","Simd_Count","Cpu_Core_Id_Base","Simd_Id_Base","Max_Waves_Per_Simd","Lds_Size_In_Kb","Gds_Size_In_Kb","Num_Gws","Wave_Front_Size","Num_Xcc","Cu_Count","Array_Count","Num_Shader_Banks","Simd_Arrays_Per_Engine","Cu_Per_Simd_Array","Simd_Per_Cu","Max_Slots_Scratch_Cu","Gfx_Target_Version","Vendor_Id","Device_Id","Location_Id","Domain","Drm_Render_Minor","Num_Sdma_Engines","Num_Sdma_Xgmi_Engines","Num_Sdma_Queues_Per_Engine","Num_Cp_Queues","Max_Engine_Clk_Ccompute","Max_Engine_Clk_Fcompute","Sdma_Fw_Version","Fw_Version","Capability","Cu_Per_Engine","Max_Waves_Per_Cu","Family_Id","Workgroup_Max_Size","Grid_Max_Size","Local_Mem_Size","Hive_Id","Gpu_Id","Workgroup_Max_Dim_X","Workgroup_Max_Dim_Y","Workgroup_Max_Dim_Z","Grid_Max_Dim_X","Grid_Max_Dim_Y","Grid_Max_Dim_Z","Name","Vendor_Name","Product_Name","Model_Name""#;
+const SUMMARY_HEADER: &str = "|                   NAME                   |            DOMAIN            |      CALLS      | DURATION (nsec) | AVERAGE (nsec)  | PERCENT (INC) |   MIN (nsec)    |   MAX (nsec)    |     STDDEV      |";
+
+fn header(sandbox: &Sandbox, file: &str) -> String {
+    sandbox.read(file).lines().next().unwrap().to_owned()
+}
+
+fn results(sandbox: &Sandbox, file: &str) -> Value {
+    serde_json::from_str::<Value>(&sandbox.read(file)).unwrap()["rocprofiler-sdk-tool"][0].take()
+}
+
+/// The dispatch ids and values in a file of counters.
+fn counted(sandbox: &Sandbox, file: &str) -> Vec<(u64, f64)> {
+    sandbox.csv(file).rows().map(|row| (row.number("Dispatch_Id"), row.float("Counter_Value"))).collect()
+}
+
+#[test]
+fn a_kernel_trace_is_what_the_device_ran() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.rocprofv3("--kernel-trace -M -f CSV").arg(hip("counted")).args(["each", "8"]).succeed();
+    let file = run.stderr.lines().find_map(|line| line.split_once("Opened result file: ")).unwrap().1;
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let pid = sandbox.list("device")[0].replace("device_", "").replace(".tsv", "");
+    assert_eq!(sandbox.list(host.trim()), [format!("{pid}_agent_info.csv"), format!("{pid}_kernel_trace.csv")]);
+    assert_eq!(header(&sandbox, file), KERNEL_HEADER);
+    let (kernels, log) = (sandbox.csv(file), sandbox.device_log());
+    assert_eq!([kernels.numbers("Dispatch_Id"), kernels.numbers("Correlation_Id")], [[1, 2, 3, 4, 5, 6, 7, 8]; 2]);
+    assert_eq!(kernels.numbers("Grid_Size_X"), [2048, 300, 5, 1024].repeat(2));
+    for (row, ran) in kernels.rows().zip(log.rows()) {
+        assert_eq!(row.kernel().strip_suffix(".kd"), Some(ran.kernel().trim_end_matches(".kd")));
+        assert_eq!((row.text("Agent_Id"), row.number("Queue_Id")), ("Agent 1", 1));
+        assert!(row.duration().abs_diff(ran.number("end_ns") - ran.number("start_ns")) < 1000 + row.duration() / 100);
+    }
+    let agents = file.replace("kernel_trace", "agent_info");
+    assert_eq!(header(&sandbox, &agents), AGENT_HEADER);
+    let agents = sandbox.csv(&agents);
+    assert_eq!((agents.texts("Agent_Type"), agents.row(1).text("Name")), (vec!["CPU", "GPU"], "gfx90a"));
+    let columns = ["Cu_Count", "Simd_Count", "Wave_Front_Size", "Max_Waves_Per_Cu", "Gfx_Target_Version"];
+    assert_eq!(columns.map(|column| agents.row(1).number(column)), [104, 416, 64, 32, 90_010]);
+}
+
+#[test]
+fn filters_choose_what_is_counted_and_leave_the_trace_whole() {
+    let sandbox = Sandbox::new();
+    let flags = r"--kernel-trace --pmc SQ_WAVES NO_SUCH --kernel-include-regex valu\<(?!7) --kernel-exclude-regex 250 --kernel-iteration-range [2,3] -f csv json -o out";
+    sandbox.rocprofv3(flags).arg(hip("counted")).args(["each", "16"]).succeed().says("unknown counter `NO_SUCH`");
+    assert_eq!(header(&sandbox, "out_counter_collection.csv"), COUNTER_HEADER);
+    assert_eq!(counted(&sandbox, "out_counter_collection.csv"), [(5, 32.0), (7, 5.0), (9, 32.0), (11, 5.0)]);
+    assert_eq!(sandbox.csv("out_kernel_trace.csv").len(), 16);
+    let data = results(&sandbox, "out_results.json");
+    let first = &data["callback_records"]["counter_collection"][0];
+    let info = &first["dispatch_data"]["dispatch_info"];
+    assert_eq!(info, &data["buffer_records"]["kernel_dispatch"][4]["dispatch_info"]);
+    assert_eq!(first["records"], json!([{"counter_id": data["counters"][0]["id"], "value": 32.0}]));
+    let symbol = &data["kernel_symbols"][info["kernel_id"].as_u64().unwrap() as usize];
+    assert_eq!([&symbol["formatted_kernel_name"], &data["counters"][0]["name"]], ["void valu<100>()", "SQ_WAVES"]);
+}
+
+#[test]
+fn each_line_or_job_is_a_pass_however_the_file_was_saved() {
+    let yaml = "jobs:\n  - pmc: [SQ_WAVES]\n    kernel_iteration_range: [[1-1]]\n  - pmc: SQ_INSTS_VALU\n    kernel_trace: \"no\"\n";
+    let json = r#"{"jobs": [{"pmc": ["SQ_WAVES"]}, {"pmc": ["SQ_INSTS_VALU"], "att": false}]}"#;
+    let text = "# pmc: GRBM_COUNT\npmc: SQ_WAVES\n\nPMC : SQ_INSTS_VALU # each\nrange: 0:1\nkernel: nothing\ngpu: 7\n";
+    for (name, text, folder) in [("in.YML", yaml, "pass"), ("in.json", json, "pass"), ("in.txt", text, "pmc")] {
+        let sandbox = Sandbox::new();
+        sandbox.write(name, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        sandbox.rocprofv3(&format!("-i {name} -d out -o run -f csv")).arg(hip("counted")).args(["each", "2"]).succeed();
+        assert_eq!(sandbox.list(&format!("out/{folder}_2")), ["run_agent_info.csv", "run_counter_collection.csv"]);
+        let values = [1, 2].map(|pass| counted(&sandbox, &format!("out/{folder}_{pass}/run_counter_collection.csv")));
+        assert_eq!(values, [[(1, 32.0), (2, 6.0)], [(1, 3200.0), (2, 42.0)]], "{name}");
+    }
+}
+
+#[test]
+fn groups_of_counters_take_turns() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.yaml", "jobs:\n- pmc_groups: [[SQ_WAVES], [SQ_INSTS_VALU]]\n");
+    sandbox.rocprofv3("-i in.yaml -o run -f csv").arg(hip("counted")).succeed();
+    assert_eq!(counted(&sandbox, "run_counter_collection.csv"), [(1, 32.0), (2, 42.0), (3, 5.0), (4, 4000.0)]);
+}
+
+#[test]
+fn the_variables_alone_are_enough() {
+    let sandbox = Sandbox::new();
+    let variables = [
+        ("ROCPROF_COUNTER_COLLECTION", "1"),
+        ("ROCPROF_COUNTERS", "pmc: SQ_WAVES"),
+        ("ROCPROF_KERNEL_FILTER_INCLUDE_REGEX", "<31>|<7>"),
+        ("ROCPROF_AGENT_INDEX", "type-relative"),
+        ("ROCPROF_OUTPUT_FORMAT", "csv"),
+        ("ROCPROF_OUTPUT_PATH", "out/%tag%"),
+        ("ROCPROF_OUTPUT_FILE_NAME", "{rank}-%env{LABEL}%-%arg1%-%arg7%-x"),
+        ("LABEL", "/a b"),
+        ("SLURM_PROCID", "3"),
+    ];
+    sandbox.by_hand(hip("counted")).arg("each").envs(variables).succeed();
+    let file = "out/counted/3-a_b-each-x_counter_collection.csv";
+    assert_eq!(counted(&sandbox, file), [(2, 6.0), (3, 5.0)]);
+    assert_eq!(sandbox.csv(file).texts("Agent_Id"), ["GPU 0"; 2]);
+}
+
+#[test]
+fn ranges_are_rows_and_rename_kernels_in_every_format() {
+    let sandbox = Sandbox::new();
+    let flags = "-r --kernel-rename -T --stats -S --summary-groups KERNEL.*|MARKER_API -f csv json pftrace -o run";
+    let run = sandbox.rocprofv3(flags).arg(hip("timeline")).arg("markers").succeed();
+    for kind in ["hip_api", "marker_api"] {
+        assert_eq!(header(&sandbox, &format!("run_{kind}_trace.csv")), CALL_HEADER);
+        assert_eq!(header(&sandbox, &format!("run_{kind}_stats.csv")), STATS_HEADER);
+    }
+    let (markers, calls) = (sandbox.csv("run_marker_api_trace.csv"), sandbox.csv("run_hip_api_trace.csv"));
+    assert_eq!(markers.texts("Function"), ["say \"hi\",\nthere", "x", "smooth", "solve"]);
+    assert_eq!(markers.row(0).duration(), 0);
+    let kernels = sandbox.csv("run_kernel_trace.csv").program_kernels();
+    assert_eq!(kernels.texts("Kernel_Name"), ["solve", "smooth", "step", "solve", "step"]);
+    let launches = calls.filter(|row| row.text("Function") == "hipLaunchKernel");
+    assert_eq!(kernels.numbers("Correlation_Id"), launches.numbers("Correlation_Id"));
+    assert!(
+        markers.numbers("Correlation_Id").iter().all(|id| *id > 0 && !calls.numbers("Correlation_Id").contains(id))
+    );
+    assert!(calls.texts("Domain").iter().all(|domain| *domain == "HIP_RUNTIME_API_EXT"));
+
+    let solve = sandbox.csv("run_kernel_stats.csv").filter(|row| row.text("Name") == "solve");
+    let [first, second] = [0, 3].map(|index| kernels.row(index).duration());
+    assert_eq!(
+        ["Calls", "TotalDurationNs", "MinNs"].map(|it| solve.row(0).number(it)),
+        [2, first + second, first.min(second)]
+    );
+    assert!((solve.row(0).float("StdDev") - first.abs_diff(second) as f64 / 2_f64.sqrt()).abs() < 1e-3);
+    let titles: Vec<_> = run.stdout.lines().filter(|line| line.contains("ROCPROFV3")).collect();
+    assert_eq!(titles, ["    ROCPROFV3 MARKER_API + KERNEL_DISPATCH SUMMARY:", "    ROCPROFV3 SUMMARY:"]);
+    assert!(run.stdout.contains(SUMMARY_HEADER), "{run}");
+
+    let data = results(&sandbox, "run_results.json");
+    let (records, strings) = (&data["buffer_records"], &data["strings"]);
+    let text = |list: &Value, key: &Value| {
+        list.as_array().unwrap().iter().find(|it| it["key"] == *key).unwrap()["value"].clone()
+    };
+    assert_eq!(text(&strings["marker_api"], &records["marker_api"][2]["correlation_id"]["internal"]), "smooth");
+    let renamed =
+        records["kernel_dispatch"].as_array().unwrap().iter().find(|it| it["dispatch_info"]["grid_size"]["x"] == 2);
+    assert_eq!(text(&strings["correlation_id"]["external"], &renamed.unwrap()["correlation_id"]["external"]), "smooth");
+    let index = |value: &Value| value.as_u64().unwrap() as usize;
+    let function =
+        |call: &Value| strings["buffer_records"][index(&call["kind"])]["operations"][index(&call["operation"])].clone();
+    assert_eq!(
+        records["hip_api"].as_array().unwrap().iter().map(function).collect::<Vec<_>>(),
+        calls.texts("Function")
+    );
+
+    let slices = "SELECT category, count(*) FROM slice GROUP BY 1 ORDER BY 1";
+    let sizes = "SELECT extract_arg(arg_set_id, 'debug.grid_size') FROM slice WHERE name = 'solve' AND category = 'kernel_dispatch' ORDER BY 1";
+    let [slices, sizes, problems] = trace_sql(&sandbox.path("run_results.pftrace"), [slices, sizes, TRACE_PROBLEMS]);
+    assert_eq!(slices, json!([["hip_api", calls.len()], ["kernel_dispatch", 5], ["marker_api", 4]]));
+    assert_eq!((sizes, problems), (json!([[1], [4]]), json!([])));
+}
+
+#[test]
+fn copies_and_allocations_need_no_calls() {
+    let sandbox = Sandbox::new();
+    let flags = "-s --hsa-trace=no --hip-trace off --kernel-trace false -f csv -d out -o run";
+    sandbox.rocprofv3(flags).arg(hip("timeline")).arg("copies").succeed();
+    assert_eq!(
+        sandbox.list("out"),
+        ["run_agent_info.csv", "run_memory_allocation_trace.csv", "run_memory_copy_trace.csv"]
+    );
+    assert_eq!(header(&sandbox, "out/run_memory_copy_trace.csv"), COPY_HEADER);
+    let copies = sandbox.csv("out/run_memory_copy_trace.csv");
+    let ends =
+        |row| ["Direction", "Source_Agent_Id", "Destination_Agent_Id"].map(|column| copies.row(row).text(column));
+    assert_eq!(ends(0), ["MEMORY_COPY_HOST_TO_DEVICE", "Agent 0", "Agent 1"]);
+    assert_eq!(ends(copies.len() - 1), ["MEMORY_COPY_DEVICE_TO_HOST", "Agent 1", "Agent 0"]);
+    assert_eq!(header(&sandbox, "out/run_memory_allocation_trace.csv"), ALLOCATION_HEADER);
+    let large =
+        sandbox.csv("out/run_memory_allocation_trace.csv").filter(|row| row.number("Allocation_Size") == 8 << 20);
+    assert_eq!(large.texts("Agent_Id")[..3], ["Agent 1", "Agent 1", "Agent 0"]);
+}
+
+#[test]
+fn a_pause_holds_for_counters_too() {
+    let sandbox = Sandbox::new();
+    sandbox.rocprofv3("--selected-regions --pmc SQ_WAVES -f csv -o a").arg(hip("timeline")).arg("pauses").succeed();
+    let counted = sandbox.csv("a_counter_collection.csv");
+    assert_eq!([counted.numbers("Dispatch_Id"), counted.numbers("Grid_Size")], [[1], [3]]);
+    sandbox.rocprofv3("--marker-trace -f csv -o b").arg(hip("timeline")).arg("pauses").succeed();
+    assert_eq!(
+        sandbox.csv("b_marker_api_trace.csv").texts("Function"),
+        ["roctxProfilerPause", "before", "roctxProfilerResume"]
+    );
+}
+
+#[test]
+fn the_sdks_roctx_is_heard_through_ctypes() {
+    let (sandbox, library) = (Sandbox::new(), Program::new("tests/programs/sdk_roctx.cpp").link(["-shared"]).build());
+    let script = "import ctypes, sys; x = ctypes.CDLL(sys.argv[1]); x.roctxMarkA(b'early'); x.roctxProfilerResume(0); \
+        print(x.roctxRangePushA(b'step'), x.roctxRangeStartA(b'io'), x.roctxRangePop()); x.roctxRangeStop(43)";
+    let mut command = sandbox.rocprofv3("--marker-trace --selected-regions -f csv -o run");
+    assert_eq!(command.args(["python3", "-c", script]).arg(library).succeed().stdout, "41 43 42\n");
+    assert_eq!(sandbox.csv("run_marker_api_trace.csv").texts("Function"), ["roctxProfilerResume", "step", "io"]);
+}
+
+#[test]
+fn a_killed_program_keeps_its_trace() {
+    let sandbox = Sandbox::new();
+    let mut running =
+        sandbox.rocprofv3("--kernel-trace -f csv json -o run").arg(hip("guest")).arg("in-flight-quick").start();
+    crate::guest::wait_for_line(&mut running, "in flight");
+    // The promise is 100 ms; the rest is for a busy machine.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    rocprof_tests::Process(running.child.id()).child_named("guest").unwrap().signal(libc::SIGKILL);
+    let run = running.finish();
+    assert_eq!((run.status.signal(), run.counts()), (Some(libc::SIGKILL), vec![[13, 10, 0, 3, 0]]));
+    assert_eq!(sandbox.csv("run_kernel_trace.csv").len(), 10);
+    assert_eq!(
+        results(&sandbox, "run_results.json")["buffer_records"]["kernel_dispatch"].as_array().unwrap().len(),
+        10
+    );
+}
+
+#[test]
+fn only_processes_with_rows_write_and_none_overwrites_another() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.rocprofv3("--kernel-trace -f csv -o out/run");
+    command.args(["sh", "-c", r#""$0" each 0; "$0" each 1; "$0" each 2"#]).arg(hip("counted")).succeed();
+    let traces: Vec<_> = sandbox.list("out").into_iter().filter(|name| name.ends_with("_kernel_trace.csv")).collect();
+    assert_eq!(traces.iter().map(|name| sandbox.csv(&format!("out/{name}")).len()).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!((&*traces[1], sandbox.list("out").len()), ("run_kernel_trace.csv", 4));
+    let run = sandbox.rocprofv3("-d none").args(["sh", "-c", "exit 7"]).run();
+    assert_eq!((run.says("nothing is traced").status.code(), sandbox.list("none").len()), (Some(7), 0));
+}
+
+#[test]
+fn mistakes_stop_the_run_before_it_starts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("empty.txt", "# pmc: SQ_WAVES\n");
+    sandbox.write("format.yaml", "jobs:\n- kernel_trace: true\n- output_format: [perfetto]\n");
+    sandbox.write("named.json", r#"{"jobs": [{"output_file": "a", "pc_sampling_interval": 0}]}"#);
+    let too_many = "--pmc SQ_WAVES SQ_INSTS_VALU SQ_INSTS_SALU SQ_INSTS_SMEM SQ_INSTS_LDS SQ_INSTS_VMEM SQ_BUSY_CYCLES SQ_WAVE_CYCLES SQ_CYCLES";
+    for (flags, status, message) in [
+        ("--kernel-tr", 2, "--kernel-tr"),
+        ("--kernel-trace=maybe", 2, "neither yes nor no"),
+        ("--att-target-cu 1", 1, "--att-target-cu: thread trace is not supported"),
+        ("-p 12", 1, "-p: attaching"),
+        ("-r -f otf2", 1, "otf2 is not supported"),
+        ("--stats", 1, "need something to trace"),
+        ("--pmc SQ_WAVES --kernel-include-regex (", 1, "--kernel-include-regex: '(' is not a regular expression"),
+        ("--pmc SQ_WAVES --kernel-iteration-range 5-3", 1, "'5-3' is not an iteration range"),
+        ("-r -P 1:2", 1, "DELAY:LENGTH:REPEATS"),
+        ("-i empty.txt", 1, "empty.txt has no pmc: line"),
+        ("-i format.yaml", 1, "format.yaml: job 2: output_format: 'perfetto' is not one of"),
+        ("-i named.json -o b", 1, "--output-file and named.json: job 1: output_file have different values"),
+        (too_many, 1, "block SQ of gfx90a holds 8"),
+    ] {
+        let run = sandbox.rocprofv3(flags).args(["touch", "ran"]).run();
+        assert_eq!((run.says(message).status.code(), sandbox.path("ran").exists()), (Some(status), false), "{flags}");
+    }
+}
