@@ -51,19 +51,23 @@ static void begin() {
 
 static void load_batch() {
   push_range("load_batch");  // host_bound
-  std::this_thread::sleep_for(30ms);
+  std::this_thread::sleep_for(120ms);
   pop_range();
 }
 
+// The twin keeps four loaders ahead of the GPU.
 static void host_bound() {
+  static std::future<void> loaders[4];
+  if (!fault) for (auto& loader : loaders) loader = std::async(std::launch::async, load_batch);
+  if (!fault) loaders[0].wait();
   begin();
   for (int step = 0; step < 10; step++) {
     push_range("step");
-    auto next = fault ? std::future<void>() : std::async(std::launch::async, load_batch);
     if (fault) load_batch();
-    spin<<<1, 1, 0, streams[0]>>>(45'000);
+    else loaders[step % 4].get();
+    spin<<<1, 1, 0, streams[0]>>>(40'000);
+    if (!fault && step + 4 < 10) loaders[step % 4] = std::async(std::launch::async, load_batch);
     OK(hipStreamSynchronize(streams[0]));
-    if (!fault) next.wait();
     pop_range();
   }
 }
@@ -175,7 +179,7 @@ static void pageable_copy_bare() {
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> cases = {
       {"host_bound", host_bound},
-      {"launch_bound", [] { launch_bound(15us); }},
+      {"launch_bound", [] { launch_bound(10us); }},
       {"launch_bound_bare", [] { launch_bound(0us); }},
       {"frequent_sync", frequent_sync},
       {"frequent_sync_bare", frequent_sync_bare},

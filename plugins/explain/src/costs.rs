@@ -14,6 +14,8 @@ pub struct Costs {
     pub gap: u64,
     /// What tracing adds inside a launch call.
     pub launch_overhead: u64,
+    /// The share of a graph's launch call that tracing adds. It prepares each node to be timed.
+    pub graph_overhead_share: f64,
     /// What tracing adds to a kernel on the GPU.
     pub kernel_overhead: u64,
     /// The host's time for each node when it launches a graph.
@@ -30,14 +32,18 @@ pub struct Costs {
 struct Calibration {
     /// Of a traced launch call.
     overhead_share: f64,
+    graph_overhead_share: f64,
     kernel_overhead: u64,
     /// Of an untraced launch call.
     graph_node_share: f64,
 }
 
-const NVIDIA: Calibration = Calibration { overhead_share: 0.35, kernel_overhead: 500, graph_node_share: 0.0 };
-const AMD: Calibration = Calibration { overhead_share: 0.5, kernel_overhead: 0, graph_node_share: 0.2 };
-const UNKNOWN: Calibration = Calibration { overhead_share: 0.0, kernel_overhead: 0, graph_node_share: 0.0 };
+const NVIDIA: Calibration =
+    Calibration { overhead_share: 0.35, graph_overhead_share: 0.95, kernel_overhead: 500, graph_node_share: 0.0 };
+const AMD: Calibration =
+    Calibration { overhead_share: 0.5, graph_overhead_share: 0.5, kernel_overhead: 0, graph_node_share: 0.2 };
+const UNKNOWN: Calibration =
+    Calibration { overhead_share: 0.0, graph_overhead_share: 0.0, kernel_overhead: 0, graph_node_share: 0.0 };
 
 /// Enough for a median.
 const SAMPLES: usize = 1 << 16;
@@ -48,8 +54,14 @@ impl Costs {
     pub fn measure(run: &Run) -> Self {
         let (timeline, vendor) = (&run.timeline, run.process.runtimes.first().map_or(Vendor(0), |it| it.0));
         let launches = || {
-            timeline.operations.windows(2).filter_map(|pair| {
-                let call = timeline.calls.get(pair[1].call as usize).filter(|_| pair[1].has_call)?;
+            // A kernel's first launch loads its code, and a stream's first makes its queue.
+            let mut has_run = vec![false; timeline.works.values().len()];
+            timeline.operations.windows(2).filter_map(move |pair| {
+                has_run[pair[0].work as usize] = true;
+                let call = timeline
+                    .calls
+                    .get(pair[1].call as usize)
+                    .filter(|_| pair[1].has_call && has_run[pair[1].work as usize])?;
                 (timeline.site(call).role == Role::Launch).then_some((&pair[0], call.span, &pair[1]))
             })
         };
@@ -78,6 +90,7 @@ impl Costs {
             latency,
             gap,
             launch_overhead,
+            graph_overhead_share: calibration.graph_overhead_share,
             kernel_overhead: calibration.kernel_overhead,
             graph_node: ((launch - launch_overhead) as f64 * calibration.graph_node_share) as u64,
             graph_gap: gap.min(500),

@@ -120,7 +120,6 @@ impl<'a> Replay<'a> {
     fn end_of_call(&self, index: usize, start: i64, treatment: Treatment) -> i64 {
         let Model { timeline, scope, dependencies, costs, .. } = self.model;
         let call = &timeline.calls[index];
-        let is_traced_launch = scope.calls[index] && timeline.site(call).role == Role::Launch;
         let launch = call.span.length().min(costs.launch - costs.launch_overhead) as i64;
         let end = match treatment {
             Treatment::Removed => start,
@@ -135,9 +134,13 @@ impl<'a> Replay<'a> {
                 // What it does once its wait is over. A call that waited would take a launch's time even so.
                 let rest = call.span.end as i64 - awaited.max(call.span.start) as i64;
                 let own = rest.max(call.span.length().min(costs.launch) as i64);
-                let overhead = if is_traced_launch { (costs.launch_overhead as i64).min(own * 3 / 4) } else { 0 };
-                let stalled = if scope.calls[index] { self.model.overhead_inside(call) as i64 } else { 0 };
-                (start + (own - overhead - stalled).max(0)).max(replayed + rest)
+                let overhead = match timeline.site(call).role {
+                    Role::Launch => (costs.launch_overhead as i64).min(own * 3 / 4),
+                    Role::GraphLaunch => ((own as f64 * costs.graph_overhead_share) as i64).min(own - launch),
+                    _ => 0,
+                };
+                let overhead = if scope.calls[index] { overhead + self.model.overhead_inside(call) as i64 } else { 0 };
+                (start + (own - overhead).max(0)).max(replayed + rest)
             }
         };
         end.clamp(-LATEST, LATEST)

@@ -4,6 +4,7 @@ mod counters;
 mod dispatches;
 mod execution;
 mod exits;
+mod explain;
 mod faults;
 mod filters;
 mod graphs;

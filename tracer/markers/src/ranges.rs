@@ -89,8 +89,10 @@ fn is_recording(recorder: &Recorder) -> bool {
 
 fn publish(recorder: &Recorder, kind: MarkerKind, range: u64, message: &[u8]) {
     let correlation = if matches!(kind, MarkerKind::POP | MarkerKind::STOP) { 0 } else { recorder.own_correlation() };
-    let thread = context::current().thread;
-    recorder.publish(&Marker { time: now(), range, kind, thread, correlation, ..Marker::default() }, message);
+    let (time, thread) = (now(), context::current().thread);
+    let has_stack = matches!(kind, MarkerKind::PUSH | MarkerKind::START) && recorder.settings.explains;
+    let stack = if has_stack { recorder.stack() } else { 0 };
+    recorder.publish(&Marker { time, range, kind, thread, correlation, stack, reserved: 0 }, message);
 }
 
 pub fn mark(message: &[u8]) {

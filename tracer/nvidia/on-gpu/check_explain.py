@@ -92,7 +92,9 @@ def training() -> str:
     explanation = record("training", sys.executable, TRAINING)
     places = []
     for rule in "host_bound", "frequent_sync":
-        finding = next(it for it in explanation["findings"] if it["rule"] == rule)
+        # PyTorch's one-off set-up, which is in no range, is a finding too.
+        in_steps = (it for it in explanation["findings"] if it["range"])
+        finding = next(it for it in in_steps if it["rule"] == rule)
         expect_place(finding, TRAINING, rule)
         places.append(finding["place"])
     [gpu] = explanation["gpus"]

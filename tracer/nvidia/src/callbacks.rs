@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 
 use rocprof_recorder::guest::{guard, lock};
-use rocprof_recorder::{context, now};
+use rocprof_recorder::{context, now, overhead};
 use rocprof_records::{Api, ApiCall, Traced};
 
 use crate::activity::{Activity, SMALL_BUFFER_BYTES};
@@ -141,8 +141,8 @@ unsafe fn record_call(Backend { recorder, cupti, calls, .. }: &Backend, domain: 
                 stream_plus_one: stream().filter(|it| it.is_default_stream()).map_or(context.stream_plus_one, number),
                 event: function.event.map_or(0, |place| parameter(call, place).0 as u64),
                 bytes: sizes.reduce(u64::saturating_mul).unwrap_or(0).saturating_mul(function.places.unit),
+                overhead: overhead::take(),
                 stack: if function.has_stack { recorder.stack() } else { 0 },
-                ..ApiCall::default()
             };
             recorder.publish(&record, &[]);
         }

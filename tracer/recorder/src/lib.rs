@@ -12,6 +12,7 @@ pub mod guest;
 mod kernels;
 pub mod library;
 mod lifecycle;
+pub mod overhead;
 mod own_collector;
 mod pause;
 mod publisher;

@@ -9,6 +9,7 @@ use rocprof_records::{Body, Completed, Frame, Submitted};
 use rocprof_transport::{Claim, Segment};
 
 use crate::guest::lock;
+use crate::overhead;
 
 /// How long a program's thread waits for a collector that has fallen behind.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -88,7 +89,7 @@ impl Publisher {
             self.dropping.store(false, Relaxed);
         }
         let attempt = || self.definitions_are_out().then(&attempt).flatten();
-        attempt().or_else(|| self.wait_for_room(attempt))
+        attempt().or_else(|| overhead::count(|| self.wait_for_room(attempt)))
     }
 
     /// Waits for half the ring, not just one record's room, so that a slow disk means loss and not a slow program.

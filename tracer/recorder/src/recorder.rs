@@ -15,6 +15,7 @@ use crate::counted::Counted;
 use crate::exit::{ExitHooks, ExitStage};
 use crate::guest::{self, lock};
 use crate::kernels::{Kernels, KnownKernel, Registers};
+use crate::overhead;
 use crate::pause::Pause;
 use crate::publisher::Publisher;
 use crate::stacks::Stacks;
@@ -98,7 +99,7 @@ impl Recorder {
     /// The id of the calling thread's stack, from where it called the GPU's runtime. It is defined on first use.
     #[inline]
     pub fn stack(&self) -> u32 {
-        self.stacks.current(&self.publisher, |message| self.warn(message))
+        overhead::count(|| self.stacks.current(&self.publisher, |message| self.warn(message)))
     }
 
     /// Publishes a record that later ones depend on. It is never lost: without room, it waits in memory.

@@ -39,7 +39,7 @@ pub struct Settings {
     /// Print nothing but warnings.
     pub quiet: bool,
     pub fail_on_leak: bool,
-    /// A verdict follows the run, and takes the place of the summary's top kernels.
+    /// Ranges get stacks too, and a verdict takes the place of the summary's top kernels.
     pub explains: bool,
     pub output: Output,
     /// Set if the run was asked for in rocprofv3's words.

@@ -44,25 +44,23 @@ pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
     if let Some(together) = together.filter(|together| gains.iter().all(|gain| gain.total < together.total / 3)) {
         places.sort_by_key(|(_, tally)| Reverse(tally.time));
         let names: Vec<_> = places[1..].iter().map(|&(place, _)| model.places.describe(place).text).collect();
-        (gains, others) = (vec![together], format!(" So it does at {}, and all must go.", names.join(" and ")));
+        (gains, others) = (vec![together], format!(" The waits at {} must go too.", names.join(" and ")));
     }
 
-    let how = bench.how(".item(), .cpu() and print wait", "cudaEventRecord", "hipEventRecord");
-    let remedy = if model.costs.is_python {
-        format!("Unless the result is needed right there, wait less often, or later ({how}).")
-    } else {
-        format!("Unless the result is needed right there, wait less often, or later for an event ({how}).")
-    };
+    let remedy = "Unless the result is needed right there, wait less often, or later.";
+    let example = if model.costs.is_python { " In PyTorch, .item(), .cpu() and print all wait." } else { "" };
     let proposals = places.into_iter().zip(gains).map(|((place, tally), gain)| {
         // PyTorch reads a value with a copy and then a wait, which are one stop.
         let is_here = |call: u32| model.places.of_call(call) == place && call != NO_ROW && waits(call);
-        let stops = bench.tally_calls(|call| is_here(call) && !is_here(model.timeline.calls[call as usize].previous));
+        let completes = |call: u32, previous: u32| is_here(previous) && role(previous) != role(call);
+        let stops = bench.tally_calls(|it| is_here(it) && !completes(it, model.timeline.calls[it as usize].previous));
         let (function, count) = (model.function(tally.longest.1), stops.first().map_or(1, |(_, stops)| stops.count));
         let text = format!(
             "The CPU stops here {count} times until the GPU has finished ({function}), and the GPU then has nothing \
-             to do.{others}"
+             to do.{}",
+            if others.is_empty() { example } else { &others }
         );
-        bench.propose(Rule::FrequentSync, place, gain, text, remedy.clone())
+        bench.propose(Rule::FrequentSync, place, gain, text, remedy.into())
     });
     proposals.collect()
 }

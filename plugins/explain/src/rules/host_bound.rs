@@ -84,8 +84,8 @@ fn repeated(bench: &mut Bench<'_>, stretches: &[Stretch]) -> Proposal {
         threads @ ..=64 => format!("{threads} other threads"),
         _ => "other threads".to_owned(),
     };
-    let how = if model.costs.is_python { " (in PyTorch: a DataLoader's num_workers)" } else { "" };
-    let remedy = format!("Run it ahead of time on {threads}{how}, or make it faster.");
+    let how = if model.costs.is_python { " (in PyTorch: num_workers)" } else { "" };
+    let remedy = format!("Speed it up, or run it ahead of time on {threads}{how}.");
     bench.propose(Rule::HostBound, stretches[0].place, gain, text, remedy)
 }
 
@@ -93,10 +93,11 @@ fn one_off(bench: &mut Bench<'_>, stretches: &[Stretch]) -> Proposal {
     let (tally, gain) = (tally(stretches), bench.gain(&without(stretches)));
     let place = stretches.iter().max_by_key(|stretch| stretch.time).map_or(0, |stretch| stretch.place);
     let longest = rocprof_text::terminal::duration(tally.longest.0 as f64);
-    let text = match tally.count {
-        1 => format!("The GPU waits {longest} for code that runs only once."),
-        count => format!("The GPU waits {count} times for code that runs only once: here for {longest}, the longest."),
-    };
+    let between = between(bench.model, tally.longest.1).unwrap_or_default();
+    let mut text = format!("The GPU waits {longest} for code that runs only once{between}.");
+    if tally.count > 1 {
+        text += &format!(" The saving includes {} shorter waits of that kind.", tally.count - 1);
+    }
     let remedy = "If that is warm-up, longer runs will not mind (--range leaves it out). If not, make it faster.";
     Proposal { is_one_off: true, ..bench.propose(Rule::HostBound, place, gain, text, remedy.into()) }
 }
@@ -106,6 +107,7 @@ fn between(model: &Model<'_>, call: u32) -> Option<String> {
     let source = |call: u32| model.places.source(model.places.of_call(call));
     let next = source(call)?;
     Some(match source(model.timeline.calls[call as usize].previous) {
+        Some(previous) if previous == next => format!(", between two calls from {next}"),
         Some(previous) => format!(", after {previous} and before {next}"),
         None => format!(", before {next}"),
     })

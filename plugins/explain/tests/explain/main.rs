@@ -4,6 +4,7 @@ mod causes;
 mod host;
 mod properties;
 mod ranks;
+mod real_gpu;
 mod rules;
 mod verdict;
 mod what_if;

@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 
 use functions::{Action, Function};
 use operations::{Operations, Origin};
-use rocprof_recorder::ExitStage;
 use rocprof_recorder::context::{self, Context};
+use rocprof_recorder::{ExitStage, overhead};
 use rocprof_records::{Api, ApiCall, TextId, Traced};
 pub use signal_handlers::SignalHandlers;
 use streams::Streams;
@@ -123,7 +123,8 @@ impl HipTracer {
         let record = ApiCall { api: Api::HIP, stream_plus_one, event, bytes, ..ApiCall::default() };
         untraced(|| {
             let stack = || if function.has_stack { recorder.stack() } else { 0 };
-            let describe = || ApiCall { function: function.text(recorder), stack: stack(), ..record };
+            let describe =
+                || ApiCall { function: function.text(recorder), overhead: overhead::take(), stack: stack(), ..record };
             call.open.inspect(|open| open.end(recorder, describe));
             context::update(|it| *it = Context { stream_plus_one: 0, api: Api::NONE, operation: TextId::NONE, ..*it });
             if let Some((graphs, graph_call)) = self.graphs.as_ref().zip(function.graph_call) {
