@@ -28,7 +28,8 @@ fn of_gpu(
     listed: Option<Span>,
 ) -> Option<(GpuTime, (u32, Vec<Entry>))> {
     let Model { timeline, scope, run, .. } = model;
-    starts.sort_unstable();
+    // They are nearly in order already, which the stable sort makes use of.
+    starts.sort_by_key(|&(start, _)| start);
     let own_span = Spans::of(hull(starts.iter().map(|&(_, row)| timeline.operations[row as usize].span)));
     let windows = if scope.is_whole { &own_span } else { &scope.windows };
     let Span { start: first, end: last } = windows.hull()?;
