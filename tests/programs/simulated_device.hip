@@ -15,6 +15,7 @@
 __global__ void add(int* x, int n) { x[blockIdx.x * blockDim.x + threadIdx.x] += n; }
 __global__ void greet() { printf("lane %d says hello\n", (int)threadIdx.x); }
 __global__ void trap() { __builtin_trap(); }
+template <int N> __global__ void scale(int* x) { *x *= N; }
 template <int N> __global__ void square(int* x) {
   volatile int table[N];
   for (int i = 0; i < N; i++) table[i] = i * i;
@@ -38,6 +39,15 @@ static void add_works() {
   OK(hipMemset(x, 1, 64 * sizeof(int)));
   add<<<1, 64>>>(x, 2);
   EXPECT(fetch(x + 63) == 0x01010103);
+}
+
+static void scales() {
+  int* x;
+  OK(hipHostMalloc(&x, sizeof(int)));
+  *x = 1;
+  for (auto kernel : {scale<2>, scale<3>, scale<5>, scale<7>}) kernel<<<1, 1>>>(x);
+  OK(hipDeviceSynchronize());
+  printf("%d\n", *x);
 }
 
 static void copies() {
@@ -152,6 +162,7 @@ static void out_of_memory() {
 }
 
 static const std::map<std::string, void (*)()> kModes = {
+    {"scales", scales},
     {"copies", copies},
     {"rectangles", rectangles},
     {"registered", registered},

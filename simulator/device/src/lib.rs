@@ -22,3 +22,4 @@ mod model;
 mod platform;
 mod processor;
 mod settings;
+mod skip;

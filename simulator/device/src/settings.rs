@@ -1,12 +1,12 @@
 //! The `ROCPROF_SIM_*` environment variables.
 
 use crate::model::{MODELS, Model};
+use crate::skip::{MAX_DURATION_NS, SkipRules};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 const MAX_GPUS: u64 = 16;
-const MAX_LAG_NS: u64 = 3_600_000_000_000;
 const MAX_DRIFT_PPM: u64 = 100_000;
 
 /// Whose aqlprofile library a program gets.
@@ -22,6 +22,7 @@ pub struct Settings {
     pub gpus: usize,
     /// Whether kernel code runs.
     pub execute: bool,
+    pub skip: SkipRules,
     /// The least time that a dispatch takes.
     pub lag_ns: u64,
     /// How long a queue's read index stays behind its finished packets.
@@ -53,13 +54,15 @@ impl Settings {
             Some("installed") => Aqlprofile::Installed,
             Some(name) => Err(format!("ROCPROF_SIM_AQLPROFILE is {name:?}, but must be auto, builtin or installed"))?,
         };
+        let skip = SkipRules::parse(&text("ROCPROF_SIM_SKIP").unwrap_or_default());
         Ok(Self {
+            skip: skip.map_err(|why| format!("in ROCPROF_SIM_SKIP, {why}"))?,
             aqlprofile,
             model,
             gpus: number("ROCPROF_SIM_GPUS", 1, 1..=MAX_GPUS)? as usize,
             execute: number("ROCPROF_SIM_EXECUTE", 1, 0..=1)? == 1,
-            lag_ns: number("ROCPROF_SIM_LAG_NS", 0, 0..=MAX_LAG_NS)?,
-            read_lag_ns: number("ROCPROF_SIM_READ_LAG_NS", 0, 0..=MAX_LAG_NS)?,
+            lag_ns: number("ROCPROF_SIM_LAG_NS", 0, 0..=MAX_DURATION_NS)?,
+            read_lag_ns: number("ROCPROF_SIM_READ_LAG_NS", 0, 0..=MAX_DURATION_NS)?,
             drift_ppm: number("ROCPROF_SIM_DRIFT_PPM", 0, 0..=MAX_DRIFT_PPM)?,
             log_directory: std::env::var_os("ROCPROF_SIM_LOG").filter(|path| !path.is_empty()).map(PathBuf::from),
         })

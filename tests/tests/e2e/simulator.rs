@@ -68,6 +68,35 @@ fn the_log_holds_what_was_launched_and_lag_stretches_it() {
 }
 
 #[test]
+fn chosen_kernels_are_skipped_and_take_their_durations_while_the_rest_run() {
+    let sandbox = Sandbox::new();
+    let rules = r" ^void scale<2>\(=30ms; _Z5scaleILi3 = 0.06 S ;;scale<[23]>=20s; scale<5>";
+    // Of the factors 2, 3, 5 and 7, only the last is applied.
+    assert_eq!(on_device(&sandbox, "scales").env("ROCPROF_SIM_SKIP", rules).succeed().stdout, "7\nok\n");
+    let log = sandbox.device_log().program_kernels();
+    assert_eq!(
+        log.numbers("instructions").iter().map(|&count| count > 0).collect::<Vec<_>>(),
+        [false, false, false, true]
+    );
+    let ms = |index| (log.row(index).number("end_ns") - log.row(index).number("start_ns")) / 1_000_000;
+    assert!((30..20_000).contains(&ms(0)) && (60..20_000).contains(&ms(1)), "{} and {} ms", ms(0), ms(1));
+}
+
+#[test]
+fn a_bad_skip_rule_is_named_and_leaves_no_gpu() {
+    let cases = [
+        ("add=5", "must end in a duration"),
+        ("add=-1s", "must end in"),
+        ("=1ms", "no pattern"),
+        ("add(", "unclosed group"),
+    ];
+    for (rules, why) in cases {
+        let run = on_device(&Sandbox::new(), "plain").env("ROCPROF_SIM_SKIP", rules).run();
+        assert!(!run.says("in ROCPROF_SIM_SKIP").says(why).status.success());
+    }
+}
+
+#[test]
 fn a_trap_is_reported_as_the_hardware_would() {
     assert!(!run("trap").says("in kernel _Z4trapv.kd").says("HSA_STATUS_ERROR_EXCEPTION").status.success());
 }

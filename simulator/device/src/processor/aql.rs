@@ -181,7 +181,7 @@ impl ComputeQueue {
         let (mut turn, mut position) = (Turn::Idle, 0);
         while let Some(dispatch) = self.dispatches.get_mut(position) {
             let progress = dispatch.advance(context)?;
-            let (now, due) = (clock::now(), dispatch.started.start_ns + context.platform.settings.lag_ns);
+            let (now, due) = (clock::now(), dispatch.due_ns);
             turn = turn.min(match progress {
                 Progress::Running => Turn::Worked,
                 Progress::Waiting => Turn::DueAt(now + NAP_NS),

@@ -15,6 +15,8 @@ const BUDGET: u64 = 4000;
 
 pub struct Dispatch {
     pub started: Started,
+    /// It ends no sooner than this.
+    pub due_ns: u64,
     /// Absent if kernel code is skipped.
     execution: Option<Box<isa::Dispatch>>,
     finished: bool,
@@ -25,9 +27,9 @@ pub struct Dispatch {
 impl Dispatch {
     pub fn start(started: Started, packet_address: u64, queue_address: u64, context: &mut Context) -> Self {
         let packet: DispatchPacket = bytemuck::cast(started.packet);
-        // The runtime's nameless kernels always run, because it loads code objects with them.
-        let runs =
-            context.platform.settings.execute || context.kernels.name(packet.kernel_object, context.memory).is_none();
+        let settings = context.platform.settings;
+        let skipped_for = context.kernels.skipped_for(packet.kernel_object, context.memory, settings);
+        let due_ns = started.start_ns + settings.lag_ns.max(skipped_for.unwrap_or(0));
         let launch =
             Launch { packet: bytemuck::cast(packet), packet_address, queue_address, dispatch_id: started.index };
         let mut kernarg = [0; log::KERNARG_BYTES];
@@ -35,7 +37,8 @@ impl Dispatch {
             // What the GPU cannot read stays zero.
             let _ = context.memory.read_bytes(packet.kernarg, &mut kernarg);
         }
-        Self { started, execution: runs.then(|| Box::new(isa::Dispatch::new(launch))), finished: !runs, kernarg }
+        let execution = skipped_for.is_none().then(|| Box::new(isa::Dispatch::new(launch)));
+        Self { started, due_ns, finished: execution.is_none(), execution, kernarg }
     }
 
     fn packet(&self) -> DispatchPacket {

@@ -1,6 +1,7 @@
 //! Names kernels from the code objects in GPU memory, without asking the runtime, so that the log is independent.
 
 use crate::memory::{Fault, PAGE_BYTES, View};
+use crate::settings::Settings;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ const STT_OBJECT: u8 = 1;
 #[derive(Default)]
 pub struct Kernels {
     names: FxHashMap<u64, Option<Arc<str>>>,
+    skipped: FxHashMap<u64, Option<u64>>,
 }
 
 impl Kernels {
@@ -24,9 +26,21 @@ impl Kernels {
         self.names.entry(descriptor).or_insert_with(|| find_symbol(descriptor, memory).ok()?).clone()
     }
 
+    /// How long the kernel takes, if its code is not to run. The runtime's nameless kernels always run, because it
+    /// loads code objects with them.
+    pub fn skipped_for(&mut self, descriptor: u64, memory: View, settings: &Settings) -> Option<u64> {
+        if let Some(&known) = self.skipped.get(&descriptor) {
+            return known;
+        }
+        let name = self.name(descriptor, memory);
+        let duration = name.and_then(|name| settings.skip.duration_ns(&name).or((!settings.execute).then_some(0)));
+        *self.skipped.entry(descriptor).or_insert(duration)
+    }
+
     /// Other code may be loaded at these addresses.
     pub fn forget(&mut self, addresses: Range<u64>) {
         self.names.retain(|descriptor, _| !addresses.contains(descriptor));
+        self.skipped.retain(|descriptor, _| !addresses.contains(descriptor));
     }
 }
 
