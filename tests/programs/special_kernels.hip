@@ -1,4 +1,4 @@
-// special_kernels spin|print|denormal|abort|matrix|wild: one kernel for each behaviour. The last three end the program.
+// special_kernels spin|print|denormal|abort|cube|wild: one kernel for each behaviour. The last three end the program.
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
@@ -22,7 +22,7 @@ __global__ void underflow(Floats4 *results, float smallest, float three) {
 
 __global__ void give_up() { __builtin_trap(); }
 
-__global__ void multiply_matrices(Floats4 *sums) { *sums = __builtin_amdgcn_mfma_f32_4x4x1f32(1, 2, *sums, 0, 0, 0); }
+__global__ void pick_cube_face(Floats4 *sums) { sums->x = __builtin_amdgcn_cubeid(sums->y, sums->z, sums->w); }
 
 __global__ void write_to(int *pointer) { *pointer = 1; }
 
@@ -40,7 +40,7 @@ int main(int argc, char **argv) {
         printf("%a %a\n", double(results.x), double(results.y));
     }
     if (mode == "abort") give_up<<<1, 1>>>();
-    if (mode == "matrix") multiply_matrices<<<1, 64>>>(sums);
+    if (mode == "cube") pick_cube_face<<<1, 64>>>(sums);
     if (mode == "wild") write_to<<<1, 1>>>(reinterpret_cast<int *>(0x12345000));
     return hipDeviceSynchronize() != hipSuccess;
 }

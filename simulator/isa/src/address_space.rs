@@ -33,6 +33,17 @@ impl Window {
         let fits = offset < (self.len + 1).saturating_sub(bytes as u64);
         fits.then(|| self.host.wrapping_add(offset as usize).wrapping_add(lane * self.lane_stride))
     }
+
+    /// Never true of scratch memory.
+    #[inline(always)]
+    fn holds_all(&self, addresses: &Addresses, bytes: usize) -> bool {
+        let last = self.len.wrapping_sub(bytes as u64);
+        let signs = addresses
+            .iter()
+            .map(|address| address.wrapping_sub(self.start))
+            .fold(0, |signs, offset| signs | offset | last.wrapping_sub(offset));
+        self.lane_stride == 0 && signs >> 63 == 0
+    }
 }
 
 /// Lets a value of up to eight bytes move in one instruction at any alignment, as other threads expect.
@@ -177,6 +188,14 @@ impl AddressSpace<'_, '_> {
                 left &= left - 1;
                 continue;
             };
+            // A whole wave in one window is the usual case, and one check of all lanes vectorises.
+            if left == !0 && window.holds_all(lanes.addresses, bytes) {
+                let origin = window.host.wrapping_sub(window.start as usize);
+                for (lane, &address) in lanes.addresses.iter().enumerate() {
+                    visit(lane, origin.wrapping_add(address as usize));
+                }
+                break;
+            }
             while let Some(lane) = lanes_in(left).next() {
                 let Some(pointer) = window.pointer(lanes.addresses[lane], bytes, lane) else { break };
                 visit(lane, pointer);

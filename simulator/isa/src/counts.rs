@@ -36,17 +36,40 @@ pub enum Class {
     Int32,
     Int64,
     Convert,
+    MatrixI8,
+    MatrixF8,
+    MatrixF16,
+    MatrixBf16,
+    MatrixXf32,
+    MatrixF32,
+    MatrixF64,
 }
 
-const CLASSES: usize = Class::Convert as usize + 1;
+const CLASSES: usize = Class::MatrixF64 as usize + 1;
+const FIRST_MATRIX_CLASS: usize = Class::MatrixI8 as usize;
 
 /// Index it by [`Class`] for that class's instructions.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Counts {
     pub waves: u64,
     /// The active lanes of every vector ALU instruction, added up.
     pub valu_lanes: u64,
+    /// How long the matrix instructions would occupy a real GPU's matrix units.
+    pub matrix_cycles: u64,
+    matrix_operations: [u64; CLASSES - FIRST_MATRIX_CLASS],
     pub(crate) by_class: [u64; CLASSES],
+}
+
+impl Default for Counts {
+    fn default() -> Self {
+        Self {
+            waves: 0,
+            valu_lanes: 0,
+            matrix_cycles: 0,
+            matrix_operations: Default::default(),
+            by_class: [0; CLASSES],
+        }
+    }
 }
 
 impl Counts {
@@ -56,6 +79,20 @@ impl Counts {
 
     pub fn valu(&self) -> u64 {
         self.by_class[Class::OtherValu as usize..].iter().sum()
+    }
+
+    pub fn matrix(&self) -> u64 {
+        self.by_class[FIRST_MATRIX_CLASS..].iter().sum()
+    }
+
+    /// The multiplications and additions that the instructions of a matrix class made.
+    pub fn matrix_operations(&self, class: Class) -> u64 {
+        (class as usize).checked_sub(FIRST_MATRIX_CLASS).map_or(0, |index| self.matrix_operations[index])
+    }
+
+    pub(crate) fn add_matrix_work(&mut self, class: Class, operations: u64, cycles: u8) {
+        self.matrix_operations[class as usize - FIRST_MATRIX_CLASS] += operations;
+        self.matrix_cycles += u64::from(cycles);
     }
 
     pub fn flat(&self) -> u64 {
@@ -88,7 +125,9 @@ impl AddAssign<&Counts> for Counts {
     fn add_assign(&mut self, other: &Counts) {
         self.waves += other.waves;
         self.valu_lanes += other.valu_lanes;
-        for (sum, count) in self.by_class.iter_mut().zip(other.by_class) {
+        self.matrix_cycles += other.matrix_cycles;
+        let sums = self.by_class.iter_mut().chain(&mut self.matrix_operations);
+        for (sum, count) in sums.zip(other.by_class.iter().chain(&other.matrix_operations)) {
             *sum += count;
         }
     }

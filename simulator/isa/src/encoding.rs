@@ -36,4 +36,6 @@ pub enum Family {
     Ds,
     Flat,
     Mubuf,
+    Mtbuf,
+    Mimg,
 }

@@ -21,7 +21,7 @@ mod wave;
 mod workgroup;
 
 pub use counts::{Class, Counts};
-pub use decode::identify;
+pub use decode::{identify, mnemonic};
 pub use dispatch::{Dispatch, Interpreter};
 pub use error::{Error, Fault};
 pub use gpu::{Access, Gpu, LDS_APERTURE, Mapping, MemoryRequest, SCRATCH_APERTURE};

@@ -223,7 +223,7 @@ impl Wave {
         if usize::from(number) < self.vgprs.len() { number.into() } else { self.row_of_accumulation(number) }
     }
 
-    #[cold]
+    #[inline(never)]
     fn row_of_accumulation(&self, number: u16) -> usize {
         let row = number.checked_sub(ACCUMULATION).map(|index| usize::from(index) + self.accumulation_offset);
         row.filter(|&row| row < self.vgprs.len()).unwrap_or_else(|| {

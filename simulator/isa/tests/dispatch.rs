@@ -73,6 +73,29 @@ fn the_device_sees_global_requests_and_not_lds() {
 }
 
 #[test]
+fn a_buffer_ends_between_words_and_a_wide_access_is_one_request() {
+    #[rustfmt::skip]
+    let kernel = [
+        0xbe820198,             // s_mov_b64 s[2:3], 24
+        0x24020084,             // v_lshlrev_b32_e32 v1, 4, v0
+        0xe05c1000, 0x84000401, // buffer_load_dwordx4 v[4:7], v1, s[0:3], 4 offen
+        0xdc7c8100, 0x00000401, // global_store_dwordx4 v1, v[4:7], s[0:1] offset:256
+        0xbefc00c0,             // s_mov_b32 m0, 64
+        0xe0511000, 0x80000001, // buffer_load_dword v1, s[0:3], 0 offen lds
+        0x24020082,             // v_lshlrev_b32_e32 v1, 2, v0
+        0xd86c0040, 0x02000001, // ds_read_b32 v2, v1 offset:64
+        0xdc708200, 0x00000201, // global_store_dword v1, v2, s[0:1] offset:512
+        END,
+    ];
+    let (mut gpu, mut dispatch) = launch(&kernel, 3, 3);
+    gpu.data.iter_mut().zip(1..).for_each(|(word, value)| *word = value);
+    assert_eq!(Interpreter::new(CHIP).run(&mut dispatch, &mut gpu, 1000), Ok(Progress::Finished));
+    assert_eq!(gpu.data[64..76], [2, 3, 4, 5, 6, 0, 0, 0, 0, 0, 0, 0]);
+    assert_eq!(gpu.data[128..131], [1, 5, 0]);
+    assert_eq!((gpu.requests.len(), &gpu.requests[0]), (4, &(0, Access::Read, vec![DATA + 4, DATA + 20])));
+}
+
+#[test]
 fn workgroups_that_wait_for_each_other_finish() {
     #[rustfmt::skip]
     let wait_for_forty = [
@@ -111,8 +134,8 @@ fn code_replaced_at_the_same_address_is_decoded_again() {
 #[test]
 fn what_cannot_run_is_named_with_its_address() {
     let cases: [(&[u32], &str); 3] = [
-        // s_nop 0; v_mfma_f32_4x4x1f32
-        (&[0xbf800000, 0xd3c28000, 0x04020300], "VALU opcode 0x3c2 [D3C28000 04020300] at pc 0x100104"),
+        // s_nop 0; v_cubeid_f32 v0, v0, v1, v0
+        (&[0xbf800000, 0xd1c40000, 0x04020300], "v_cubeid_f32 [D1C40000 04020300] at pc 0x100104"),
         // v_mov_b32 v200, 0
         (
             &[0x7f900280, END],

@@ -1,7 +1,9 @@
 //! The simulated GPU runs compiled kernels, and profiling leaves their results alone.
 
+use std::collections::HashSet;
 use std::path::Path;
 
+use rocprof_sim_isa::{Arch, mnemonic};
 use rocprof_tests::{Finished, Program, Release, Run, Sandbox, assert_rows_equal_log, hip};
 
 /// Only ROCm 7.2 knows the MI300X.
@@ -75,9 +77,9 @@ fn denormals_are_flushed_only_if_the_kernel_asks() {
 
 #[test]
 fn an_unknown_instruction_stops_the_program_and_names_the_kernel() {
-    let run = ending("matrix");
+    let run = ending("cube");
     assert!(!run.status.success(), "{run}");
-    run.says("unsupported instruction VALU opcode 0x3c2 [D3C2").says(" at pc 0x").says("multiply_matrices");
+    run.says("unsupported instruction v_cubeid_f32 [D1C4").says(" at pc 0x").says("pick_cube_face");
 }
 
 #[test]
@@ -99,4 +101,52 @@ fn a_trap_fails_the_program() {
 #[ignore = "needs ROCm 7.2"]
 fn unoptimised_code_cooperates_too() {
     passes_on_each_model(&Program::new("tests/programs/cooperation.hip").compile(["-O0"]).build(), 38);
+}
+
+/// The first word of each encoding with opcode 0, and the opcode's place and limit. Flat is in its global segment.
+const ENCODINGS: [(u32, u32, u32); 14] = [
+    (0x0000_0100, 25, 62),
+    (0x7e00_0100, 9, 128),
+    (0x8000_0000, 23, 96),
+    (0xb000_0000, 23, 29),
+    (0xbe80_0000, 8, 256),
+    (0xbf00_0000, 16, 128),
+    (0xbf80_0000, 16, 128),
+    (0xc000_0000, 18, 256),
+    (0xd000_0000, 16, 1024),
+    (0xd800_0000, 17, 256),
+    (0xdc00_8000, 18, 128),
+    (0xe000_0000, 18, 128),
+    (0xe800_0000, 15, 16),
+    (0xf000_0100, 18, 128),
+];
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn every_opcode_has_the_name_that_llvm_gives_it() {
+    let firsts =
+        ENCODINGS.iter().flat_map(|&(base, shift, limit)| (0..limit).map(move |opcode| base | opcode << shift));
+    // LLVM accepts only the operands that an instruction has.
+    let words: Vec<_> =
+        firsts.flat_map(|first| [0, 0x100, 0x2_0100, 0x402_0100].map(|second| [first, second])).collect();
+    let sandbox = Sandbox::new();
+    let lines =
+        words.iter().enumerate().map(|(index, [first, second])| format!("at{index}: .long {first}, {second}, 0\n"));
+    sandbox.write("all.s", lines.collect::<String>());
+    for (arch, target) in [(Arch::Gfx90a, "-mcpu=gfx90a"), (Arch::Gfx942, "-mcpu=gfx942")] {
+        sandbox
+            .command("llvm-mc-22")
+            .args(["-triple=amdgcn-amd-amdhsa", target, "-filetype=obj", "all.s", "-o", "all.o"])
+            .succeed();
+        let listing = sandbox.command("llvm-objdump-22").args(["-d", "all.o"]).succeed().stdout;
+        let mut names = HashSet::new();
+        for (index, text) in listing.split(" <at").filter_map(|entry| entry.split_once(">:\n\t")) {
+            let name = text.split(' ').next().unwrap().trim_end_matches("_e32").trim_end_matches("_e64");
+            if name != ".long" && name != "v_illegal" {
+                assert_eq!(mnemonic(arch, words[index.parse::<usize>().unwrap()]).as_deref(), Some(name), "{target}");
+                names.insert(name);
+            }
+        }
+        assert!(names.len() > 1000, "{} names", names.len());
+    }
 }

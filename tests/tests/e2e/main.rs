@@ -12,6 +12,7 @@ mod guest;
 mod launcher;
 mod limits;
 mod markers;
+mod matrix;
 mod memory;
 mod mpi;
 mod nvidia_captures;

@@ -21,6 +21,14 @@ pub enum Source {
     Never,
 }
 
+/// The number of an event that a GPU does not have.
+const ABSENT: u32 = u32::MAX;
+
+/// Matrix operations are counted in units of 512, which is what the smallest instruction makes.
+fn mops(counts: &Counts, class: Class) -> u64 {
+    counts.matrix_operations(class) / 512
+}
+
 /// Each event's block, name, and number on gfx90a and on gfx942. An instruction is active for one quad-cycle.
 static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Grbm, "COUNT", [0, 0], Cycles),
@@ -65,6 +73,21 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Sq, "INSTS_VALU_INT32", [39, 39], OfClass(Class::Int32)),
     (Sq, "INSTS_VALU_INT64", [40, 40], OfClass(Class::Int64)),
     (Sq, "INSTS_VALU_CVT", [41, 41], OfClass(Class::Convert)),
+    (Sq, "INSTS_VALU_MFMA_I8", [42, 42], OfClass(Class::MatrixI8)),
+    (Sq, "INSTS_VALU_MFMA_F16", [43, 43], OfClass(Class::MatrixF16)),
+    (Sq, "INSTS_VALU_MFMA_BF16", [44, 44], OfClass(Class::MatrixBf16)),
+    (Sq, "INSTS_VALU_MFMA_F32", [45, 45], OfClass(Class::MatrixF32)),
+    (Sq, "INSTS_VALU_MFMA_F64", [46, 46], OfClass(Class::MatrixF64)),
+    (Sq, "INSTS_VALU_MFMA_XF32", [ABSENT, 47], OfClass(Class::MatrixXf32)),
+    (Sq, "INSTS_VALU_MFMA_F8", [ABSENT, 48], OfClass(Class::MatrixF8)),
+    (Sq, "INSTS_VALU_MFMA_MOPS_I8", [47, 49], Executed(|counts| mops(counts, Class::MatrixI8))),
+    (Sq, "INSTS_VALU_MFMA_MOPS_F16", [48, 50], Executed(|counts| mops(counts, Class::MatrixF16))),
+    (Sq, "INSTS_VALU_MFMA_MOPS_BF16", [49, 51], Executed(|counts| mops(counts, Class::MatrixBf16))),
+    (Sq, "INSTS_VALU_MFMA_MOPS_F32", [50, 52], Executed(|counts| mops(counts, Class::MatrixF32))),
+    (Sq, "INSTS_VALU_MFMA_MOPS_F64", [51, 53], Executed(|counts| mops(counts, Class::MatrixF64))),
+    (Sq, "INSTS_VALU_MFMA_MOPS_XF32", [ABSENT, 54], Executed(|counts| mops(counts, Class::MatrixXf32))),
+    (Sq, "INSTS_VALU_MFMA_MOPS_F8", [ABSENT, 55], Executed(|counts| mops(counts, Class::MatrixF8))),
+    (Sq, "INSTS_MFMA", [52, 56], Executed(Counts::matrix)),
     (Sq, "INSTS_VMEM_WR", [53, 57], Executed(Counts::vmem_writes)),
     (Sq, "INSTS_VMEM_RD", [54, 58], Executed(Counts::vmem_reads)),
     (Sq, "INSTS_VMEM", [55, 59], Executed(Counts::vmem)),
@@ -77,7 +100,7 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
     (Sq, "INSTS_BRANCH", [64, 69], OfClass(Class::Branch)),
     (Sq, "INSTS_SENDMSG", [65, 70], OfClass(Class::Message)),
     (Sq, "INSTS_VSKIPPED", [66, 71], Never),
-    (Sq, "VALU_MFMA_BUSY_CYCLES", [72, 77], Never),
+    (Sq, "VALU_MFMA_BUSY_CYCLES", [72, 77], Executed(|counts| counts.matrix_cycles)),
     (Sq, "WAVE_CYCLES", [74, 79], Executed(Counts::instructions)),
     (Sq, "ACTIVE_INST_ANY", [96, 101], Executed(Counts::instructions)),
     (Sq, "ACTIVE_INST_VMEM", [97, 102], Executed(|counts| counts.vmem() - counts.flat())),
@@ -134,13 +157,8 @@ static EVENTS: &[(Unit, &str, [u32; 2], Source)] = &[
 ];
 
 pub fn source(unit: Unit, event: u32, arch: Arch) -> Option<Source> {
-    let (column, matrix_events) = match arch {
-        Arch::Gfx90a => (0, 42..=52),
-        Arch::Gfx942 => (1, 42..=56),
-    };
+    let column = usize::from(arch == Arch::Gfx942);
     match (unit, arch) {
-        // The interpreter stops at a matrix instruction.
-        (Sq, _) if matrix_events.contains(&event) => Some(Never),
         // `TCC_BUBBLE` counts 128-byte reads, which here is all of them.
         (Tcc, Arch::Gfx942) if event == 56 => Some(L2(|channel| channel.lines_fetched)),
         _ => EVENTS.iter().find(|row| row.0 == unit && row.2[column] == event).map(|row| row.3),

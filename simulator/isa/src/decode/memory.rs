@@ -4,7 +4,7 @@ use super::decoded::Decoded;
 use super::operand::{Place, places, vgpr};
 use crate::encoding::Bits;
 use crate::table::Type;
-use crate::table::memory::{self as table, Transfer};
+use crate::table::memory::{self as table, Part, Transfer};
 use crate::{Access, Arch, Class};
 
 /// The registers that make each lane's address.
@@ -44,6 +44,7 @@ pub struct Element {
 
 pub const MAX_ELEMENTS: usize = 4;
 
+#[derive(Clone, Copy)]
 pub struct Memory {
     pub address: Address,
     pub transfer: Transfer,
@@ -52,13 +53,35 @@ pub struct Memory {
     /// The second operand of an atomic.
     pub second: u16,
     pub returns: bool,
+    /// What is loaded goes to LDS, a word for each lane from M0 on, instead of to a register.
+    pub to_lds: bool,
 }
 
 impl Memory {
     fn single(address: Address, transfer: Transfer, element: Element, glc: bool) -> Self {
         let returns = transfer.access() == Access::Read || transfer.access() == Access::Atomic && glc;
         let second = element.data + u16::from(transfer.bytes() / 4);
-        Self { address, transfer, elements: [element; MAX_ELEMENTS], element_count: 1, second, returns }
+        Self { address, transfer, elements: [element; MAX_ELEMENTS], element_count: 1, second, returns, to_lds: false }
+    }
+
+    /// The same load or store of several words, as an access for each.
+    pub fn word_by_word(mut self) -> Self {
+        if let Transfer::Load { bytes, .. } | Transfer::Store { bytes, .. } = &mut self.transfer {
+            self.element_count = std::mem::replace(bytes, 4) / 4;
+        }
+        let Element { offset, data, destination } = self.elements[0];
+        self.elements = [0, 1, 2, 3].map(|word| Element {
+            offset: offset + 4 * i32::from(word),
+            data: data + word,
+            destination: destination + word,
+        });
+        self
+    }
+
+    /// Only a load of at most a word can go to LDS.
+    fn sent_to_lds(self, to_lds: bool) -> Option<Self> {
+        let can = matches!(self.transfer, Transfer::Load { bytes: ..=4, part: Part::Whole, .. });
+        (can || !to_lds).then_some(Self { to_lds, ..self })
     }
 }
 
@@ -90,31 +113,33 @@ pub(super) fn decode_lds(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<
 
 pub(super) fn decode_flat(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<Memory>> {
     const NO_REGISTER: u32 = 0x7f;
-    let ([name, suffix], transfer) = table::vector_memory(arch, opcode)?;
+    let has_own_opcode = arch == Arch::Gfx942 && (38..=42).contains(&opcode);
+    let to_lds = has_own_opcode || arch == Arch::Gfx90a && bits.flag(13);
+    let ([name, suffix], transfer) = table::vector_memory(arch, if has_own_opcode { opcode - 22 } else { opcode })?;
+    let name = if has_own_opcode { ["load_lds_", &name["load_".len()..]] } else { ["", name] };
     let lanes = bits.field(32, 8) as u16;
     let scalar = Some(bits.field(48, 7)).filter(|&number| number != NO_REGISTER).map(|number| number as u8);
     let offset = bits.signed_field(0, 13);
-    // Bit 13 sends a load to LDS, except that on gfx942 it gives a scratch access a vector address.
-    let (prefix, address, offset) = match (bits.field(14, 2), bits.flag(13), scalar) {
-        (0, false, _) => ("flat_", Address::Pointer { vgpr: lanes, flat: true }, offset & 0xfff),
-        (1, bit, _) if arch == Arch::Gfx942 || !bit => {
-            let has_lanes = if arch == Arch::Gfx942 { bit } else { scalar.is_none() };
+    let (prefix, address, offset) = match (bits.field(14, 2), scalar) {
+        (0, _) if !to_lds => ("flat_", Address::Pointer { vgpr: lanes, flat: true }, offset & 0xfff),
+        (1, _) => {
+            let has_lanes = if arch == Arch::Gfx942 { bits.flag(13) } else { scalar.is_none() };
             let uniform = scalar.map_or(Place::Constant(0), Place::Sgpr);
             ("scratch_", Address::Scratch { vgpr: has_lanes.then_some(lanes), uniform }, offset)
         }
-        (2, false, None) => ("global_", Address::Pointer { vgpr: lanes, flat: false }, offset),
-        (2, false, Some(base)) => ("global_", Address::Based { base, vgpr: lanes }, offset),
+        (2, None) => ("global_", Address::Pointer { vgpr: lanes, flat: false }, offset),
+        (2, Some(base)) => ("global_", Address::Based { base, vgpr: lanes }, offset),
         _ => return None,
     };
     let [data, destination] = [40, 56].map(|low| vgpr(bits.field(low, 8), bits.flag(55)));
     let action = Memory::single(address, transfer, Element { offset, data, destination }, bits.flag(16));
+    let action = action.sent_to_lds(to_lds)?;
     let class = class_of(transfer, [Class::FlatRead, Class::FlatWrite, Class::FlatAtomic]);
-    Some(Decoded { name: [prefix, name, suffix, ""], bytes: 8, class, action })
+    Some(Decoded { name: [prefix, name[0], name[1], suffix], bytes: 8, class, action })
 }
 
 pub(super) fn decode_buffer(arch: Arch, bits: Bits, opcode: u32) -> Option<Decoded<Memory>> {
-    let to_lds = bits.flag(16);
-    let ([name, suffix], transfer) = table::vector_memory(arch, opcode).filter(|_| !to_lds)?;
+    let ([name, suffix], transfer) = table::vector_memory(arch, opcode)?;
     let (has_offset, has_index, first) = (bits.flag(12), bits.flag(13), bits.field(32, 8) as u16);
     let address = Address::Buffer {
         resource: bits.field(48, 5) as u8 * 4,
@@ -124,17 +149,7 @@ pub(super) fn decode_buffer(arch: Arch, bits: Bits, opcode: u32) -> Option<Decod
     };
     let data = vgpr(bits.field(40, 8), bits.flag(55));
     let element = Element { offset: bits.field(0, 12) as i32, data, destination: data };
-    let mut memory = Memory::single(address, transfer, element, bits.flag(14));
-    // Each word is checked against the buffer's size by itself.
-    if let Transfer::Load { bytes: bytes @ 8.., .. } | Transfer::Store { bytes: bytes @ 8.., .. } = &mut memory.transfer
-    {
-        memory.element_count = std::mem::replace(bytes, 4) / 4;
-        memory.elements = [0, 1, 2, 3].map(|word| Element {
-            offset: element.offset + 4 * i32::from(word),
-            data: data + word,
-            destination: data + word,
-        });
-    }
+    let memory = Memory::single(address, transfer, element, bits.flag(14)).sent_to_lds(bits.flag(16))?;
     let class = class_of(transfer, [Class::BufferRead, Class::BufferWrite, Class::BufferAtomic]);
     Some(Decoded { name: ["buffer_", name, suffix, ""], bytes: 8, class, action: memory })
 }

@@ -1,6 +1,7 @@
 //! From machine code to instructions whose operands are all resolved.
 
 mod decoded;
+pub mod matrix;
 pub mod memory;
 mod operand;
 pub mod scalar;
@@ -17,6 +18,7 @@ use decoded::Decoded;
 pub enum Action {
     Scalar(scalar::Scalar),
     Vector(vector::Vector),
+    Matrix(matrix::Matrix),
     Memory(memory::Memory),
     Special(special::Operands),
 }
@@ -44,6 +46,8 @@ fn family_and_opcode(bits: Bits) -> Option<(Family, u32)> {
         0x1b0..0x1b8 => (Family::Ds, bits.field(17, 8)),
         0x1b8..0x1c0 => (Family::Flat, bits.field(18, 7)),
         0x1c0..0x1c8 => (Family::Mubuf, bits.field(18, 7)),
+        0x1d0..0x1d8 => (Family::Mtbuf, bits.field(15, 4)),
+        0x1e0..0x1e8 => (Family::Mimg, bits.field(18, 7)),
         _ => return None,
     })
 }
@@ -57,11 +61,14 @@ fn decode_with_name(arch: Arch, bits: Bits) -> Option<Decoded<Action>> {
         Family::Sop2 | Family::Sopk | Family::Sop1 | Family::Sopc => {
             scalar::decode(arch, bits, family, opcode)?.map(Action::Scalar)
         }
-        Family::Valu => vector::decode(arch, bits, opcode)?.map(Action::Vector),
+        Family::Valu => match table::matrix::table(arch, opcode) {
+            Some(row) => matrix::decode(arch, bits, row)?.map(Action::Matrix),
+            None => vector::decode(arch, bits, opcode)?.map(Action::Vector),
+        },
         Family::Ds => memory::decode_lds(arch, bits, opcode)?.map(Action::Memory),
         Family::Flat => memory::decode_flat(arch, bits, opcode)?.map(Action::Memory),
         Family::Mubuf => memory::decode_buffer(arch, bits, opcode)?.map(Action::Memory),
-        Family::Sopp | Family::Smem => return None,
+        Family::Sopp | Family::Smem | Family::Mtbuf | Family::Mimg => return None,
     })
 }
 
@@ -71,16 +78,40 @@ pub fn decode(arch: Arch, bits: Bits) -> Option<Instruction> {
     decode_with_name(arch, bits).map(|Decoded { bytes, class, action, .. }| Instruction { bits, bytes, class, action })
 }
 
+/// The mnemonic of the instruction that starts with `words`, whether or not the interpreter can run it.
+pub fn mnemonic(arch: Arch, words: [u32; 2]) -> Option<String> {
+    identify(arch, words).map(|(name, _)| name).or_else(|| name_of_opcode(arch, Bits(words[0].into())))
+}
+
+fn name_of_opcode(arch: Arch, bits: Bits) -> Option<String> {
+    let (family, opcode) = family_and_opcode(bits)?;
+    let memory = |prefix, opcode| table::memory::vector_memory(arch, opcode).map(|([a, b], _)| [prefix, a, b].concat());
+    let known = table::special::table(arch, family, opcode).map(|row| row.0.to_owned()).or_else(|| match family {
+        Family::Sop2 => table::scalar::sop2(arch, opcode).map(|row| row.name.to_owned()),
+        Family::Sop1 => table::scalar::sop1(arch, opcode).map(|row| row.name.to_owned()),
+        Family::Sopc => table::scalar::sopc(arch, opcode).map(|row| row.name.to_owned()),
+        Family::Sopk => table::scalar::sopk(arch, opcode).map(|row| row.name.to_owned()),
+        Family::Smem if opcode >= 128 => memory("s_", opcode - 64),
+        Family::Smem if opcode >= 64 => memory("s_buffer_", opcode),
+        Family::Valu if opcode < table::VOP2_BASE => {
+            table::vector(arch, opcode).map(|row| table::comparison_name(opcode).0.concat() + row.name)
+        }
+        Family::Valu => {
+            let name = table::matrix::table(arch, opcode).map(|row| row.0);
+            name.or_else(|| Some(table::vector(arch, opcode)?.name)).map(str::to_owned)
+        }
+        Family::Ds => table::memory::lds(arch, opcode).map(|row| row.name.concat()),
+        Family::Flat => memory(["flat_", "scratch_", "global_", "flat_"][bits.field(14, 2) as usize], opcode),
+        Family::Mubuf => memory("buffer_", opcode),
+        Family::Smem | Family::Sopp | Family::Mtbuf | Family::Mimg => None,
+    });
+    known.or_else(|| table::missing::name(family, opcode).map(str::to_owned))
+}
+
 /// What is known of an instruction, for an error message.
 pub fn describe(arch: Arch, bits: Bits) -> String {
-    let words = format!("{:08X} {:08X}", bits.field(0, 32), bits.literal());
-    match (decode_with_name(arch, bits), family_and_opcode(bits)) {
-        (Some(decoded), _) => format!("{} [{words}]", decoded.name.concat()),
-        (None, Some((family, opcode))) => {
-            format!("{} opcode {opcode:#x} [{words}]", format!("{family:?}").to_uppercase())
-        }
-        (None, None) => format!("[{words}]"),
-    }
+    let name = mnemonic(arch, crate::wave::halves(bits.0)).unwrap_or_else(|| "with no valid opcode".into());
+    format!("{name} [{:08X} {:08X}]", bits.field(0, 32), bits.literal())
 }
 
 /// The mnemonic and length in bytes of the instruction that starts with `words`, if the interpreter can run it.

@@ -57,7 +57,7 @@ pub(super) fn decode(
             let destination = vgpr(bits.field(56, 8), bits.flag(25));
             (8, [word(FIRST_VGPR + bits.field(32, 8))?, data], destination, bits.field(0, 16) as i32)
         }
-        Family::Mubuf | Family::Flat | Family::Sop2 => (8, [none; 2], 0, 0),
+        Family::Mubuf | Family::Mtbuf | Family::Mimg | Family::Flat | Family::Sop2 => (8, [none; 2], 0, 0),
     };
     let supported = match special {
         // Only MSG_INTERRUPT; the rest are for graphics.

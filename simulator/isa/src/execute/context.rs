@@ -1,5 +1,6 @@
 //! The state that instructions work on, and the ways in which one can stop its wave.
 
+use super::matrix::Factors;
 use crate::address_space::{AddressSpace, Addresses};
 use crate::decode::memory::MAX_ELEMENTS;
 use crate::simd::{MAX_INPUTS, Outputs};
@@ -11,11 +12,17 @@ pub struct Workspace {
     pub(super) staged: [Row; MAX_INPUTS],
     pub(super) outputs: Outputs,
     pub(super) addresses: [Addresses; MAX_ELEMENTS],
+    pub(super) factors: Factors,
 }
 
 impl Default for Workspace {
     fn default() -> Self {
-        Self { staged: Default::default(), outputs: Outputs::default(), addresses: [[0; LANES]; MAX_ELEMENTS] }
+        Self {
+            staged: Default::default(),
+            outputs: Outputs::default(),
+            addresses: [[0; LANES]; MAX_ELEMENTS],
+            factors: Factors::default(),
+        }
     }
 }
 

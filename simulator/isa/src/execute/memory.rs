@@ -5,12 +5,13 @@ use crate::address_space::{AddressSpace, Addresses, Lanes, is_in_aperture};
 use crate::decode::memory::{Address, Element, MAX_ELEMENTS, Memory};
 use crate::simd::vectorised;
 use crate::table::memory::{Part, Transfer, Update};
-use crate::wave::{LANES, Row, Wave, halves, join, lanes_in};
-use crate::{Fault, LDS_APERTURE, SCRATCH_APERTURE};
+use crate::wave::{LANES, M0, Row, Wave, halves, join, lanes_in};
+use crate::{Access, Fault, LDS_APERTURE, SCRATCH_APERTURE};
 
 impl Context<'_, '_> {
+    /// The caches see the access as `counted_as`, even if it has been split into words.
     #[inline(never)]
-    pub(super) fn access_memory(&mut self, instruction: &Memory) -> Result<(), Failure> {
+    pub(super) fn access_memory(&mut self, instruction: &Memory, counted_as: Transfer) -> Result<(), Failure> {
         vectorised(
             #[inline(always)]
             || {
@@ -19,14 +20,17 @@ impl Context<'_, '_> {
                 let mut reach = [(0, false); MAX_ELEMENTS];
                 for ((element, addresses), reach) in elements.iter().zip(&mut self.workspace.addresses).zip(&mut reach)
                 {
-                    *reach = locate(self.wave, instruction, element.offset, addresses)?;
+                    match locate(self.wave, instruction, element.offset, addresses)? {
+                        Some(found) => *reach = found,
+                        None => return self.access_memory(&instruction.word_by_word(), counted_as),
+                    }
                 }
                 for (index, (element, (mask, apertures))) in elements.iter().zip(reach).enumerate() {
                     let lanes = Lanes { addresses: &self.workspace.addresses[index], mask, apertures };
                     transfer(&mut self.memory, self.wave, &mut self.workspace.staged, instruction, element, lanes)?;
-                    if self.watches_memory {
-                        self.report_lanes(instruction.transfer, index, mask);
-                    }
+                }
+                if self.watches_memory {
+                    self.report_lanes(counted_as, reach[0].0);
                 }
                 Ok(())
             },
@@ -34,9 +38,9 @@ impl Context<'_, '_> {
     }
 
     #[inline(never)]
-    fn report_lanes(&mut self, transfer: Transfer, element: usize, mask: u64) {
+    fn report_lanes(&mut self, transfer: Transfer, mask: u64) {
         let (mut global, mut count) = ([0; LANES], 0);
-        for address in lanes_in(mask).map(|lane| self.workspace.addresses[element][lane]) {
+        for address in lanes_in(mask).map(|lane| self.workspace.addresses[0][lane]) {
             global[count] = address;
             count += usize::from(!is_in_aperture(address));
         }
@@ -59,8 +63,14 @@ fn fill_aperture(addresses: &mut Addresses, aperture: u64, lanes: &Row, uniform:
 }
 
 /// Fills in each lane's address. Returns the lanes that make the access, and whether they can reach the apertures.
+/// `None` if a buffer ends within a lane's words, each of which is then checked by itself.
 #[inline(always)]
-fn locate(wave: &Wave, instruction: &Memory, offset: i32, addresses: &mut Addresses) -> Result<(u64, bool), Failure> {
+fn locate(
+    wave: &Wave,
+    instruction: &Memory,
+    offset: i32,
+    addresses: &mut Addresses,
+) -> Result<Option<(u64, bool)>, Failure> {
     let optional = |number: Option<u16>| number.map_or(&Row::ZERO, |number| wave.vgpr(number));
     let exec = wave.exec();
     match instruction.address {
@@ -76,12 +86,12 @@ fn locate(wave: &Wave, instruction: &Memory, offset: i32, addresses: &mut Addres
         Address::Pointer { vgpr, flat } => {
             let (low, high) = (wave.vgpr(vgpr), wave.vgpr(vgpr + 1));
             fill(addresses, |lane| join(low[lane], high[lane]).wrapping_add_signed(offset.into()));
-            return Ok((exec, flat));
+            return Ok(Some((exec, flat)));
         }
         Address::Based { base, vgpr } => {
             let (base, lanes) = (wave.sgpr_pair(base).wrapping_add_signed(offset.into()), wave.vgpr(vgpr));
             fill(addresses, |lane| base.wrapping_add(lanes[lane].into()));
-            return Ok((exec, false));
+            return Ok(Some((exec, false)));
         }
         Address::Buffer { resource, index, vgpr, uniform } => {
             let buffer = Buffer::read(wave, resource);
@@ -91,20 +101,30 @@ fn locate(wave: &Wave, instruction: &Memory, offset: i32, addresses: &mut Addres
                 // The base and the stack pointer count the bytes of a whole wave.
                 let uniform = (base / LANES as u64) as u32;
                 fill_aperture(addresses, SCRATCH_APERTURE, offsets, uniform.wrapping_add_signed(offset));
-                return Ok((exec, true));
+                return Ok(Some((exec, true)));
             } else if buffer.is_swizzled {
                 return Err(Failure::Unsupported("on a swizzled buffer"));
             }
             let offset_of = |lane: usize| u64::from(offsets[lane].wrapping_add_signed(offset));
             fill(addresses, |lane| base + u64::from(indices[lane]) * buffer.stride + offset_of(lane));
-            let in_range = |&lane: &usize| match index {
-                Some(_) if buffer.stride > 0 => u64::from(indices[lane]) < buffer.records,
-                _ => offset_of(lane) + u64::from(instruction.transfer.bytes()) <= buffer.records * buffer.stride.max(1),
-            };
-            return Ok((lanes_in(exec).filter(in_range).map(|lane| 1 << lane).sum(), false));
+            if index.is_some() && buffer.stride > 0 {
+                return Ok(Some((exec & lanes_where(|lane| u64::from(indices[lane]) < buffer.records), false)));
+            }
+            // The scalar offset counts towards the limit: rocBLAS relies on that at the edges of a matrix.
+            let limit = (buffer.records * buffer.stride.max(1)).saturating_sub(base - buffer.base);
+            let fitting = |bytes: u8| exec & lanes_where(|lane| offset_of(lane) + u64::from(bytes) <= limit);
+            let (bytes, is_atomic) = (instruction.transfer.bytes(), instruction.transfer.access() == Access::Atomic);
+            let whole = fitting(bytes);
+            let is_cut = whole != exec && bytes > 4 && !is_atomic && fitting(4) != whole;
+            return Ok((!is_cut).then_some((whole, false)));
         }
     }
-    Ok((exec, true))
+    Ok(Some((exec, true)))
+}
+
+#[inline(always)]
+fn lanes_where(holds: impl Fn(usize) -> bool) -> u64 {
+    Row(std::array::from_fn(|lane| u32::from(holds(lane)).wrapping_neg())).mask()
 }
 
 /// A buffer resource descriptor.
@@ -148,13 +168,16 @@ fn transfer(
         Transfer::Load { bytes, signed, part } => {
             load(memory, lanes, bytes, results)?;
             if bytes < 4 {
-                place_short(&mut results[0], wave.vgpr(element.destination), bytes, signed, part);
+                place_short(&mut results[0], bytes, signed, part);
             }
         }
         Transfer::Store { bytes, part } => store(memory, lanes, bytes, part, wave, element.data)?,
         Transfer::Atomic { bytes, update } => {
             atomic(memory, lanes, bytes, update, wave, [element.data, instruction.second], results)?;
         }
+    }
+    if instruction.to_lds {
+        return store_in_lds(memory, wave, element.offset, &results[0]);
     }
     if instruction.returns {
         let exec = wave.exec();
@@ -163,6 +186,13 @@ fn transfer(
         }
     }
     Ok(())
+}
+
+#[inline(never)]
+fn store_in_lds(memory: &mut AddressSpace, wave: &Wave, offset: i32, words: &Row) -> Result<(), Fault> {
+    let first = (wave.sgpr(M0) & 0xffff).wrapping_add_signed(offset);
+    let addresses = &std::array::from_fn(|lane| LDS_APERTURE + u64::from(first.wrapping_add(4 * lane as u32)));
+    memory.store(Lanes { addresses, mask: wave.exec(), apertures: true }, |lane| words[lane])
 }
 
 #[inline(always)]
@@ -180,14 +210,15 @@ fn load(memory: &mut AddressSpace, lanes: Lanes, bytes: u8, results: &mut [Row])
     }
 }
 
-fn place_short(loaded: &mut Row, old: &Row, bytes: u8, signed: bool, part: Part) {
+/// With error-correcting registers, which both GPUs have, a load into one half clears the other. rocBLAS relies on it.
+fn place_short(loaded: &mut Row, bytes: u8, signed: bool, part: Part) {
     let sign = u32::from(signed) << (bytes * 8 - 1);
-    for (value, old) in loaded.iter_mut().zip(old.iter()) {
+    for value in loaded.iter_mut() {
         let extended = (*value ^ sign).wrapping_sub(sign);
         *value = match part {
             Part::Whole => extended,
-            Part::Low => old & 0xffff_0000 | extended & 0xffff,
-            Part::High => old & 0xffff | extended << 16,
+            Part::Low => extended & 0xffff,
+            Part::High => extended << 16,
         };
     }
 }

@@ -3,6 +3,7 @@
 mod code_cache;
 mod context;
 mod cross_lane;
+mod matrix;
 mod memory;
 mod scalar;
 mod special;
@@ -60,7 +61,12 @@ impl Context<'_, '_> {
                 scalar::execute(self.wave, scalar);
                 Ok(None)
             }
-            Action::Memory(memory) => self.access_memory(memory).map(|()| None),
+            Action::Matrix(matrix) => {
+                self.counts.add_matrix_work(instruction.class, matrix.product.operations(), matrix.product.cycles);
+                matrix::execute(self.wave, &mut self.workspace.factors, matrix);
+                Ok(None)
+            }
+            Action::Memory(memory) => self.access_memory(memory, memory.transfer).map(|()| None),
             Action::Special(operands) => self.execute_special(operands),
         };
         let unsupported = |reason| Fault::UnknownInstruction(format!("{} {reason}", describe(arch, bits)));
