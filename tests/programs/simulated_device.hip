@@ -154,6 +154,35 @@ static void remapped() {
   OK(hipMemRelease(buffer));
 }
 
+// Each process sees what the other's kernel wrote, before and after the memory was shared.
+static void shared() {
+  int handles[2], status;
+  OK(pipe(handles));
+  hipIpcMemHandle_t handle;
+  if (!fork()) {
+    int* x;
+    close(handles[1]);
+    EXPECT(read(handles[0], &handle, sizeof handle) == sizeof handle);
+    // The value of hipIpcMemLazyEnablePeerAccess has changed, and ROCm 6.3 runs what 5.2 compiled.
+    int version;
+    OK(hipRuntimeGetVersion(&version));
+    OK(hipIpcOpenMemHandle((void**)&x, handle, version >= 60'000'000));
+    add<<<1, 1>>>(x + 5000, 20);
+    EXPECT(fetch(x + 5000) == 23);
+    OK(hipIpcCloseMemHandle(x));
+    _exit(0);
+  }
+  int* x = on_device<int>(1 << 20);
+  OK(hipMemset(x + 5000, 0, 4));
+  add<<<1, 1>>>(x + 5000, 3);
+  OK(hipDeviceSynchronize());
+  OK(hipIpcGetMemHandle(&handle, x));
+  EXPECT(write(handles[1], &handle, sizeof handle) == sizeof handle);
+  EXPECT(wait(&status) > 0 && status == 0);
+  EXPECT(fetch(x + 5000) == 23);
+  OK(hipFree(x));
+}
+
 static void out_of_memory() {
   void* memory;
   EXPECT(hipMalloc(&memory, 200ull << 30) == hipErrorOutOfMemory);
@@ -163,6 +192,7 @@ static void out_of_memory() {
 
 static const std::map<std::string, void (*)()> kModes = {
     {"scales", scales},
+    {"shared", shared},
     {"copies", copies},
     {"rectangles", rectangles},
     {"registered", registered},

@@ -19,6 +19,7 @@ mod interpose;
 mod log;
 mod memory;
 mod model;
+mod pages;
 mod platform;
 mod processor;
 mod settings;

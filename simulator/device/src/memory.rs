@@ -1,12 +1,16 @@
 //! The GPUs' address space. A GPU reaches only what the driver has mapped to it; anything else is a [`Fault`].
 //!
 //! An allocation's host memory stays valid until the runtime frees it through the driver, which takes `&mut Memory`.
-//! So whatever a [`View`] translates is valid for as long as the view.
+//! So whatever a [`View`] translates is valid for as long as the view. The program's own [`Pages`] are valid unless it
+//! unmaps them while a GPU is using them.
 #![allow(unsafe_code)]
 
 use crate::model::Gpu;
+use crate::pages::Pages;
 use bytemuck::Pod;
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub const PAGE_BYTES: u64 = 4096;
@@ -31,7 +35,8 @@ pub struct Allocation {
     /// Where the CPU sees it: elsewhere, for memory that the program registered.
     pub host: u64,
     pub bytes: u64,
-    pub writable: bool,
+    /// One bit for each GPU that may write to it.
+    pub writable_by: u32,
     /// The GPU whose own memory this takes up.
     pub resident_on: Option<Gpu>,
     /// One bit for each GPU that it is mapped to.
@@ -44,6 +49,15 @@ pub struct Allocation {
 pub struct Memory {
     by_address: BTreeMap<u64, Allocation>,
     resident_bytes: rustc_hash::FxHashMap<Gpu, u64>,
+    pub pages: Pages,
+    /// The files behind the allocations that other processes can share, by address.
+    pub files: BTreeMap<u64, OwnedFd>,
+}
+
+/// Whether these pages exist in the process.
+pub fn host_has(address: u64, bytes: u64) -> bool {
+    // SAFETY: this changes nothing.
+    unsafe { rustix::mm::msync(address as _, bytes as usize, rustix::mm::MsyncFlags::ASYNC) }.is_ok()
 }
 
 impl Memory {
@@ -52,10 +66,11 @@ impl Memory {
     /// # Safety
     /// The allocation's host range must stay readable, and writable if it says so, until it is removed.
     pub unsafe fn insert(&mut self, allocation: Allocation) -> bool {
-        let before_end = self.by_address.range(..allocation.address + allocation.bytes).next_back();
-        if before_end.is_some_and(|(_, other)| other.address + other.bytes > allocation.address) {
+        let range = allocation.address..allocation.address + allocation.bytes;
+        if self.has_allocation_in(range.clone()) {
             return false;
         }
+        self.pages.forget(range);
         if let Some(gpu) = allocation.resident_on {
             *self.resident_bytes.entry(gpu).or_default() += allocation.bytes;
         }
@@ -63,8 +78,13 @@ impl Memory {
         true
     }
 
+    pub fn has_allocation_in(&self, range: Range<u64>) -> bool {
+        self.by_address.range(..range.end).next_back().is_some_and(|(_, last)| last.address + last.bytes > range.start)
+    }
+
     pub fn remove(&mut self, address: u64) -> Option<Allocation> {
         let allocation = self.by_address.remove(&address)?;
+        self.files.remove(&address);
         if let Some(gpu) = allocation.resident_on {
             *self.resident_bytes.entry(gpu).or_default() -= allocation.bytes;
         }
@@ -76,8 +96,12 @@ impl Memory {
         Some(allocation)
     }
 
+    pub fn allocation(&self, handle: u64) -> Option<Allocation> {
+        self.by_address.get(&handle).copied()
+    }
+
     pub fn buffer(&self, handle: u64) -> Option<Allocation> {
-        self.by_address.get(&handle).copied().filter(|allocation| allocation.is_buffer)
+        self.allocation(handle).filter(|allocation| allocation.is_buffer)
     }
 
     /// Opens the allocation at `address` to a GPU, or closes it. Returns the GPUs that it is then mapped to.
@@ -104,17 +128,38 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn allocation_at(self, address: u64) -> Result<&'a Allocation, Fault> {
-        let nearest = self.memory.by_address.range(..=address).next_back().map(|(_, allocation)| allocation);
+    pub fn allocation_at(self, address: u64) -> Result<Allocation, Fault> {
+        let nearest = self.memory.by_address.range(..=address).next_back().map(|(_, allocation)| *allocation);
         nearest
-            .filter(|found| address - found.address < found.bytes && found.mapped_to >> self.gpu.0 & 1 == 1)
+            .filter(|found| address - found.address < found.bytes)
+            .or_else(|| self.pages_at(address))
+            .filter(|found| found.mapped_to >> self.gpu.0 & 1 == 1)
             .ok_or(Fault { address, read_only: false })
+    }
+
+    /// Linux tells its driver when pages are unmapped, whereas we have to ask.
+    #[cold]
+    fn pages_at(self, address: u64) -> Option<Allocation> {
+        let (attributes, Range { start, end }) = self.memory.pages.at(address);
+        (attributes.open_to != 0 && host_has(address & !(PAGE_BYTES - 1), PAGE_BYTES)).then_some(Allocation {
+            address: start,
+            host: start,
+            bytes: end - start,
+            writable_by: attributes.writable_by(),
+            resident_on: None,
+            mapped_to: attributes.open_to,
+            is_buffer: false,
+        })
+    }
+
+    pub fn may_write(self, allocation: &Allocation) -> bool {
+        allocation.writable_by >> self.gpu.0 & 1 == 1
     }
 
     /// The host's pointer for `address`, and how many bytes from there on belong to the same allocation.
     fn translate(self, address: u64, access: Access) -> Result<(*mut u8, usize), Fault> {
         let allocation = self.allocation_at(address)?;
-        if access == Access::Write && !allocation.writable {
+        if access == Access::Write && !self.may_write(&allocation) {
             return Err(Fault { address, read_only: true });
         }
         let offset = address - allocation.address;

@@ -14,7 +14,8 @@ fn run(mode: &str) -> Finished {
     on_device(&Sandbox::new(), mode).run()
 }
 
-const WORKING_MODES: [&str; 7] = ["pool", "copies", "rectangles", "registered", "scratch", "two-gpus", "out-of-memory"];
+const WORKING_MODES: [&str; 8] =
+    ["pool", "copies", "rectangles", "registered", "shared", "scratch", "two-gpus", "out-of-memory"];
 
 #[test]
 fn copies_registered_memory_scratch_and_peers_give_right_results() {
@@ -36,6 +37,36 @@ fn the_mi300x_gives_the_same_results() {
 #[ignore = "needs ROCm 7.2"]
 fn a_buffer_keeps_its_contents_at_a_new_address() {
     assert_eq!(on_device(&Sandbox::new(), "remapped").succeed().stdout, "ok\n");
+}
+
+#[test]
+fn managed_memory_is_shared_with_kernels_and_remembers_advice() {
+    assert_eq!(Sandbox::new().unprofiled(hip("managed")).succeed().stdout, "ok\n");
+}
+
+#[test]
+fn memory_can_be_registered_without_shared_virtual_memory() {
+    assert_eq!(on_device(&Sandbox::new(), "registered").env("HSA_USE_SVM", "0").succeed().stdout, "ok\n");
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn processes_share_memory_by_either_kind_of_handle() {
+    for legacy in ["0", "1"] {
+        assert_eq!(
+            on_device(&Sandbox::new(), "shared").env("HSA_ENABLE_IPC_MODE_LEGACY", legacy).succeed().stdout,
+            "ok\n"
+        );
+    }
+}
+
+#[test]
+fn ordinary_tools_can_walk_the_drivers_files() {
+    let script = "test -d /sys/class/kfd/kfd/topology/nodes/1 && test -s /sys/class/kfd/kfd/topology/nodes/1/properties \
+                  && test -c /dev/kfd && test -L /sys/class/drm/card0 && ! test -e /sys/class/drm/card1 \
+                  && readlink /sys/class/drm/card0/device && cat /sys/class/pci_bus/0000:10/../../0000:10:00.0/vendor";
+    let run = Sandbox::new().unprofiled("sh").args(["-c", script]).succeed();
+    assert_eq!(run.stdout, "/sys/devices/pci0000:10/0000:10:00.0\n0x1002\n");
 }
 
 #[test]

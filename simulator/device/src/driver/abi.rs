@@ -24,11 +24,17 @@ pub const FREE: u8 = 0x17;
 pub const MAP: u8 = 0x18;
 pub const UNMAP: u8 = 0x19;
 pub const SET_CU_MASK: u8 = 0x1a;
+pub const DESCRIBE_SHARED: u8 = 0x1c;
+pub const IMPORT_SHARED: u8 = 0x1d;
 pub const ALLOCATE_GWS: u8 = 0x1e;
+pub const SVM: u8 = 0x20;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_BUFFER: u8 = 0x24;
 pub const RUNTIME_ENABLE: u8 = 0x25;
+/// Only AMD's own build of the driver has these two.
+pub const IMPORT_HANDLE: u8 = 0x80;
+pub const EXPORT_HANDLE: u8 = 0x81;
 
 pub const QUEUE_SDMA: u32 = 1;
 pub const QUEUE_AQL: u32 = 2;
@@ -42,6 +48,7 @@ pub const WAIT_COMPLETE: u32 = 0;
 pub const WAIT_TIMEOUT: u32 = 1;
 
 pub const MEMORY_VRAM: u32 = 1 << 0;
+pub const MEMORY_GTT: u32 = 1 << 1;
 pub const MEMORY_USERPTR: u32 = 1 << 2;
 pub const MEMORY_WRITABLE: u32 = 1 << 31;
 
@@ -184,4 +191,49 @@ pub struct Export {
     pub handle: u64,
     pub flags: u32,
     pub descriptor: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct DescribeShared {
+    pub bytes: u64,
+    pub metadata: u64,
+    pub metadata_bytes: u32,
+    pub gpu_id: u32,
+    pub flags: u32,
+    pub descriptor: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ImportShared {
+    pub address: u64,
+    pub handle: u64,
+    pub gpu_id: u32,
+    pub descriptor: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ExportHandle {
+    pub handle: u64,
+    pub shared: [u32; 4],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ImportHandle {
+    pub handle: u64,
+    pub address: u64,
+    pub mmap_offset: u64,
+    pub shared: [u32; 4],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Svm {
+    pub address: u64,
+    pub bytes: u64,
+    pub operation: u32,
+    pub count: u32,
 }

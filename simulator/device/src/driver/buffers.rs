@@ -19,9 +19,11 @@ pub fn create(bytes: u64) -> Result<u64> {
 }
 
 impl Driver {
-    /// A descriptor that stands for the buffer, in this process only.
+    /// A descriptor that stands for the memory: for a buffer, in this process only.
     pub(super) fn export(&self, handle: u64) -> Result<OwnedFd> {
-        self.processor.lock().memory.buffer(handle).ok_or(Errno::NOTSUP)?;
+        if self.processor.lock().memory.buffer(handle).is_none() {
+            return self.share_as_descriptor(handle);
+        }
         let descriptor = memfd_create(c"rocprof-sim", MemfdFlags::CLOEXEC)?;
         rustix::io::write(&descriptor, bytemuck::bytes_of(&[std::process::id().into(), handle]))?;
         Ok(descriptor)
@@ -41,9 +43,11 @@ impl Driver {
         let memory = &mut self.processor.lock().memory;
         let bytes = at.end - at.start;
         memory.buffer(handle).filter(|buffer| offset.saturating_add(bytes) <= buffer.bytes).ok_or(Errno::INVAL)?;
-        let mapped_to = memory.remove(at.start).map_or(0, |earlier| earlier.mapped_to) | 1 << gpu.0;
+        let (mapped_to, writable_by) = memory.remove(at.start).map_or((0, 0), |old| (old.mapped_to, old.writable_by));
+        let mapped_to = mapped_to | 1 << gpu.0;
+        let writable_by = writable_by & !(1 << gpu.0) | u32::from(writable) << gpu.0;
         let (address, host) = (at.start, handle + offset);
-        let window = Allocation { address, host, bytes, writable, resident_on: None, mapped_to, is_buffer: false };
+        let window = Allocation { address, host, bytes, writable_by, resident_on: None, mapped_to, is_buffer: false };
         // SAFETY: the range lies in the buffer, and freeing that removes its windows.
         unsafe { memory.insert(window) }.then_some(()).ok_or(Errno::ADDRINUSE)
     }
@@ -54,6 +58,10 @@ impl Driver {
             0 => device.free(address).ok_or(Errno::INVAL),
             _ => Ok(()),
         }
+    }
+
+    pub fn free(&self, handle: u64) -> Result<()> {
+        self.processor.lock().free(handle).ok_or(Errno::INVAL)
     }
 
     /// Shows a buffer to the CPU.

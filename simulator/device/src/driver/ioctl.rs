@@ -1,15 +1,16 @@
 //! The driver's requests.
 
+use super::sharing::Label;
 use super::{Driver, Mapping, abi, buffers};
 use crate::clock;
-use crate::memory::{Allocation, PAGE_BYTES};
+use crate::memory::{Allocation, PAGE_BYTES, host_has};
 use crate::model::{APERTURE_BYTES, Gpu};
 use crate::processor::{Engine, Ring};
 use bytemuck::Pod;
 use rocprof_sim_isa::{LDS_APERTURE, SCRATCH_APERTURE};
 use rustix::io::{Errno, Result};
-use rustix::mm::{MprotectFlags, MsyncFlags, mprotect, msync};
-use std::os::fd::IntoRawFd;
+use rustix::mm::{MprotectFlags, mprotect};
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::time::Duration;
 
 /// The first with which the runtime maps buffers itself, as HIP's memory pools need.
@@ -30,6 +31,13 @@ unsafe fn array<'a, T: Pod>(address: u64, count: u32) -> &'a mut [T] {
     }
     // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts_mut(address as *mut T, count as usize) }
+}
+
+/// # Safety
+/// Unless it is negative, `descriptor` stays open meanwhile.
+unsafe fn borrow<'a>(descriptor: i32) -> Result<BorrowedFd<'a>> {
+    // SAFETY: the caller's promise.
+    (descriptor >= 0).then(|| unsafe { BorrowedFd::borrow_raw(descriptor) }).ok_or(Errno::BADF)
 }
 
 impl Driver {
@@ -60,7 +68,7 @@ impl Driver {
 
             // SAFETY: the runtime keeps the memory that it names until it frees the allocation.
             abi::ALLOCATE => with(argument, |request| unsafe { self.allocate(request) }),
-            abi::FREE => with(argument, |handle| self.processor.lock().free(*handle).ok_or(Errno::INVAL)),
+            abi::FREE => with(argument, |handle| self.free(*handle)),
             abi::MAP | abi::UNMAP => with(argument, |request: &mut abi::Map| {
                 // SAFETY: the request's array.
                 self.map(request.handle, unsafe { array(request.gpu_ids, request.count) }, number == abi::MAP)?;
@@ -71,6 +79,30 @@ impl Driver {
                 request.descriptor = self.export(request.handle)?.into_raw_fd();
                 Ok(())
             }),
+            abi::DESCRIBE_SHARED => with(argument, |request: &mut abi::DescribeShared| {
+                // SAFETY: the request's descriptor.
+                let label = Label::read(unsafe { borrow(request.descriptor) }?)?;
+                (request.bytes, request.gpu_id, request.metadata_bytes) = (label.bytes, label.gpu_id, 0);
+                request.flags = if label.in_vram != 0 { abi::MEMORY_VRAM } else { abi::MEMORY_GTT };
+                Ok(())
+            }),
+            abi::IMPORT_SHARED => with(argument, |request: &mut abi::ImportShared| {
+                // SAFETY: the request's descriptor, and the address that the runtime has reserved.
+                request.handle = unsafe { self.attach(borrow(request.descriptor)?, request.address) }?;
+                Ok(())
+            }),
+            abi::EXPORT_HANDLE => with(argument, |request: &mut abi::ExportHandle| {
+                request.shared = self.share_as_handle(request.handle)?;
+                Ok(())
+            }),
+            abi::IMPORT_HANDLE => with(argument, |request: &mut abi::ImportHandle| {
+                // SAFETY: the runtime has reserved the address.
+                request.handle = unsafe { self.attach(Self::open_shared(request.shared)?.as_fd(), request.address) }?;
+                // The pages are in place, so the runtime need not map them.
+                request.mmap_offset = 0;
+                Ok(())
+            }),
+            abi::SVM => self.svm(argument),
             abi::AVAILABLE_MEMORY => with(argument, |request: &mut abi::AvailableMemory| {
                 let used = self.processor.lock().memory.resident_bytes(self.gpu(request.gpu_id)?);
                 request.bytes = self.platform.settings.model.memory_bytes - used;
@@ -121,7 +153,7 @@ impl Driver {
         }
     }
 
-    fn gpu(&self, id: u32) -> Result<Gpu> {
+    pub(super) fn gpu(&self, id: u32) -> Result<Gpu> {
         Gpu::from_id(id, self.platform.settings.gpus).ok_or(Errno::INVAL)
     }
 
@@ -156,18 +188,16 @@ impl Driver {
             address = buffers::create(bytes)?;
             address
         } else if flags & abi::MEMORY_USERPTR != 0 {
-            // SAFETY: this only checks that the pages exist.
-            unsafe { msync(request.mmap_offset as _, bytes as usize, MsyncFlags::ASYNC) }.map_err(|_| Errno::FAULT)?;
-            request.mmap_offset
+            host_has(request.mmap_offset, bytes).then_some(request.mmap_offset).ok_or(Errno::FAULT)?
         } else {
             // SAFETY: the range is the runtime's reservation for this allocation.
             unsafe { mprotect(address as _, bytes as usize, MprotectFlags::READ | MprotectFlags::WRITE) }?;
             address
         };
-        let writable = flags & abi::MEMORY_WRITABLE != 0;
+        let writable_by = if flags & abi::MEMORY_WRITABLE != 0 { !0 } else { 0 };
         // SAFETY: the pages exist, and the caller keeps them.
         if !unsafe {
-            device.memory.insert(Allocation { address, host, bytes, writable, resident_on, mapped_to: 0, is_buffer })
+            device.memory.insert(Allocation { address, host, bytes, writable_by, resident_on, mapped_to: 0, is_buffer })
         } {
             return Err(Errno::ADDRINUSE);
         }

@@ -2,10 +2,13 @@
 #![allow(unsafe_code)]
 
 mod abi;
-mod buffers;
+pub mod buffers;
 pub mod events;
 mod ioctl;
+pub mod sharing;
+mod svm;
 pub mod topology;
+pub mod tree;
 
 use crate::model::Gpu;
 use crate::platform::Platform;

@@ -1,8 +1,8 @@
 //! The files in which the driver describes the machine. Node 0 is the CPU, and each GPU hangs off it by PCIe.
 
+use super::tree::Tree;
 use crate::model::{FIRST_RENDER_MINOR, Gpu, LDS_BYTES, Model};
 use crate::settings::Settings;
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 pub const KFD_DEVICE: &str = "/dev/kfd";
@@ -11,45 +11,37 @@ const MODULE: &str = "/sys/module/amdgpu";
 const MODULE_LIST: &str = "/proc/modules";
 const ROOT: &str = "/sys/devices/virtual/kfd/kfd";
 const ROOT_ALIAS: &str = "/sys/class/kfd/kfd";
-/// 64-bit AQL doorbells, watch points and firmware that reports exceptions, but no shared virtual memory.
-const CAPABILITIES: u64 = 0x2040_2280;
+/// rocm-smi and RCCL find a GPU's place on the PCI bus through these.
+const CARDS: &str = "/sys/class/drm";
+const PCI_FOLDERS: [&str; 3] = ["/sys/devices/pci0000:", "/sys/class/pci_bus/0000:", "/sys/bus/pci/devices/0000:"];
+const FIRST_BUS: usize = 0x10;
+/// 64-bit AQL doorbells, watch points, firmware that reports exceptions, SRAM ECC and shared virtual memory.
+const CAPABILITIES: u64 = 0x2c40_2280;
 
 /// Whether the path is the simulated driver's to answer for, be it there or not.
 pub fn owns(path: &str) -> bool {
-    [KFD_DEVICE, RENDER_DEVICE, MODULE, MODULE_LIST, ROOT, ROOT_ALIAS].iter().any(|prefix| path.starts_with(prefix))
+    let bus = |folder| usize::from_str_radix(path.strip_prefix(folder)?.get(..2)?, 16).ok();
+    let gpu = PCI_FOLDERS.into_iter().find_map(bus).and_then(|bus| bus.checked_sub(FIRST_BUS));
+    [KFD_DEVICE, RENDER_DEVICE, MODULE, MODULE_LIST, ROOT, ROOT_ALIAS, CARDS]
+        .iter()
+        .any(|prefix| path.starts_with(prefix))
+        || gpu.is_some_and(|gpu| Settings::get().is_some_and(|settings| gpu < settings.gpus))
 }
 
-pub fn file(path: &str) -> Option<&'static str> {
-    tree()?.files.get(&canonical(path)).map(String::as_str)
-}
-
-/// A folder's entries, each with whether it is a folder too.
-pub fn folder(path: &str) -> Option<BTreeSet<(&'static str, bool)>> {
-    let prefix = canonical(path) + "/";
-    let inside = tree()?.files.keys().filter_map(|file| file.strip_prefix(&prefix));
-    let entries: BTreeSet<_> =
-        inside.map(|rest| rest.split_once('/').map_or((rest, false), |(name, _)| (name, true))).collect();
-    (!entries.is_empty()).then_some(entries)
-}
-
-fn canonical(path: &str) -> String {
-    path.replacen(ROOT_ALIAS, ROOT, 1).split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect()
-}
-
-fn tree() -> Option<&'static Tree> {
+pub fn tree() -> Option<&'static Tree> {
     static TREE: OnceLock<Tree> = OnceLock::new();
     let settings = Settings::get()?;
-    Some(TREE.get_or_init(|| Tree::new(settings)))
+    Some(TREE.get_or_init(|| Tree::of_machine(settings)))
 }
 
-#[derive(Default)]
-struct Tree {
-    files: BTreeMap<String, String>,
+fn unique_id(gpu: Gpu) -> u64 {
+    0x5151_0000_0000_0000 + gpu.node() as u64
 }
 
 impl Tree {
-    fn new(settings: &Settings) -> Self {
+    fn of_machine(settings: &Settings) -> Self {
         let mut tree = Self::default();
+        tree.links.insert(ROOT_ALIAS.into(), ROOT.into());
         tree.files.insert(KFD_DEVICE.into(), String::new());
         tree.files.insert(format!("{MODULE}/initstate"), "live\n".into());
         tree.files.insert(format!("{MODULE}/holders/."), String::new());
@@ -60,6 +52,7 @@ impl Tree {
         for gpu in (0..settings.gpus).map(Gpu) {
             tree.files.insert(format!("{RENDER_DEVICE}{}", FIRST_RENDER_MINOR + gpu.0), char::from(gpu.0 as u8).into());
             tree.add_gpu(gpu, settings.model);
+            tree.add_card(gpu, settings.model);
             tree.add_link(0, gpu.0, gpu.node());
             tree.add_link(gpu.node(), 0, 0);
         }
@@ -90,11 +83,16 @@ impl Tree {
     fn add_link(&mut self, from: usize, index: usize, to: usize) {
         let properties = [
             ("type", 2),
+            ("version_major", 0),
+            ("version_minor", 0),
             ("node_from", from as u64),
             ("node_to", to as u64),
             ("weight", 20),
+            ("min_latency", 0),
+            ("max_latency", 0),
             ("min_bandwidth", 312),
             ("max_bandwidth", 32_000),
+            ("recommended_transfer_size", 0),
             ("flags", 1),
         ];
         self.add_properties(&format!("{from}/io_links/{index}"), &properties);
@@ -114,6 +112,39 @@ impl Tree {
         self.add_node(0, 0, "", &properties);
         let host = rustix::system::sysinfo();
         self.add_memory(0, 0, host.totalram * u64::from(host.mem_unit), 64);
+    }
+
+    fn add_card(&mut self, gpu: Gpu, model: &Model) {
+        let bus = format!("{:02x}", FIRST_BUS + gpu.0);
+        let [bridge, bus_link, device_link] = PCI_FOLDERS.map(|folder| format!("{folder}{bus}"));
+        let device = format!("{bridge}/0000:{bus}:00.0");
+        let files = [
+            ("class", "0x038000".into()),
+            ("vendor", "0x1002".into()),
+            ("device", format!("{:#06x}", model.device_id)),
+            ("subsystem_vendor", "0x1002".into()),
+            ("subsystem_device", format!("{:#06x}", model.device_id)),
+            ("revision", "0x00".into()),
+            ("numa_node", "0".into()),
+            ("max_link_speed", "16.0 GT/s PCIe".into()),
+            ("max_link_width", "16".into()),
+            ("unique_id", format!("{:x}", unique_id(gpu))),
+            ("product_name", model.marketing_name.to_string_lossy().into_owned()),
+            ("mem_info_vram_total", model.memory_bytes.to_string()),
+            ("pp_dpm_sclk", format!("0: {}Mhz *", model.clock_mhz)),
+            ("pp_dpm_mclk", "0: 1600Mhz *".into()),
+        ];
+        self.files.extend(files.map(|(name, contents)| (format!("{device}/{name}"), contents + "\n")));
+        for (kind, minor) in [("card", gpu.0), ("renderD", FIRST_RENDER_MINOR + gpu.0)] {
+            let folder = format!("{device}/drm/{kind}{minor}");
+            self.files.insert(format!("{folder}/dev"), format!("226:{minor}\n"));
+            self.links.insert(format!("{folder}/device"), device.clone());
+            self.links.insert(format!("{CARDS}/{kind}{minor}"), folder);
+        }
+        let bus_folder = format!("{bridge}/pci_bus/0000:{bus}");
+        self.links.insert(format!("{bus_folder}/device"), bridge);
+        self.links.insert(bus_link, bus_folder);
+        self.links.insert(device_link + ":00.0", device);
     }
 
     fn add_gpu(&mut self, gpu: Gpu, model: &Model) {
@@ -139,7 +170,7 @@ impl Tree {
             ("gfx_target_version", model.gfx_target_version.into()),
             ("vendor_id", 0x1002),
             ("device_id", model.device_id.into()),
-            ("location_id", (0x10 + gpu.0 as u64) << 8),
+            ("location_id", ((FIRST_BUS + gpu.0) as u64) << 8),
             ("domain", 0),
             ("drm_render_minor", (FIRST_RENDER_MINOR + gpu.0) as u64),
             ("hive_id", 0),
@@ -152,7 +183,7 @@ impl Tree {
             ("fw_version", model.firmware_version.into()),
             ("capability", CAPABILITIES),
             ("sdma_fw_version", 8),
-            ("unique_id", 0x5151_0000_0000_0000 + node as u64),
+            ("unique_id", unique_id(gpu)),
             ("num_xcc", model.xccs.into()),
             ("max_engine_clk_ccompute", 3000),
         ];

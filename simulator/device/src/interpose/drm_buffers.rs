@@ -1,28 +1,38 @@
 //! The libdrm calls with which the runtime maps a buffer at addresses of its choice.
 
 use super::drm::gpu_of;
-use crate::driver::{Driver, Mapping};
+use crate::driver::sharing::Label;
+use crate::driver::{Driver, Mapping, buffers};
 use crate::model::Gpu;
 use libc::{c_int, c_ulong};
 use rustix::io::{Errno, Result};
 use std::collections::BTreeMap;
-use std::os::fd::BorrowedFd;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const GEM_MMAP: c_ulong = 1;
 const OPERATION_MAP: u32 = 1;
 const OPERATION_UNMAP: u32 = 2;
 const PAGE_WRITEABLE: u64 = 1 << 2;
 
-/// Each imported buffer and the GPU that it was imported on, by the number that the runtime knows it by.
-static IMPORTS: Mutex<BTreeMap<u32, (u64, Gpu)>> = Mutex::new(BTreeMap::new());
+#[derive(Clone)]
+struct Import {
+    buffer: u64,
+    bytes: u64,
+    gpu: Gpu,
+    /// For memory that processes share. The buffer is then the import's own.
+    file: Option<Arc<OwnedFd>>,
+}
 
-fn imports() -> MutexGuard<'static, BTreeMap<u32, (u64, Gpu)>> {
+/// By the number that the runtime knows each by.
+static IMPORTS: Mutex<BTreeMap<u32, Import>> = Mutex::new(BTreeMap::new());
+
+fn imports() -> MutexGuard<'static, BTreeMap<u32, Import>> {
     IMPORTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn imported(number: u32) -> Result<(u64, Gpu)> {
-    imports().get(&number).copied().ok_or(Errno::INVAL)
+fn imported(number: u32) -> Result<Import> {
+    imports().get(&number).cloned().ok_or(Errno::INVAL)
 }
 
 fn status(action: impl FnOnce(&Driver) -> Result<()>) -> c_int {
@@ -37,10 +47,18 @@ unsafe extern "C" fn amdgpu_bo_import(device: isize, _kind: u32, descriptor: c_i
             return Err(Errno::BADF);
         }
         // SAFETY: both are the caller's, and open during the call.
-        let ((handle, bytes), gpu) = unsafe { (driver.import(BorrowedFd::borrow_raw(descriptor))?, gpu_of(device)?) };
+        let (file, gpu) = unsafe { (BorrowedFd::borrow_raw(descriptor), gpu_of(device)?) };
+        let ((buffer, bytes), file) = match Label::read(file) {
+            Ok(label) => {
+                let kept = Arc::new(rustix::io::fcntl_dupfd_cloexec(file, 0)?);
+                // SAFETY: no address is given.
+                ((unsafe { driver.attach(file, 0) }?, label.bytes), Some(kept))
+            }
+            Err(_) => (driver.import(file)?, None),
+        };
         let mut imports = imports();
         let number = imports.last_key_value().map_or(1, |(last, _)| last + 1);
-        imports.insert(number, (handle, gpu));
+        imports.insert(number, Import { buffer, bytes, gpu, file });
         *result = [number.into(), bytes];
         Ok(())
     })
@@ -54,15 +72,21 @@ extern "C" fn amdgpu_bo_export(object: usize, _kind: u32, gem_handle: &mut u32) 
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_bo_free(object: usize) -> c_int {
-    imports().remove(&(object as u32)).map_or(-libc::EINVAL, |_| 0)
+    let import = imports().remove(&(object as u32));
+    status(|driver| match import.ok_or(Errno::INVAL)? {
+        Import { buffer, file: Some(_), .. } => driver.free(buffer),
+        _ => Ok(()),
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_bo_va_op(object: usize, offset: u64, bytes: u64, at: u64, flags: u64, operation: u32) -> c_int {
     status(|driver| {
-        let ((handle, gpu), end) = (imported(object as u32)?, at.checked_add(bytes).ok_or(Errno::INVAL)?);
+        let (Import { buffer, gpu, file, .. }, end) =
+            (imported(object as u32)?, at.checked_add(bytes).ok_or(Errno::INVAL)?);
+        let writable = flags & PAGE_WRITEABLE != 0 || file.is_some();
         match operation {
-            OPERATION_MAP => driver.map_buffer(handle, offset, at..end, gpu, flags & PAGE_WRITEABLE != 0),
+            OPERATION_MAP => driver.map_buffer(buffer, offset, at..end, gpu, writable),
             OPERATION_UNMAP => driver.unmap_buffer(at, gpu),
             _ => Err(Errno::INVAL),
         }
@@ -77,19 +101,36 @@ unsafe extern "C" fn drmCommandWriteRead(_device: c_int, command: c_ulong, data:
             return Err(Errno::INVAL);
         }
         // SAFETY: the caller passes eight bytes.
-        unsafe { data.write_unaligned(Mapping::Buffer(imported(data.read_unaligned() as u32)?.0).offset()) };
+        unsafe { data.write_unaligned(Mapping::Buffer(imported(data.read_unaligned() as u32)?.buffer).offset()) };
         Ok(())
     })
 }
 
-/// Only sharing between processes needs these, and libdrm's own would crash on our objects.
-macro_rules! unsupported {
-    ($($name:ident),+) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name() -> c_int {
-            -libc::ENOTSUP
-        }
-    )+};
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_cpu_map(object: usize, address: &mut u64) -> c_int {
+    status(|driver| {
+        let Import { buffer, bytes, .. } = imported(object as u32)?;
+        *address = buffers::create(bytes)?;
+        // SAFETY: the pages have just been made, to be replaced.
+        unsafe { driver.alias_buffer(buffer, *address, bytes) }
+    })
 }
 
-unsupported!(amdgpu_bo_cpu_map, amdgpu_bo_query_info, amdgpu_bo_set_metadata);
+/// The result is an `amdgpu_bo_info`: the size, three words that say where the memory is, and the metadata.
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_query_info(object: usize, info: &mut [u64; 39]) -> c_int {
+    status(|_| {
+        let label = Label::read(imported(object as u32)?.file.ok_or(Errno::NOTSUP)?.as_fd())?;
+        info[..4].copy_from_slice(&[label.bytes, 0, 0, 0]);
+        info[4..].copy_from_slice(&label.metadata);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_set_metadata(object: usize, metadata: &[u64; 35]) -> c_int {
+    status(|_| {
+        let file = imported(object as u32)?.file.ok_or(Errno::NOTSUP)?;
+        Label { metadata: *metadata, ..Label::read(file.as_fd())? }.write(file.as_fd())
+    })
+}

@@ -1,6 +1,7 @@
 //! The driver's device nodes and its folders in sysfs. They exist only in memory, so nothing is left behind.
 
 use super::fail;
+use crate::driver::tree::Node;
 use crate::driver::{Driver, topology};
 use libc::{DIR, FILE, c_char, c_int, c_uint, dirent64};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -15,14 +16,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 ///
 /// # Safety
 /// `path` is null or a C string.
-unsafe fn simulated<'a>(path: *const c_char) -> Option<&'a str> {
+pub unsafe fn simulated<'a>(path: *const c_char) -> Option<&'a str> {
     // SAFETY: the caller's promise.
     let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?;
     path.to_str().ok().filter(|path| topology::owns(path))
 }
 
 pub fn open_simulated(path: &str) -> Result<OwnedFd, Errno> {
-    let contents = topology::file(path).ok_or(Errno::NOENT)?;
+    let contents = match topology::tree().and_then(|tree| tree.node(path, true)) {
+        Some(Node::File(contents)) => contents,
+        Some(_) => return Err(Errno::ISDIR),
+        None => return Err(Errno::NOENT),
+    };
     if path == topology::KFD_DEVICE {
         Driver::open().ok_or(Errno::NODEV)?;
     }
@@ -31,21 +36,7 @@ pub fn open_simulated(path: &str) -> Result<OwnedFd, Errno> {
     Ok(descriptor)
 }
 
-/// Defines a function under each of its names; inside, `$next` is the definition that it hides.
-macro_rules! interpose {
-    ([$($name:ident),+] $arguments:tt -> $result:ty, $next:ident: $signature:ty, $body:block) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name $arguments -> $result {
-            // SAFETY: the arguments are the caller's own, valid as libc demands, and the signature is libc's.
-            unsafe {
-                let $next = next!($name: $signature);
-                $body
-            }
-        }
-    )+};
-}
-
-interpose!([open, open64](path: *const c_char, flags: c_int, mode: c_uint) -> c_int,
+interpose!([open, open64, __open_2, __open64_2](path: *const c_char, flags: c_int, mode: c_uint) -> c_int,
     next: unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int, {
     match simulated(path) {
         Some(path) => open_simulated(path).map_or_else(|error| fail(error, -1), OwnedFd::into_raw_fd),
@@ -62,12 +53,11 @@ interpose!([fopen, fopen64](path: *const c_char, mode: *const c_char) -> *mut FI
     }
 });
 
-interpose!([access](path: *const c_char, mode: c_int) -> c_int,
-    next: unsafe extern "C" fn(*const c_char, c_int) -> c_int, {
+interpose!([openat, openat64](folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int,
+    next: unsafe extern "C" fn(c_int, *const c_char, c_int, ...) -> c_int, {
     match simulated(path) {
-        Some(path) if topology::file(path).is_some() || topology::folder(path).is_some() => 0,
-        Some(_) => fail(Errno::NOENT, -1),
-        None => next(path, mode),
+        Some(path) => open_simulated(path).map_or_else(|error| fail(error, -1), OwnedFd::into_raw_fd),
+        None => next(folder, path, flags, mode),
     }
 });
 
@@ -86,15 +76,19 @@ fn listings() -> Option<MutexGuard<'static, Vec<Listing>>> {
     (OPEN_LISTINGS.load(Relaxed) != 0).then(|| LISTINGS.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-fn entry((name, is_folder): (&str, bool)) -> dirent64 {
-    let d_type = if is_folder { libc::DT_DIR } else { libc::DT_REG };
+fn entry((name, node): (&str, Node)) -> dirent64 {
+    let d_type = match node {
+        Node::File(_) => libc::DT_REG,
+        Node::Link(_) => libc::DT_LNK,
+        Node::Folder => libc::DT_DIR,
+    };
     let d_name = std::array::from_fn(|index| name.as_bytes().get(index).map_or(0, |&byte| byte as c_char));
     dirent64 { d_ino: 1, d_off: 0, d_reclen: size_of::<dirent64>() as u16, d_type, d_name }
 }
 
 interpose!([opendir](path: *const c_char) -> *mut DIR, next: unsafe extern "C" fn(*const c_char) -> *mut DIR, {
     let Some(path) = simulated(path) else { return next(path) };
-    let Some(names) = topology::folder(path) else { return fail(Errno::NOENT, null_mut()) };
+    let Some(names) = topology::tree().and_then(|tree| tree.list(path)) else { return fail(Errno::NOENT, null_mut()) };
     let stream = next(c"/".as_ptr());
     if !stream.is_null() {
         OPEN_LISTINGS.fetch_add(1, Relaxed);

@@ -14,11 +14,26 @@ macro_rules! next {
     }};
 }
 
+/// Defines a function under each of its names; inside, `$next` is the definition that it hides.
+macro_rules! interpose {
+    ([$($name:ident),+] $arguments:tt -> $result:ty, $next:ident: $signature:ty, $body:block) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name $arguments -> $result {
+            // SAFETY: the arguments are the caller's own, valid as libc demands, and the signature is libc's.
+            unsafe {
+                let $next = next!($name: $signature);
+                $body
+            }
+        }
+    )+};
+}
+
 mod device;
 mod drm;
 mod drm_buffers;
 mod files;
 mod loader;
+mod metadata;
 
 use rustix::io::Errno;
 

@@ -62,7 +62,7 @@ impl Dispatch {
             isa::Fault::UnknownInstruction(_) => return Stop::Unsupported(text),
             isa::Fault::Memory { address, .. } => Stop::Fault(Fault {
                 address,
-                read_only: context.memory.allocation_at(address).is_ok_and(|at| !at.writable),
+                read_only: context.memory.allocation_at(address).is_ok_and(|at| !context.memory.may_write(&at)),
             }),
             isa::Fault::Trap(_) => Stop::QueueError(QueueError::Trap),
             isa::Fault::InvalidDispatch(_) => Stop::QueueError(QueueError::BadPacket),
@@ -110,7 +110,12 @@ struct Surroundings<'a> {
 unsafe impl isa::Gpu for Surroundings<'_> {
     fn mapping(&mut self, address: u64) -> Option<Mapping> {
         let found = self.memory.allocation_at(address).ok()?;
-        Some(Mapping { start: found.address, len: found.bytes, host: found.host as *mut u8, writable: found.writable })
+        Some(Mapping {
+            start: found.address,
+            len: found.bytes,
+            host: found.host as *mut u8,
+            writable: self.memory.may_write(&found),
+        })
     }
 
     fn clock(&mut self) -> u64 {
