@@ -206,6 +206,12 @@ int run_scenario(const char* mode) {
   MODE("11.8") version = 18;
   MODE("future") version = 140000;
   MODE("unset") unsetenv("CUDA_INJECTION64_PATH");
+  // Another thread may be reading this list, which `setenv` would grow in place or free.
+  extern char** environ;
+  setenv("MOCK_OWNS_THE_LIST", "1", 1);
+  char** variables = environ;
+  int count = 0;
+  while (variables[count]) count++;
   MODE("threaded") pthread_create(&(pthread_t){0}, NULL, idle, NULL);
   inject("NVTX_INJECTION64_PATH", "InitializeInjectionNvtx2");
   inject("CUDA_INJECTION64_PATH", "InitializeInjection");
@@ -275,7 +281,7 @@ int run_scenario(const char* mode) {
     if (!dlopen("./framework.so", RTLD_NOW)) return fprintf(stderr, "%s\n", dlerror()), 1;
     launch("after", 10);
   }
-  MODE("threaded") return getenv("NVTX_INJECTION64_PATH") != NULL;
+  MODE("threaded") return environ == variables || !getenv("NVTX_INJECTION64_PATH") || variables[count] != NULL;
   // An empty graph and a dropped record. The second flush after them begins when the first has been published.
   MODE("no-record") {
     CALL(LAUNCH_GRAPH, (void*[2]){clones}, 0, );

@@ -192,14 +192,14 @@ fn a_program_that_loads_its_own_cupti_after_ours_gets_its_own() {
 }
 
 #[test]
-fn the_environment_of_a_threaded_program_is_left_alone() {
+fn the_list_of_variables_that_a_programs_threads_may_be_reading_is_left_alone() {
     let sandbox = with_mock();
     let by_hand = |variable, mode| {
         let mut program = Command::new(sandbox.path("program"));
         program.arg(mode).env(variable, built("librocprof_rs.so")).env("OUTPUT_PATH", sandbox.path(mode));
         program.env("ROCPROFILER_ROCTX_TRACE", "1").env("ROCPROFILER_KERNEL_TRACE", "1").succeed()
     };
-    by_hand("CUDA_INJECTION64_PATH", "threaded").says("NVTX ranges are not traced: NVTX_INJECTION64_PATH is not set");
+    by_hand("CUDA_INJECTION64_PATH", "threaded");
     by_hand("LD_PRELOAD", "timeline");
     let markers = sandbox.list("timeline").into_iter().find(|name| name.starts_with("roctx_trace")).unwrap();
     assert_eq!(sandbox.csv(&format!("timeline/{markers}")).len(), 5);

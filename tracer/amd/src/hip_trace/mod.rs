@@ -106,9 +106,10 @@ impl HipTracer {
             }
             match function.action {
                 Action::DestroyStream => self.streams.forget(arguments.word(0)),
-                Action::LaunchGraph if hip.is_7_or_later => handlers.set_launch(Some(arguments.word(0))),
-                Action::DestroyExecutable if !handlers.wait_for_launches(arguments.word(0)) => runtime
-                    .warn("a graph was destroyed while it ran; HIP 7 can crash when it ends, if calls are traced"),
+                Action::LaunchGraph if hip.is_7_or_later || hip.is_5_2 => handlers.set_launch(Some(arguments.word(0))),
+                Action::DestroyExecutable if !handlers.wait_for_launches(arguments.word(0)) => {
+                    runtime.warn("a graph was destroyed while it ran; HIP can crash when it ends, if calls are traced")
+                }
                 _ => {}
             }
             let expected_error = function.graph_call.and_then(|call| self.graphs.as_ref()?.enter(hip, call, arguments));

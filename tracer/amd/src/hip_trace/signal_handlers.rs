@@ -3,7 +3,8 @@
 //!
 //! - When a graph launch completes, HIP 7 drops the launch's reference to the executable graph and then reads
 //!   kernel names from it (ROCm/rocm-systems pull request 6897). The program's own reference must outlive that, so
-//!   `hipGraphExecDestroy` waits for the handlers that the graph's launches registered.
+//!   `hipGraphExecDestroy` waits for the handlers that the graph's launches registered. HIP 5.2 needs the same wait:
+//!   its handlers read the signals of streams that go with the graph.
 //! - A host function holds its stream with a signal that stays at 1 until it has run. HIP 5.2 takes that 1 for
 //!   unfinished work and waits for ever, so its handler is shown 0.
 
