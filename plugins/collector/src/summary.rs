@@ -1,6 +1,6 @@
 //! The closing summary on standard error: top kernels, files written, and whether the trace is complete.
 
-use rocprof_records::{Caveats, Ending, TextId};
+use rocprof_records::{Caveats, Ending, TextId, Traced};
 use rocprof_run::{Run, Total, names, totals_by_name};
 use rocprof_settings::rocprofv3::CounterFilter;
 use rocprof_settings::{Filter, Settings, why_no_runtime};
@@ -65,6 +65,16 @@ impl Summary {
         let wrote = if is_rocprofv3 { "Opened result file:" } else { "wrote" };
         messages.extend(self.top_kernels().filter(|_| !is_rocprofv3 && !self.settings.explains));
         for Outcome { report, .. } in &self.outcomes {
+            // The verdict follows, and must still fit on the screen.
+            if let Some(folder) = report
+                .files
+                .first()
+                .and_then(|file| file.parent())
+                .filter(|_| self.settings.explains && !self.settings.trace.has(Traced::MEMORY))
+            {
+                messages.push(format!("wrote {} files in {}", report.files.len(), escape(&folder.to_string_lossy())));
+                continue;
+            }
             messages.extend(report.findings.iter().cloned());
             messages.extend(report.files.iter().map(|file| format!("{wrote} {}", escape(&file.to_string_lossy()))));
         }

@@ -60,7 +60,7 @@ fn gpu_time_goes_to_the_lines_that_asked_for_it_and_a_capture_keeps_their_names(
     let mut stacks = BTreeMap::<_, BTreeSet<_>>::new();
     let calls = sandbox.csv("hip_api_trace_run.csv");
     for (function, words) in calls.texts("Function").into_iter().zip(records(&sandbox, API_CALL)) {
-        stacks.entry(function).or_default().extend(Some(words[7]).filter(|&stack| stack != 0));
+        stacks.entry(function).or_default().extend(Some(words[7] as u32).filter(|&stack| stack != 0));
     }
     let functions = ["hipLaunchKernel", "hipDeviceSynchronize", "hipMalloc", "hipStreamCreate"];
     assert_eq!(functions.map(|function| stacks[function].len()), [3, 2, 1, 0]);
@@ -152,8 +152,9 @@ fn the_drivers_calls_have_rows_and_stacks_unless_the_runtime_made_them() {
     let sandbox = with_mock();
     profile(&sandbox, "--launch-stacks --plugin file,capture", "driver").succeed();
     let (table, calls) = (sandbox.csv("cuda_api_trace_run.csv"), records(&sandbox, API_CALL));
-    let describe =
-        |(name, words): (_, Vec<u64>)| (name, (words[4] >> 32).checked_sub(1), words[5], words[6], words[7] != 0);
+    let describe = |(name, words): (_, Vec<u64>)| {
+        (name, (words[4] >> 32).checked_sub(1), words[5], words[6], words[7] as u32 != 0)
+    };
     assert_eq!(
         table.texts("Function").into_iter().zip(calls).map(describe).collect::<Vec<_>>(),
         [
