@@ -14,8 +14,8 @@ use rustix::fs::FlockOperation;
 
 /// A capture that nobody asked for drops its old part at this length, about two million kernels.
 const MAX_BYTES: u64 = 256 << 20;
-/// Below this it is not worth looking whether the disk is getting full.
-const MIN_BYTES: u64 = 1 << 20;
+/// How much a capture grows between two looks at the disk, which on a cluster may each ask a server.
+const DISK_CHECK_BYTES: u64 = 1 << 19;
 
 /// That of the captures which wait in the spool for their passes to be joined.
 pub const SAVED_EXTENSION: &str = "saved";
@@ -26,6 +26,7 @@ pub struct CaptureFile {
     pub reader: Reader,
     /// The records that later ones depend on, which outlive the old part. `None` if the capture must stay whole.
     definitions: Option<Vec<u64>>,
+    checked_step: u64,
 }
 
 pub fn is_asked_for(settings: &Settings) -> bool {
@@ -49,7 +50,7 @@ impl CaptureFile {
     fn start(file: File, path: PathBuf, definitions: Option<Vec<u64>>) -> io::Result<Self> {
         let opened = Writer::new(file).and_then(|writer| Ok((writer, Reader::open(&path)?)));
         let (writer, reader) = opened.inspect_err(|_| _ = fs::remove_file(&path))?;
-        Ok(Self { path, writer, reader, definitions })
+        Ok(Self { path, writer, reader, definitions, checked_step: 0 })
     }
 
     pub fn append(&mut self, records: &[u64]) -> io::Result<()> {
@@ -59,12 +60,21 @@ impl CaptureFile {
         self.writer.append(records)
     }
 
-    /// Whether the old part should go: it is large, or takes more of the disk than is left.
-    pub fn is_too_long(&self) -> bool {
-        let Some(definitions) = &self.definitions else { return false };
-        let old = self.writer.length().saturating_sub(2 * size_of_val(&definitions[..]) as u64);
+    pub fn is_large(&self) -> bool {
+        self.old_bytes() > MAX_BYTES
+    }
+
+    /// Whether what is left of the disk may be too little for the rows of the old part.
+    pub fn is_short_of_disk(&mut self) -> bool {
+        let (old, step) = (self.old_bytes(), self.old_bytes() / DISK_CHECK_BYTES);
         let free = || rustix::fs::fstatvfs(self.writer.file()).map_or(u64::MAX, |disk| disk.f_bavail * disk.f_frsize);
-        old > MAX_BYTES || old > MIN_BYTES && old > free()
+        std::mem::replace(&mut self.checked_step, step) < step && 2 * old > free()
+    }
+
+    /// What dropping the old part is sure to save.
+    fn old_bytes(&self) -> u64 {
+        let kept = |definitions: &Vec<u64>| 2 * size_of_val(&definitions[..]) as u64;
+        self.definitions.as_ref().map_or(0, |definitions| self.writer.length().saturating_sub(kept(definitions)))
     }
 
     /// Starts afresh with the definitions and the records of the rows that still wait. All else that `run` has seen

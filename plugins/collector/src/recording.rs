@@ -66,10 +66,16 @@ impl<'a> Recording<'a> {
         self.pipeline.flush();
     }
 
-    /// Keeps a long run from needing twice the disk. Call it when [`Self::advance`] has nothing left.
+    /// Keeps a long run from needing twice the disk.
     pub fn trim(&mut self) {
-        let is_too_long = self.capture.as_ref().is_ok_and(CaptureFile::is_too_long);
-        let Some(rows) = self.pipeline.order.waiting().filter(|_| is_too_long) else { return };
+        let Ok(capture) = &mut self.capture else { return };
+        // Catching up keeps the ring waiting, which is worth it only when the disk is getting full.
+        let is_caught_up = capture.reader.position() == capture.writer.length();
+        if !(capture.is_large() && is_caught_up || capture.is_short_of_disk()) {
+            return;
+        }
+        while self.advance() {}
+        let Some(rows) = self.pipeline.order.waiting() else { return };
         let mut waiting = Vec::new();
         for row in rows {
             row.submitted.encode(&[], &mut waiting);

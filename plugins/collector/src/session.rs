@@ -114,17 +114,15 @@ impl<'a> Session<'a> {
             let mut has_more = words >= BATCH_WORDS;
             if let Some(recording) = &mut self.recording {
                 // Emptying the ring comes first, since rows can wait in the capture and the program cannot.
-                has_more = has_more || recording.advance();
-                if has_more {
+                let has_advanced = !has_more && recording.advance();
+                if has_advanced || words > 0 {
                     flush_due.get_or_insert_with(|| Instant::now() + Duration::from_millis(interval));
                 }
                 if flush_due.take_if(|due| *due <= Instant::now()).is_some() {
                     recording.flush();
                 }
-                has_more = words >= BATCH_WORDS || has_more && recording.advance();
-                if !has_more && words > 0 {
-                    recording.trim();
-                }
+                has_more = has_more || has_advanced && recording.advance();
+                recording.trim();
             }
             watch(&mut self);
             pause = if words > 0 { BUSY_POLL } else { IDLE_POLL.min(pause * 2) };

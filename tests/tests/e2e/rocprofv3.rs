@@ -184,7 +184,10 @@ fn copies_and_allocations_need_no_calls() {
     let ends =
         |row| ["Direction", "Source_Agent_Id", "Destination_Agent_Id"].map(|column| copies.row(row).text(column));
     assert_eq!(ends(0), ["MEMORY_COPY_HOST_TO_DEVICE", "Agent 0", "Agent 1"]);
-    assert_eq!(ends(copies.len() - 1), ["MEMORY_COPY_DEVICE_TO_HOST", "Agent 1", "Agent 0"]);
+    // HIP 7 does the copies back with a kernel, which HSA does not know as copies.
+    if rocprof_tests::Release::current() != rocprof_tests::Release::Rocm72 {
+        assert_eq!(ends(copies.len() - 1), ["MEMORY_COPY_DEVICE_TO_HOST", "Agent 1", "Agent 0"]);
+    }
     assert_eq!(header(&sandbox, "out/run_memory_allocation_trace.csv"), ALLOCATION_HEADER);
     let large =
         sandbox.csv("out/run_memory_allocation_trace.csv").filter(|row| row.number("Allocation_Size") == 8 << 20);
