@@ -25,7 +25,6 @@ int main() {
   float *in, *out;
   if (hipHostMalloc(&in, kPixels * sizeof(float)) || hipHostMalloc(&out, kPixels * sizeof(float))) return 1;
   std::fill_n(out, kPixels, 0.0f);
-  auto start = std::chrono::steady_clock::now();
 #ifdef FIXED
   auto next = std::async(std::launch::async, read_frame, 0);
 #endif
@@ -39,6 +38,5 @@ int main() {
     smooth<<<kPixels / 256, 256>>>(in, out);
     if (hipDeviceSynchronize()) return 1;
   }
-  std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-  std::printf("%.0f ms, sum %.0f\n", took.count(), out[0]);
+  std::printf("sum %.0f\n", out[0]);
 }
