@@ -51,7 +51,7 @@ fn gpu_time_goes_to_the_lines_that_asked_for_it_and_a_capture_keeps_their_names(
     let scales = kernels.named("scale");
     assert_eq!(time_of(&lines, &[&path, "[GPU] scale(float*)"]), scales.rows().map(|row| row.duration()).sum::<u64>());
     let shifts = kernels.named("shift");
-    assert_eq!(time_of(&lines, &["libstdc++", &at("", "// threads"), "[GPU] shift"]), shifts.row(0).duration());
+    assert_eq!(time_of(&lines, &["std::thread", &at("", "// threads"), "[GPU] shift"]), shifts.row(0).duration());
     assert_eq!(time_of(&lines, &[&at("from_a_graph", "// replays"), "[GPU] shift"]), shifts.row(1).duration());
     time_of(&lines, &[&format!("{};[GPU] Fill", at("main", "// fills"))]);
     time_of(&lines, &[&format!("{};[GPU] Copy", at("main", "// copies"))]);
