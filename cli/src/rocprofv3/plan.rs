@@ -45,8 +45,16 @@ fn profile(flags: Flags) -> Result<Status> {
     let (mut checker, mut tasks) = (Checker::new(&passes[0].settings, &preloads)?, Vec::new());
     for Pass { settings, counters_place, .. } in &passes {
         checker.adopt(settings)?;
-        let counters = checker.known_in_one_pass(&settings.counters, counters_place)?;
-        let settings = Settings { counters, job: current_job(), simulated: flags.simulate.clone(), ..settings.clone() };
+        let mut settings = Settings { job: current_job(), simulated: flags.simulate.clone(), ..settings.clone() };
+        settings.counters = match settings.rocprofv3.as_mut().map(|dialect| &mut dialect.counter_groups) {
+            Some(groups) if !groups.is_empty() => {
+                for (group, number) in groups.iter_mut().zip(1..) {
+                    *group = checker.known_in_one_pass(group, &format!("{counters_place}: group {number}"))?;
+                }
+                groups.concat()
+            }
+            _ => checker.known_in_one_pass(&settings.counters, counters_place)?,
+        };
         preloads.profiled(&program, &settings)?;
         check_outputs(&settings)?;
         tasks.push(Task::of(settings));

@@ -4,7 +4,7 @@ use rocprof_counters::{Column, Layout, is_radeon};
 use rocprof_records::{OperationFlags, Traced};
 use rocprof_run::{CounterInfo, Operation, ProcessInfo};
 use rocprof_text::terminal::escape;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// No GPU has this many; the bound keeps a damaged capture from asking for billions of rows.
 const MAX_XCCS: usize = 256;
@@ -15,6 +15,7 @@ pub struct Metrics {
     gpus: FxHashMap<u32, GpuColumns>,
     /// The current dispatch's rows.
     cells: Vec<f64>,
+    units: Vec<Vec<f64>>,
     /// For each column, the largest magnitude seen; NaN until it has a value.
     peaks: Vec<f64>,
     unmeasured: u64,
@@ -36,13 +37,20 @@ impl Metrics {
             Err(error) => return self.damage = Some(error.to_string()),
         };
         if self.gpus.is_empty() {
-            process.counter_columns = layout.column_names().map(str::to_owned).collect();
-            let info = |Column { description, block, formula, .. }| CounterInfo { description, block, formula };
-            process.counter_infos = layout.columns().iter().cloned().map(info).collect();
+            // Groups that take turns can have a counter in common.
+            let mut seen = FxHashSet::default();
+            let columns = layout.columns().iter().filter(|column| seen.insert(&column.name)).cloned();
+            let described = |Column { name, description, block, formula, .. }| {
+                (name, CounterInfo { description, block, formula, ..CounterInfo::default() })
+            };
+            (process.counter_columns, process.counter_infos) = columns.map(described).unzip();
             self.peaks = vec![f64::NAN; process.counter_columns.len()];
         }
         let known: FxHashMap<&str, usize> = process.counter_columns.iter().map(String::as_str).zip(0..).collect();
-        let places = layout.column_names().map(|name| known.get(name).copied()).collect();
+        let places: Vec<_> = layout.column_names().map(|name| known.get(name).copied()).collect();
+        for (place, units) in places.iter().zip(layout.columns().iter().map(Column::units)) {
+            place.filter(|_| !units.is_empty()).map(|place| process.counter_infos[place].units.insert(gpu, units));
+        }
         self.gpus.insert(gpu, GpuColumns { layout, places });
     }
 
@@ -56,13 +64,14 @@ impl Metrics {
         }
         if process.traced.has(Traced::COUNTERS) && !dispatch.submitted.flags.has(OperationFlags::NOT_COUNTED) {
             self.evaluate(dispatch, values, per_xcc);
-            dispatch.counters = &self.cells;
+            (dispatch.counters, dispatch.units) = (&self.cells, &self.units);
         }
     }
 
     fn evaluate(&mut self, dispatch: &Operation<'_>, values: &[u8], per_xcc: bool) {
         let (width, rows) = (self.peaks.len(), dispatch.rows + usize::from(dispatch.rows > 1));
         self.cells.clear();
+        self.units.clear();
         self.cells.resize(rows * width, f64::NAN);
         let raw: Vec<u64> = values.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         let Some(gpu) = self.gpus.get(&dispatch.submitted.gpu).filter(|gpu| gpu.layout.raw_len() == raw.len()) else {
@@ -72,9 +81,16 @@ impl Metrics {
         for row in 0..rows {
             let columns =
                 gpu.layout.evaluate(&raw, (per_xcc && row < dispatch.rows).then_some(row), dispatch.duration());
-            for (place, value) in gpu.places.iter().zip(columns).filter_map(|(place, value)| Some(((*place)?, value))) {
+            let known = gpu.places.iter().zip(columns).filter(|(_, value)| !value.is_nan());
+            for (place, value) in known.filter_map(|(place, value)| Some(((*place)?, value))) {
                 self.cells[row * width + place] = value;
                 self.peaks[place] = self.peaks[place].max(value.abs());
+            }
+        }
+        for (place, units) in gpu.places.iter().zip(gpu.layout.evaluate_units(&raw, dispatch.duration())) {
+            if let Some(place) = place.filter(|_| !units.is_empty()) {
+                self.units.resize(width, Vec::new());
+                self.units[place] = units;
             }
         }
     }
@@ -123,7 +139,7 @@ mod tests {
         process.learn(&Record::Gpu(Gpu { architecture: TextId(1), xccs: 2, ..Gpu::default() }));
         metrics.learn(0, layout.to_json().as_bytes(), &mut process);
         let (submitted, caveats) = (&Submitted::default(), Caveats::NONE);
-        let mut dispatch = Operation { submitted, start: 0, end: 1, caveats, rows: 1, counters: &[] };
+        let mut dispatch = Operation { submitted, start: 0, end: 1, caveats, rows: 1, counters: &[], units: &[] };
         metrics.fill(&mut dispatch, bytemuck::cast_slice(raw), &process);
         (format!("{:?}", dispatch.counters), metrics.warnings(&process))
     }

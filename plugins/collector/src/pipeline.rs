@@ -190,7 +190,7 @@ impl Events {
             return plugins.each(|plugin| if has_dispatch_row { plugin.unfinished(run, submitted) } else { Ok(()) });
         };
         let (start, end, caveats) = (completed.start, completed.end, completed.caveats);
-        let mut operation = Operation { submitted, start, end, caveats, rows: 1, counters: &[] };
+        let mut operation = Operation { submitted, start, end, caveats, rows: 1, counters: &[], units: &[] };
         if has_dispatch_row {
             metrics.fill(&mut operation, &result.values, &run.process);
         }

@@ -126,6 +126,7 @@ mod tests {
                 caveats: Caveats::NONE,
                 rows: 1,
                 counters: &[],
+                units: &[],
             });
         };
         run.learn(&call(1, 2));

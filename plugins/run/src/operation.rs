@@ -15,6 +15,8 @@ pub struct Operation<'a> {
     /// A value per [`counter column`](crate::ProcessInfo::counter_columns) for each row and, after several, for the
     /// whole GPU. NaN stands for "unavailable".
     pub counters: &'a [f64],
+    /// For each column, the values that the whole GPU's is the sum of, where the run kept them.
+    pub units: &'a [Vec<f64>],
 }
 
 impl Operation<'_> {

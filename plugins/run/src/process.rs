@@ -1,9 +1,11 @@
 //! What a stream has defined so far: the process, its names, GPUs and kernels.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rocprof_records::{
-    Agent, Api, Frame, Gpu, Kernel, OperationKind, Process, Record, Submitted, TextId, Traced, UNKNOWN_KERNEL, Vendor,
+    Agent, Api, CodeObject, Frame, Gpu, Kernel, KernelCode, OperationKind, Process, Record, Submitted, TextId, Traced,
+    UNKNOWN_KERNEL, Vendor,
 };
 use rustc_hash::FxHashMap;
 
@@ -33,6 +35,8 @@ pub struct ProcessInfo {
     pub counter_columns: Vec<String>,
     /// One for each of those.
     pub counter_infos: Vec<CounterInfo>,
+    /// By id, with the URI of each.
+    pub code_objects: BTreeMap<u32, (CodeObject, String)>,
     texts: FxHashMap<TextId, Arc<str>>,
     kernels: FxHashMap<u32, KernelInfo>,
     unknown_kernel: KernelInfo,
@@ -52,11 +56,15 @@ pub struct CounterInfo {
     pub description: String,
     pub block: String,
     pub formula: String,
+    /// By GPU, the XCC, block instance and shader engine of each of its [units](crate::Operation::units).
+    pub units: BTreeMap<u32, Vec<[u32; 3]>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct KernelInfo {
     pub record: Kernel,
+    /// All zeros if that is not known.
+    pub code: KernelCode,
     pub symbol: Arc<str>,
     pub name: Arc<str>,
     /// The name as tables of dispatches spell it; see [`names::with_suffix`].
@@ -66,7 +74,13 @@ pub struct KernelInfo {
 impl Default for KernelInfo {
     fn default() -> Self {
         let name = Arc::<str>::from(UNKNOWN_KERNEL);
-        Self { record: Kernel::default(), symbol: name.clone(), full_name: name.clone(), name }
+        Self {
+            record: Kernel::default(),
+            code: KernelCode::default(),
+            symbol: name.clone(),
+            full_name: name.clone(),
+            name,
+        }
     }
 }
 
@@ -101,7 +115,12 @@ impl ProcessInfo {
             Record::Kernel(record) => {
                 let (symbol, name) = (self.shared_text(record.symbol), self.shared_text(record.name));
                 let full_name = names::with_suffix(&name, &symbol).into();
-                self.kernels.insert(record.id, KernelInfo { record, symbol, name, full_name });
+                self.kernels
+                    .insert(record.id, KernelInfo { record, code: KernelCode::default(), symbol, name, full_name });
+            }
+            Record::KernelCode(code) => _ = self.kernels.entry(code.kernel).and_modify(|kernel| kernel.code = code),
+            Record::CodeObject(object, uri) => {
+                self.code_objects.insert(object.id, (object, String::from_utf8_lossy(uri).into_owned()));
             }
             _ => {}
         }

@@ -119,6 +119,18 @@ fn with_kokkos_labels_name_kernels_and_keep_the_full_name() {
 }
 
 #[test]
+#[ignore = "scripts/test-large runs it"]
+fn with_kokkos_trace_labels_are_ranges_and_replace_names() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.rocprofv3("--kokkos-trace --kernel-trace -f csv -o run");
+    assert_eq!(command.envs(ONE_THREAD).arg(kokkos_program()).succeed().stdout, "sum 5, fences 0\n");
+    let (kernels, ranges) = (sandbox.csv("run_kernel_trace.csv"), sandbox.csv("run_marker_api_trace.csv"));
+    assert_eq!(kernels.numbers("Grid_Size_X"), [1, 2, 3, 4]);
+    assert_eq!(kernels.texts("Kernel_Name"), ["advect", "norm, \"L2\"", "timestep", "work(int)"]);
+    assert_eq!(ranges.texts("Function"), ["advect", "norm, \"L2\"", "timestep"]);
+}
+
+#[test]
 #[ignore = "needs ROCm 7.2"]
 fn kokkos_adds_no_fence_for_us() {
     let (sandbox, program) = (Sandbox::new(), kokkos_program());

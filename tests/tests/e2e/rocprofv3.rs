@@ -66,7 +66,8 @@ fn filters_choose_what_is_counted_and_leave_the_trace_whole() {
     let first = &data["callback_records"]["counter_collection"][0];
     let info = &first["dispatch_data"]["dispatch_info"];
     assert_eq!(info, &data["buffer_records"]["kernel_dispatch"][4]["dispatch_info"]);
-    assert_eq!(first["records"], json!([{"counter_id": data["counters"][0]["id"], "value": 32.0}]));
+    // The eight workgroups of four waves go to one shader engine each.
+    assert_eq!(first["records"], json!(vec![json!({"counter_id": data["counters"][0]["id"], "value": 4.0}); 8]));
     let symbol = &data["kernel_symbols"][info["kernel_id"].as_u64().unwrap() as usize];
     assert_eq!([&symbol["formatted_kernel_name"], &data["counters"][0]["name"]], ["void valu<100>()", "SQ_WAVES"]);
 }
@@ -92,6 +93,112 @@ fn groups_of_counters_take_turns() {
     sandbox.write("in.yaml", "jobs:\n- pmc_groups: [[SQ_WAVES], [SQ_INSTS_VALU]]\n");
     sandbox.rocprofv3("-i in.yaml -o run -f csv").arg(hip("counted")).succeed();
     assert_eq!(counted(&sandbox, "run_counter_collection.csv"), [(1, 32.0), (2, 42.0), (3, 5.0), (4, 4000.0)]);
+}
+
+#[test]
+fn each_group_need_only_fit_by_itself() {
+    let sandbox = Sandbox::new();
+    // Block SQ has eight registers, and each group fills them.
+    let first = "SQ_WAVES, SQ_INSTS_SALU, SQ_INSTS_SMEM, SQ_INSTS_LDS, SQ_INSTS_VMEM, SQ_BUSY_CYCLES, SQ_WAVE_CYCLES, SQ_CYCLES";
+    let second =
+        "SQ_INSTS_VALU, SQ_WAVES, SQ_INSTS, SQ_INSTS_FLAT, SQ_ITEMS, SQ_INSTS_BRANCH, SQ_INSTS_GDS, SQ_INSTS_SENDMSG";
+    sandbox.write(
+        "in.yaml",
+        format!("jobs:\n- pmc_groups: [[{first}], [NO_SUCH], [{second}]]\n  pmc_group_interval: 3\n"),
+    );
+    let run = sandbox.rocprofv3("-i in.yaml -o run -f csv").arg(hip("counted")).args(["each", "8"]).succeed();
+    assert_eq!(run.stderr.matches("unknown counter `NO_SUCH`").count(), 1, "{run}");
+    let rows = sandbox.csv("run_counter_collection.csv");
+    let of = |name: &str| -> Vec<_> {
+        let rows = rows.rows().filter(|row| row.text("Counter_Name") == name);
+        rows.map(|row| (row.number("Dispatch_Id"), row.float("Counter_Value") as u64)).collect()
+    };
+    assert_eq!(rows.len(), 8 * 8);
+    assert_eq!(of("SQ_WAVES"), (1..).zip([32, 6, 5, 16].repeat(2)).collect::<Vec<_>>());
+    assert_eq!(of("SQ_INSTS_VALU"), [(4, 16 * 250), (5, 32 * 100), (6, 6 * 7)]);
+    assert_eq!(of("SQ_INSTS_LDS"), [1, 2, 3, 7, 8].map(|id| (id, 0)));
+
+    sandbox.write("in.yaml", format!("jobs:\n- pmc_groups: [[SQ_WAVES], [{first}, SQ_ITEMS]]\n"));
+    let run = sandbox.rocprofv3("-i in.yaml").args(["touch", "ran"]).run();
+    assert!(!run.says("group 2").says("holds 8").status.success() && !sandbox.path("ran").exists());
+}
+
+/// `[xccs, engines]` is the model's shape, with the engines of one XCC.
+fn check_instances(model: &str, [xccs, engines]: [u64; 2]) {
+    let sandbox = Sandbox::new();
+    let mut command =
+        sandbox.rocprofv3(&format!("--simulate={model} --pmc SQ_WAVES TCC_HIT VALUInsts -f csv json rocpd -o run"));
+    command.arg(hip("counted")).args(["each", "2"]).succeed();
+    let data = results(&sandbox, "run_results.json");
+    let counter = |name: &str| data["counters"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+    let values = |name: &str| -> Vec<f64> {
+        let records = data["callback_records"]["counter_collection"][1]["records"].as_array().unwrap().iter();
+        records.filter(|it| it["counter_id"] == counter(name)["id"]).map(|it| it["value"].as_f64().unwrap()).collect()
+    };
+    // The second kernel has three workgroups of two waves, and each wave has seven vector instructions.
+    let waves = values("SQ_WAVES");
+    assert_eq!((waves.len() as u64, values("VALUInsts")), (xccs * engines, vec![7.0]));
+    assert_eq!(waves.iter().filter(|it| **it != 0.0).collect::<Vec<_>>(), [&2.0; 3]);
+    let sizes = [("DIMENSION_XCC", 1, xccs), ("DIMENSION_SHADER_ENGINE", 3, engines)].into_iter().filter(|it| it.2 > 1);
+    let dimensions = sizes.clone().map(|(name, id, size)| json!({"id": id, "instance_size": size, "name": name}));
+    assert_eq!(counter("SQ_WAVES")["dimensions"], dimensions.collect::<Value>());
+    let last = sizes.map(|(name, _, size)| json!({"dimension_name": name, "index": size - 1}));
+    assert_eq!(counter("SQ_WAVES")["instances"][waves.len() - 1]["dimensions"], last.collect::<Value>());
+    assert_eq!(values("TCC_HIT").len(), if xccs == 1 { 32 } else { 8 * 16 });
+
+    let query = |query: &str| sandbox.query("run_results.db", query);
+    let apart = "SELECT counter_value FROM pmc_events WHERE dispatch_id = 2 AND counter_name = 'SQ_WAVES' ORDER BY id";
+    assert_eq!(query(apart), waves.iter().map(|value| json!([value])).collect::<Value>());
+    let engines_seen = "SELECT count(DISTINCT json_extract(extdata, '$.DIMENSION_SHADER_ENGINE')) FROM rocpd_pmc_event";
+    assert_eq!(query(engines_seen), json!([[engines]]));
+    let sums =
+        "SELECT dispatch_id, value FROM counters_collection WHERE counter_name <> 'TCC_HIT' ORDER BY 1, counter_name";
+    assert_eq!(query(sums), json!([[1, 32.0], [1, 100.0], [2, 6.0], [2, 7.0]]));
+    let rows = sandbox.csv("run_counter_collection.csv").filter(|row| row.text("Counter_Name") == "SQ_WAVES");
+    assert_eq!(rows.texts("Counter_Value"), ["32.000000", "6.000000"]);
+}
+
+#[test]
+fn instances_have_a_record_each_and_add_up() {
+    check_instances("mi210", [1, 8]);
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn instances_have_a_record_each_and_add_up_on_mi300x() {
+    check_instances("mi300x", [8, 4]);
+}
+
+#[test]
+fn kernels_name_the_code_objects_that_hold_them() {
+    let (sandbox, program) = (Sandbox::new(), hip("counted"));
+    sandbox.rocprofv3("--kernel-trace -f json rocpd -o run").arg(&program).succeed();
+    let data = results(&sandbox, "run_results.json");
+    let (objects, number) = (data["code_objects"].as_array().unwrap(), |value: &Value| value.as_u64().unwrap());
+    assert_eq!((objects.len(), &objects[0]["uri"]), (2, &json!("")));
+    let (object, dispatch) = (&objects[1], &data["buffer_records"]["kernel_dispatch"][0]["dispatch_info"]);
+    assert_eq!(object["agent_id"], dispatch["agent_id"]);
+    let uri = object["uri"].as_str().unwrap();
+    match uri.strip_prefix("file://").and_then(|rest| rest.split_once("#offset=")) {
+        Some((path, rest)) => {
+            let offset: usize = rest.split('&').next().unwrap().parse().unwrap();
+            assert_eq!(std::fs::read(path).unwrap()[offset..][..4], *b"\x7fELF");
+            assert_eq!(object["storage_type"], 1);
+        }
+        None => assert!(
+            uri.ends_with(&format!("#offset={:#x}&size={}", number(&object["memory_base"]), object["memory_size"])),
+            "{object}"
+        ),
+    }
+    let loaded = number(&object["load_base"])..number(&object["load_base"]) + number(&object["load_size"]);
+    let symbols = &data["kernel_symbols"].as_array().unwrap()[1..];
+    for symbol in symbols {
+        let (descriptor, entry) = (number(&symbol["kernel_object"]), number(&symbol["kernel_address"]["handle"]));
+        assert!(loaded.contains(&descriptor) && loaded.contains(&entry), "{symbol}");
+        assert_eq!((number(&symbol["code_object_id"]), descriptor % 64, entry % 256), (1, 0, 0));
+    }
+    let joined = "SELECT uri, load_base, c.agent_abs_index, count(*) FROM kernels k JOIN code_objects c ON c.id = code_object_id";
+    assert_eq!((sandbox.query("run_results.db", joined), symbols.len()), (json!([[uri, loaded.start, 1, 4]]), 4));
 }
 
 #[test]

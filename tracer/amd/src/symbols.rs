@@ -1,22 +1,31 @@
 //! Finds the kernel behind a packet's `kernel_object`, while executables come and go.
 
-use std::sync::RwLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, RwLock};
 
 use hsa_sys::{HSA_AGENT_INFO_NAME, hsa_executable_symbol_t, hsa_executable_t};
-use rocprof_recorder::guest::{read, write};
+use rocprof_recorder::guest::{lock, read, write};
 use rocprof_recorder::{KnownKernel, Registers};
-use rocprof_records::UNKNOWN_KERNEL;
-use rustc_hash::FxHashMap;
+use rocprof_records::{CodeObject, KernelCode, UNKNOWN_KERNEL};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::hsa::{Gpu, Runtime};
 
 #[derive(Default)]
 pub struct Symbols {
     /// By kernel object. Names are not kept: a library may load thousands and launch three.
-    loaded: RwLock<FxHashMap<u64, hsa_executable_symbol_t>>,
+    loaded: RwLock<FxHashMap<u64, (hsa_executable_t, hsa_executable_symbol_t)>>,
     generation: AtomicU64,
+    published: Mutex<Published>,
+}
+
+#[derive(Default)]
+struct Published {
+    /// Those that have had a `KernelCode`.
+    kernels: FxHashSet<u32>,
+    /// The id of each, by its address and URI.
+    code_objects: FxHashMap<(u64, Vec<u8>), u32>,
 }
 
 impl Symbols {
@@ -27,7 +36,7 @@ impl Symbols {
 
     pub fn add(&self, runtime: &Runtime, executable: hsa_executable_t) {
         let kernels = runtime.kernels_in(executable);
-        write(&self.loaded).extend(kernels);
+        write(&self.loaded).extend(kernels.into_iter().map(|(object, symbol)| (object, (executable, symbol))));
         self.generation.fetch_add(1, Release);
     }
 
@@ -39,10 +48,36 @@ impl Symbols {
     /// The kernel that is being dispatched at `object`. This calls the loader, so hold no lock.
     pub fn kernel_at(&self, runtime: &Runtime, object: u64, gpu: Gpu) -> &'static KnownKernel {
         let symbol = read(&self.loaded).get(&object).copied();
-        let name = symbol.and_then(|symbol| runtime.symbol_name(symbol));
+        let name = symbol.and_then(|(_, symbol)| runtime.symbol_name(symbol));
         let architecture = runtime.agent_text(gpu.agent, HSA_AGENT_INFO_NAME);
-        let registers = runtime.kernel_descriptor(object).map(|descriptor| registers(&architecture, &descriptor));
-        runtime.recorder.kernel(name.as_deref().unwrap_or(UNKNOWN_KERNEL), registers.unwrap_or_default())
+        let descriptor = runtime.kernel_descriptor(object);
+        let registers = descriptor.map(|descriptor| registers(&architecture, &descriptor));
+        let kernel = runtime.recorder.kernel(name.as_deref().unwrap_or(UNKNOWN_KERNEL), registers.unwrap_or_default());
+        if let Some(((executable, symbol), descriptor)) = symbol.zip(descriptor)
+            && let Some((code_object, uri)) = runtime.code_object_at(executable, object)
+        {
+            let code = KernelCode {
+                kernel: kernel.id,
+                object,
+                entry_offset: bytemuck::cast([descriptor[4], descriptor[5]]),
+                argument_alignment: runtime.argument_alignment(symbol).unwrap_or(0),
+                ..KernelCode::default()
+            };
+            self.publish(runtime, code, CodeObject { gpu: gpu.node, ..code_object }, uri);
+        }
+        kernel
+    }
+
+    /// Only a kernel's first place is told, so that a module that is loaded again and again costs no memory.
+    fn publish(&self, runtime: &Runtime, code: KernelCode, code_object: CodeObject, uri: Vec<u8>) {
+        let mut published = lock(&self.published);
+        if published.kernels.insert(code.kernel) {
+            let id = published.code_objects.len() as u32 + 1;
+            let define =
+                |(_, uri): &(u64, Vec<u8>)| (runtime.recorder.define(&CodeObject { id, ..code_object }, uri), id).1;
+            let code_object = *published.code_objects.entry((code_object.load_base, uri)).or_insert_with_key(define);
+            runtime.recorder.define(&KernelCode { code_object, ..code }, &[]);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use crate::definition::{Definition, Meaning};
 use crate::error::Error;
 use crate::expression::{Operator, Reduction};
 use crate::gpu::Shape;
+use crate::units::Place;
 
 /// A raw value that was not measured. No counter runs long enough to reach it.
 pub const MISSING: u64 = u64::MAX;
@@ -36,9 +37,21 @@ pub struct Column {
     pub description: String,
     pub block: String,
     pub formula: String,
+    /// The nodes that it sums, if there are several and the pass keeps them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) units: Vec<(Place, usize)>,
 }
 
 impl Column {
+    /// The XCC, block instance and shader engine of each value of [`Layout::evaluate_units`].
+    pub fn units(&self) -> Vec<[u32; 3]> {
+        self.units.iter().map(|(place, _)| *place).collect()
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = usize> {
+        self.units.iter().map(|(_, node)| *node).chain(self.node)
+    }
+
     pub(crate) fn describe(&mut self, definition: &Definition) {
         // Every column's texts must fit in one record.
         let shortened = |text: &str| text.chars().take(MAX_TEXT_LENGTH).collect();
@@ -105,7 +118,7 @@ impl Layout {
             Node::Apply(_, left, right) => *left.max(right) < index,
             Node::Reduce(_, operands) => operands.iter().all(|operand| *operand < index),
         });
-        let columns_hold = layout.columns.iter().filter_map(|column| column.node).all(|node| node < layout.nodes.len());
+        let columns_hold = layout.columns.iter().flat_map(Column::nodes).all(|node| node < layout.nodes.len());
         if nodes_hold && columns_hold && layout.shape.xccs > 0 && layout.raw_len() <= MAX_RAW_VALUES {
             Ok(layout)
         } else {
@@ -134,9 +147,29 @@ impl Layout {
     /// The columns for one XCC, or for the whole GPU. A column is NaN if this GPU does not collect it, or it needs a
     /// [`MISSING`] value or one of another XCC. Every column is unless `raw` has [`Self::raw_len`] values.
     pub fn evaluate(&self, raw: &[u64], xcc: Option<usize>, duration_ns: u64) -> Vec<f64> {
+        let values = self.evaluate_nodes(raw, xcc, duration_ns);
+        // As in rocprofv2, a division by zero anywhere makes the whole metric 0. This also turns -0 into 0.
+        let finished = |value: f64| if value.is_finite() { value + 0.0 } else { 0.0 };
+        self.columns.iter().map(|column| column.node.and_then(|node| values[node]).map_or(f64::NAN, finished)).collect()
+    }
+
+    /// For each column, the values of its [units](Column::units), which add up to the whole GPU's. A NaN has none.
+    pub fn evaluate_units(&self, raw: &[u64], duration_ns: u64) -> Vec<Vec<f64>> {
+        if self.columns.iter().all(|column| column.units.is_empty()) {
+            return Vec::new();
+        }
+        let values = self.evaluate_nodes(raw, None, duration_ns);
+        let of_column = |column: &Column| -> Option<Vec<f64>> {
+            let is_finite = values[column.node?]?.is_finite();
+            column.units.iter().map(|&(_, node)| if is_finite { values[node] } else { Some(0.0) }).collect()
+        };
+        self.columns.iter().map(|column| of_column(column).unwrap_or_default()).collect()
+    }
+
+    fn evaluate_nodes(&self, raw: &[u64], xcc: Option<usize>, duration_ns: u64) -> Vec<Option<f64>> {
         let covered = xcc.map_or(0..self.xccs(), |xcc| xcc..xcc + 1);
         if raw.len() != self.raw_len() || covered.end > self.xccs() {
-            return vec![f64::NAN; self.columns.len()];
+            return vec![None; self.nodes.len()];
         }
         // Sizes shrink with the part of the GPU that the values cover, so that percentages stay percentages.
         let covered_part = |total: u32| f64::from(total) * covered.len() as f64 / f64::from(self.shape.xccs);
@@ -166,9 +199,7 @@ impl Layout {
                 Node::Reduce(how, ref operands) => reduce(how, operands.iter().map(|operand| values[*operand])),
             });
         }
-        // As in rocprofv2, a division by zero anywhere makes the whole metric 0. This also turns -0 into 0.
-        let finished = |value: f64| if value.is_finite() { value + 0.0 } else { 0.0 };
-        self.columns.iter().map(|column| column.node.and_then(|node| values[node]).map_or(f64::NAN, finished)).collect()
+        values
     }
 
     /// One layout for several runs on one GPU. Each of `columns` is a name, the part that has it and its name there.
@@ -192,7 +223,9 @@ impl Layout {
             let column =
                 parts.get(*part).and_then(|part| part.columns.iter().find(|column| column.name == *name_in_part));
             let node = column.and_then(|column| column.node).map(|node| first_nodes[*part] + node);
-            joined.columns.push(Column { name: name.clone(), node, ..column.cloned().unwrap_or_default() });
+            let mut column = Column { name: name.clone(), node, ..column.cloned().unwrap_or_default() };
+            column.units.iter_mut().for_each(|(_, node)| *node += first_nodes[*part]);
+            joined.columns.push(column);
         }
         Some(joined)
     }

@@ -6,6 +6,7 @@ use crate::MAX_OPERATIONS;
 use crate::error::Error;
 use crate::gpu::{Event, Gpu};
 use crate::layout::{Column, Node};
+use crate::units::Value;
 
 #[derive(Default)]
 pub(crate) struct Line {
@@ -43,6 +44,8 @@ pub(crate) struct Reading {
 
 pub(crate) struct Item {
     pub column: Column,
+    /// What the column sums.
+    pub value: Option<Value>,
     pub rank: Rank,
     pub inputs: BTreeSet<usize>,
     /// The earlier item that names the counter which this one accumulates.
@@ -97,6 +100,16 @@ impl Line {
             needed,
             limit: input.registers,
         })
+    }
+
+    /// Gives each column its units' values beside their sum.
+    pub fn keep_units(&mut self) -> Result<(), Error> {
+        for item in 0..self.items.len() {
+            if let Some(value) = self.items[item].value.take() {
+                self.items[item].column.units = value.apart(self)?;
+            }
+        }
+        Ok(())
     }
 
     /// Each name once, in rocprofv2's order.

@@ -6,7 +6,7 @@ use crate::catalog::Catalog;
 use crate::error::Error;
 use crate::gpu::{Event, Gpu};
 use crate::layout::{Layout, MISSING, Node};
-use crate::line::Reading;
+use crate::line::{Line, Reading};
 use crate::resolve::resolve;
 
 #[derive(Debug)]
@@ -22,7 +22,17 @@ pub struct Pass {
 impl Pass {
     /// Fails if the names do not fit in one run; [`split`](crate::split) divides them.
     pub fn new(names: &[impl AsRef<str>], catalog: &Catalog, gpu: &Gpu) -> Result<Self, Error> {
+        Self::of(resolve(names, catalog, gpu)?, names, gpu)
+    }
+
+    /// As [`Self::new`], and its layout also has [each unit's value](Layout::evaluate_units).
+    pub fn by_unit(names: &[impl AsRef<str>], catalog: &Catalog, gpu: &Gpu) -> Result<Self, Error> {
         let mut line = resolve(names, catalog, gpu)?;
+        line.keep_units()?;
+        Self::of(line, names, gpu)
+    }
+
+    fn of(mut line: Line, names: &[impl AsRef<str>], gpu: &Gpu) -> Result<Self, Error> {
         let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
         line.check_fit(0..line.inputs.len(), gpu, &names)?;
 

@@ -80,7 +80,7 @@ impl<'a> Resolver<'a> {
                 Some(self.hardware(Counter { name: request.column, block, event }, instance)?)
             }
         };
-        column.node = value.map(|value| value.sum(&mut self.line)).transpose()?;
+        column.node = value.clone().map(|value| value.sum(&mut self.line)).transpose()?;
         let ItemState { inputs, tied_to, expanded, .. } = std::mem::take(&mut self.item);
         let rank = match inputs.first() {
             Some(&first_input) if expanded.is_empty() => Rank::Hardware { first_input },
@@ -91,7 +91,7 @@ impl<'a> Resolver<'a> {
         if column.node.is_some() && namesakes.any(|item| item.column.node.is_some() && item.inputs != inputs) {
             return Err(Error::AmbiguousAccumulator(request.column.to_owned()));
         }
-        self.line.items.push(Item { column, rank, inputs, tied_to });
+        self.line.items.push(Item { column, value, rank, inputs, tied_to });
         Ok(())
     }
 

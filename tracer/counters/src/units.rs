@@ -8,7 +8,7 @@ use crate::layout::Node;
 use crate::line::Line;
 
 /// A unit's index in each [`Dimension`]. It is 0 in one that the value does not have, or no longer has.
-type Place = [u32; Dimension::ALL.len()];
+pub(crate) type Place = [u32; Dimension::ALL.len()];
 
 #[derive(Clone)]
 pub(crate) enum Value {
@@ -67,6 +67,11 @@ impl Value {
         let pairs = places.iter().zip(left.iter().cycle().zip(right.iter().cycle()));
         let results = pairs.map(|(unit, (a, b))| Ok((unit.0, line.push(Node::Apply(operator, a.1, b.1))?)));
         results.collect::<Result<_, _>>().map(Self::Units)
+    }
+
+    /// Each unit's node, by XCC, then instance, then engine. A plain number has none.
+    pub fn apart(self, line: &mut Line) -> Result<Vec<(Place, usize)>, Error> {
+        self.units(line, |_| true).map(|units| if units.len() > 1 { units } else { Vec::new() })
     }
 
     fn reduce_all(self, how: Reduction, line: &mut Line) -> Result<usize, Error> {

@@ -76,6 +76,30 @@ fixed! {
         pub scratch_bytes: u32,
     }
 
+    /// Defines a loaded AMD code object when a [`KernelCode`] first needs it. Ids count up from 1. Its tail is its URI.
+    pub struct CodeObject {
+        pub id: u32,
+        pub gpu: u32,
+        pub load_base: u64,
+        pub load_size: u64,
+        /// What the loader added to the file's addresses.
+        pub load_delta: i64,
+        /// The bytes that it was loaded from; 0 if they were a file's.
+        pub memory_base: u64,
+        pub memory_size: u64,
+    }
+
+    /// Where a [`Kernel`] was loaded at its first dispatch, which follows.
+    pub struct KernelCode {
+        pub kernel: u32,
+        pub code_object: u32,
+        /// The address of its descriptor, and the distance from that to its first instruction.
+        pub object: u64,
+        pub entry_offset: i64,
+        pub argument_alignment: u32,
+        pub reserved: u32,
+    }
+
     /// A selected operation was handed to the GPU. Dispatches come in order of `id`.
     ///
     /// The fields that a plain kernel leaves at zero come last, where they take no room.

@@ -38,6 +38,7 @@ records! {
         10 => Kernel,
         12 => Completed,
         15 => Submitted,
+        19 => KernelCode,
         20 => ApiCall,
         32 => Acquired,
         33 => Released,
@@ -53,6 +54,7 @@ records! {
         8 => Agent,
         13 => CounterLayout,
         14 => CounterValues,
+        18 => CodeObject,
         22 => Marker,
         30 => Module,
         31 => CallStack,
@@ -73,6 +75,7 @@ impl Frame<'_> {
         let process = [Process::KIND, Text::KIND, Warning::KIND, Runtime::KIND, Gpu::KIND, Agent::KIND, Kernel::KIND];
         let others =
             [CounterLayout::KIND, Module::KIND, CallStack::KIND, FrameName::KIND, Graph::KIND, GraphNode::KIND];
-        process.contains(&self.header().kind()) || others.contains(&self.header().kind())
+        let code = [CodeObject::KIND, KernelCode::KIND];
+        [&process[..], &others, &code].iter().any(|kinds| kinds.contains(&self.header().kind()))
     }
 }

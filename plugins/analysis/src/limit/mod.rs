@@ -142,7 +142,15 @@ mod tests {
         run.learn(&Record::Kernel(kernel));
         let (grid, workgroup) = ([(blocks * threads).into(), 1, 1], [threads as u16, 1, 1]);
         let submitted = &Submitted { kind: OperationKind::KERNEL, kernel: 1, grid, workgroup, ..Submitted::default() };
-        run.add(&Operation { submitted, start: 1, end: 1_005_001, caveats: Caveats::NONE, rows: 1, counters });
+        run.add(&Operation {
+            submitted,
+            start: 1,
+            end: 1_005_001,
+            caveats: Caveats::NONE,
+            rows: 1,
+            counters,
+            units: &[],
+        });
         Limits::of_kernels(&run).remove(0).0.remove(0)
     }
 

@@ -5,13 +5,14 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 
 use rocprof_plugin_api::{Destination, Report, Sink};
+use rocprof_records::CodeObject;
 use rocprof_run::{CounterInfo, KernelInfo, Run};
 use rocprof_settings::{KernelNames, PluginChoice, Settings};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::agents::Agent;
-use super::row::{Context, Detail, Dispatch, Domain, Format, Kind, Row};
+use super::row::{Context, DIMENSIONS, Detail, Dispatch, Domain, Format, Kind, Row};
 use super::statistics::{Durations, Statistics};
 use crate::text::Append;
 
@@ -119,10 +120,21 @@ impl Json {
 
     fn counters(&self, run: &Run) -> Vec<Value> {
         let describe = |gpu: u32, (name, about): (&String, &CounterInfo), id: u32| {
+            let units = about.units.get(&gpu).map_or(&[][..], Vec::as_slice);
+            let size = |axis: usize| units.iter().map(|unit| u64::from(unit[axis]) + 1).max().unwrap_or(1);
+            let axes: Vec<_> = DIMENSIONS.into_iter().enumerate().filter(|(axis, _)| size(*axis) > 1).collect();
+            let dimensions =
+                axes.iter().map(|&(axis, (name, id))| json!({"id": id, "instance_size": size(axis), "name": name}));
+            let instances = units.iter().zip(0..).map(|(unit, number): (_, u32)| {
+                let place = axes.iter().map(|&(axis, (name, _))| json!({"dimension_name": name, "index": unit[axis]}));
+                json!({"instance_id": number, "counter_id": id, "dimensions": place.collect::<Value>()})
+            });
             json!({
                 "agent_id": {"handle": Agent::handle(gpu)}, "id": {"handle": id}, "name": name, "is_constant": 0,
                 "is_derived": u8::from(!about.formula.is_empty()), "description": about.description,
-                "block": about.block, "expression": about.formula, "dimensions": [],
+                "block": about.block, "expression": about.formula, "dimensions": dimensions.collect::<Value>(),
+                "dimension_ids": axes.iter().map(|(_, (_, id))| *id).collect::<Value>(),
+                "instances": instances.collect::<Value>(),
             })
         };
         let columns = run.process.counter_columns.iter().zip(&run.process.counter_infos).zip(1..);
@@ -180,11 +192,18 @@ impl Format for Json {
         let ids = 0..=run.process.kernels().count() as u32;
         let symbols: Vec<_> =
             ids.map(|id| symbol_json(id, run.process.kernel(id), context.dialect.kernel_names)).collect();
+        let (blank, known) = (Default::default(), &run.process.code_objects);
+        let code_objects = (0..=known.len() as u32).map(|id| code_object_json(known.get(&id).unwrap_or(&blank)));
+        let counters = self.counters(run);
+        let dimensions = counters.iter().filter_map(|counter| counter["dimensions"].as_array()).flatten();
+        let dimensions: BTreeMap<_, _> =
+            dimensions.map(|it| ((it["id"].as_u64(), it["instance_size"].as_u64()), it)).collect();
+        let dimensions: Value = dimensions.into_values().cloned().collect();
         let members = [
             ("metadata", self.metadata(context, run)?),
             ("agents", agents.into()),
-            ("counters", self.counters(run).into()),
-            ("code_objects", json!([{"size": 0, "code_object_id": 0, "agent_id": {"handle": 0}, "uri": ""}])),
+            ("counters", counters.into()),
+            ("code_objects", code_objects.collect()),
             ("kernel_symbols", symbols.into()),
             ("host_functions", json!([{"size": 0, "host_function_id": 0, "kernel_id": 0, "code_object_id": 0}])),
             ("summary", self.summary().into()),
@@ -192,7 +211,11 @@ impl Format for Json {
         write!(sink, r#"{{"rocprofiler-sdk-tool":[{{"#)?;
         members.iter().try_for_each(|(name, value)| writeln!(sink, r#""{name}":{value},"#))?;
         write!(sink, r#""strings":{{"callback_records":[],"buffer_records":{},"#, json!(self.kinds()))?;
-        write!(sink, r#""correlation_id":{{"external":{}}},"counters":{{"dimension_ids":[]}},"#, json!(renames))?;
+        write!(
+            sink,
+            r#""correlation_id":{{"external":{}}},"counters":{{"dimension_ids":{dimensions}}},"#,
+            json!(renames)
+        )?;
         write!(sink, r#""pc_sample_instructions":[],"pc_sample_comments":[],"att_filenames":[],"#)?;
         write!(sink, r#""code_object_snapshot_filenames":[],"marker_api":"#)?;
         self.copy_array(MESSAGES, &mut sink)?;
@@ -208,14 +231,29 @@ impl Format for Json {
     }
 }
 
-/// Element 0 is blank.
-/// A kernel's object in the JSON output.
+/// A code object and its URI in the JSON output. Element 0 is blank.
+pub fn code_object_json((it, uri): &(CodeObject, String)) -> Value {
+    let (size, agent) = if it.id == 0 { (0, 0) } else { (88, Agent::handle(it.gpu)) };
+    // None, a file or memory.
+    let storage = u8::from(it.id != 0) + u8::from(it.memory_size != 0);
+    json!({
+        "size": size, "code_object_id": it.id, "agent_id": {"handle": agent}, "uri": uri, "load_base": it.load_base,
+        "load_size": it.load_size, "load_delta": it.load_delta, "storage_type": storage,
+        "memory_base": it.memory_base, "memory_size": it.memory_size,
+    })
+}
+
+/// A kernel's object in the JSON output. Element 0 is blank.
 pub fn symbol_json(id: u32, kernel: &KernelInfo, style: KernelNames) -> Value {
     let (record, name) =
         (kernel.record, |style: KernelNames| if id == 0 { "" } else { style.of(&kernel.symbol, &kernel.name) });
+    let code = kernel.code;
     json!({
-        "size": if id == 0 { 0 } else { 88 }, "kernel_id": id, "code_object_id": 0, "kernel_name": name(KernelNames::Mangled),
-        "kernel_object": 0, "kernarg_segment_alignment": 0, "kernarg_segment_size": record.argument_bytes,
+        "size": if id == 0 { 0 } else { 88 }, "kernel_id": id, "code_object_id": code.code_object,
+        "kernel_name": name(KernelNames::Mangled), "kernel_object": code.object,
+        "kernel_code_entry_byte_offset": code.entry_offset,
+        "kernel_address": {"handle": code.object.wrapping_add_signed(code.entry_offset)},
+        "kernarg_segment_alignment": code.argument_alignment, "kernarg_segment_size": record.argument_bytes,
         "group_segment_size": record.lds_bytes, "private_segment_size": record.scratch_bytes,
         "sgpr_count": record.sgprs, "arch_vgpr_count": record.arch_vgprs, "accum_vgpr_count": record.accum_vgprs,
         "formatted_kernel_name": name(style), "demangled_kernel_name": name(KernelNames::Demangled),
@@ -253,9 +291,11 @@ fn write_counters(out: &mut Vec<u8>, row: &Row<'_>, dispatch: &Dispatch<'_>) {
     write_handle(out.text(r#"{"thread_id":"#).number(row.thread), "stream_id", row.stream.into());
     write_dispatch(write_times(out.text(r#","dispatch_data":{"size":128,"#), row), dispatch);
     out.text(r#"},"records":["#);
-    for (index, counter) in dispatch.counters.iter().enumerate() {
-        out.text(if index == 0 { "" } else { "," }).text(r#"{"counter_id":{"handle":"#).number(counter.id);
-        let _ = write!(out, r#"}},"value":{}}}"#, json!(counter.value));
+    let records =
+        dispatch.counters.iter().flat_map(|counter| counter.instances.iter().map(|value| (counter.id, value)));
+    for (index, (id, value)) in records.enumerate() {
+        out.text(if index == 0 { "" } else { "," }).text(r#"{"counter_id":{"handle":"#).number(id);
+        let _ = write!(out, r#"}},"value":{}}}"#, json!(value));
     }
     out.text("]}");
 }

@@ -11,11 +11,11 @@ mod summary;
 mod translator;
 
 pub use agents::{Agent, Agents};
-pub use json::symbol_json;
+pub use json::{code_object_json, symbol_json};
 use rocprof_plugin_api::{Destination, Opened};
 use rocprof_run::ProcessInfo;
 use rocprof_settings::{PluginChoice, Settings};
-pub use row::{Context, Counted, Detail, Dispatch, Domain, Format, Kind, Row};
+pub use row::{Context, Counted, DIMENSIONS, Detail, Dispatch, Domain, Format, Kind, Row};
 pub use translator::Translator;
 
 /// The plugins that `settings`, which are rocprofv3's, ask for, but for the database.

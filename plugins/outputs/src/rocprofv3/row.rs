@@ -3,7 +3,7 @@
 use std::io;
 
 use rocprof_plugin_api::Report;
-use rocprof_records::{MarkerKind, Submitted};
+use rocprof_records::{CodeObject, MarkerKind, Submitted};
 use rocprof_run::{CounterInfo, KernelInfo, Run};
 use rocprof_settings::Rocprofv3;
 
@@ -120,6 +120,8 @@ pub enum Detail<'a> {
 pub struct Dispatch<'a> {
     pub submitted: &'a Submitted,
     pub kernel: &'a KernelInfo,
+    /// The kernel's, with its URI.
+    pub code_object: Option<&'a (CodeObject, String)>,
     /// These count from 1.
     pub id: u64,
     pub queue: u64,
@@ -132,14 +134,20 @@ pub struct Dispatch<'a> {
     pub counters: &'a [Counted<'a>],
 }
 
-/// A counter's sum over all its instances.
+/// The ways in which a counter's [instances](CounterInfo::units) are numbered, with AMD's id for each.
+pub const DIMENSIONS: [(&str, u8); 3] =
+    [("DIMENSION_XCC", 1), ("DIMENSION_INSTANCE", 7), ("DIMENSION_SHADER_ENGINE", 3)];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Counted<'a> {
     /// Its place among the process's counter columns, from 1.
     pub id: u32,
     pub name: &'a str,
     pub about: &'a CounterInfo,
+    /// The sum over all its instances.
     pub value: f64,
+    /// Each instance's value. Where they were not kept apart, the sum is the only one.
+    pub instances: &'a [f64],
 }
 
 impl Row<'_> {

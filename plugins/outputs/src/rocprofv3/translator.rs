@@ -17,8 +17,8 @@ pub struct Translator<F> {
     format: F,
     context: Context,
     renames: bool,
-    /// How many dispatches each GPU has counted, which decides whose turn it is among the groups of counters.
-    counted: FxHashMap<u32, u64>,
+    /// Whether HIP has been heard to name streams.
+    has_streams: bool,
     /// Each GPU and queue with its number, from 0 in order of first use. The runtime's own ids have gaps.
     queues: FxHashMap<(u32, u32), u32>,
     /// The last dispatch id, unless they are those of the records. rocprofv3 gives none to a dispatch during a pause.
@@ -36,7 +36,7 @@ impl<F: Format> Translator<F> {
             context,
             // Under our own name a kernel has a label only if that was asked for.
             renames: settings.kernel_rename || settings.rocprofv3.is_none(),
-            counted: FxHashMap::default(),
+            has_streams: process.traced.has(Traced::HIP_API),
             queues: FxHashMap::default(),
             dispatches: (settings.rocprofv3.is_some() && process.part == 0).then_some(0),
             latest: process.started,
@@ -74,22 +74,17 @@ impl<F: Format> Translator<F> {
         let detail = Detail::Allocation { owner, address, bytes };
         self.write(&Row { kind, name, operation: name, thread, correlation, stream: 0, start, end, detail })
     }
+}
 
-    /// The dispatch's values that exist and, if counters take turns, whose turn it is.
-    fn counters<'a>(&mut self, process: &'a ProcessInfo, dispatch: &Operation<'_>) -> Vec<Counted<'a>> {
-        let all =
-            process.counter_columns.iter().zip(&process.counter_infos).zip(dispatch.whole_counters().iter().zip(1..));
-        let all = all.map(|((name, about), (&value, id))| Counted { id, name, about, value });
-        let mut counters: Vec<_> = all.filter(|counter| !counter.value.is_nan()).collect();
-        let (groups, interval) = (&self.context.dialect.counter_groups, self.context.dialect.group_interval.max(1));
-        if !groups.is_empty() && !counters.is_empty() {
-            let counted = self.counted.entry(dispatch.submitted.gpu).or_default();
-            let group = &groups[(*counted / interval) as usize % groups.len()];
-            counters.retain(|counter| group.iter().any(|name| name.split(":device=").next() == Some(counter.name)));
-            *counted += 1;
-        }
-        counters
-    }
+/// The dispatch's values that exist.
+fn counters<'a>(process: &'a ProcessInfo, dispatch: &'a Operation<'_>) -> Vec<Counted<'a>> {
+    let all = process.counter_columns.iter().zip(&process.counter_infos).zip(dispatch.whole_counters()).enumerate();
+    let counted = all.filter(|(_, (_, value))| !value.is_nan()).map(|(column, ((name, about), value))| {
+        let units = dispatch.units.get(column).filter(|units| !units.is_empty());
+        let instances = units.map_or(std::slice::from_ref(value), Vec::as_slice);
+        Counted { id: column as u32 + 1, name, about, value: *value, instances }
+    });
+    counted.collect()
 }
 
 impl<F: Format> Plugin for Translator<F> {
@@ -132,7 +127,7 @@ impl<F: Format> Plugin for Translator<F> {
     fn dispatch(&mut self, run: &Run, operation: &Operation<'_>) -> io::Result<()> {
         let (process, &Operation { submitted, start, end, .. }) = (&run.process, operation);
         self.dispatches = self.dispatches.map(|last| last + 1);
-        let counters = if operation.counters.is_empty() { Vec::new() } else { self.counters(process, operation) };
+        let counters = if operation.counters.is_empty() { Vec::new() } else { counters(process, operation) };
         let (kernel, dialect) = (process.kernel(submitted.kernel), &self.context.dialect);
         if dialect.hides_kernels && counters.is_empty() {
             return Ok(());
@@ -147,6 +142,7 @@ impl<F: Format> Plugin for Translator<F> {
         let detail = Detail::Dispatch(Dispatch {
             submitted,
             kernel,
+            code_object: process.code_objects.get(&kernel.code.code_object),
             id,
             queue: u64::from(queue) + 1,
             rename: rename.0,
@@ -156,8 +152,9 @@ impl<F: Format> Plugin for Translator<F> {
         });
         // Where only kernels are traced, they are the whole sequence, and the program is spared counting it.
         let correlation = if submitted.correlation == 0 { id } else { submitted.correlation };
-        // Only HIP's calls tell the stream. Without them, its queue is the nearest that we know.
-        let unknown = if process.traced.has(Traced::HIP_API) { 0 } else { queue };
+        // Where HIP names no streams, a kernel's queue is the nearest that we know.
+        self.has_streams |= submitted.stream_plus_one != 0;
+        let unknown = if self.has_streams { 0 } else { queue };
         let stream = submitted.stream_plus_one.checked_sub(1).unwrap_or(unknown);
         let (kind, thread) = (Kind::KERNEL, submitted.thread);
         self.write(&Row {

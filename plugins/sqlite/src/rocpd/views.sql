@@ -92,13 +92,15 @@ SELECT v.id, v.guid, k.dispatch_id, k.kernel_id, v.event_id, corr_id AS correlat
     lds_size AS lds_block_size, scratch_size, vgpr_count, accum_vgpr_count, sgpr_count, c.name AS counter_name,
     symbol AS counter_symbol, component, description, block, expression, value_type, pmc_id AS counter_id, value,
     k.start, k."end", is_constant, is_derived, duration, category, k.nid, d.extdata, code_object_id
-FROM rocpd_pmc_event v JOIN rocpd_info_pmc c ON c.id = pmc_id JOIN rocpd_kernel_dispatch d USING (event_id)
+FROM (SELECT min(id) AS id, guid, event_id, pmc_id, sum(value) AS value FROM rocpd_pmc_event GROUP BY event_id, pmc_id) v
+    JOIN rocpd_info_pmc c ON c.id = pmc_id JOIN rocpd_kernel_dispatch d USING (event_id)
     JOIN kernels k ON k.id = d.id;
 
 CREATE VIEW pmc_events AS
-SELECT id, guid, counter_id AS pmc_id, event_id, category, kernel_name AS name, nid, pid, dispatch_id, start, "end",
-    duration, counter_name, value AS counter_value
-FROM counters_collection;
+SELECT v.id, v.guid, pmc_id, v.event_id, category, k.name, k.nid, k.pid, k.dispatch_id, k.start, k."end", duration,
+    c.name AS counter_name, value AS counter_value
+FROM rocpd_pmc_event v JOIN rocpd_info_pmc c ON c.id = pmc_id JOIN rocpd_kernel_dispatch d USING (event_id)
+    JOIN kernels k ON k.id = d.id;
 
 -- Memory
 

@@ -4,18 +4,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::PathBuf;
 
-use rocprof_outputs::rocprofv3::{Context, Detail, Dispatch, Kind, Row, symbol_json};
+use rocprof_outputs::rocprofv3::{Context, DIMENSIONS, Detail, Dispatch, Kind, Row, code_object_json, symbol_json};
 use rocprof_outputs::timeline;
-use rocprof_records::MarkerKind;
+use rocprof_records::{CodeObject, MarkerKind};
 use rocprof_run::{ProcessInfo, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::database::{Database, insert};
 use super::schema::{self, Table};
-
-/// We record no code objects, and a symbol must name one.
-const UNKNOWN_CODE_OBJECT: u32 = 0;
 
 pub struct Writer {
     database: Database,
@@ -38,7 +35,6 @@ impl Writer {
         writer.facts(timeline::opening_facts(process))?;
         let host = process.host.as_str();
         insert!(writer.database, Table::Node, { id: nid, hash: hash, machine_id: host, system_name: "Linux", hostname: host })?;
-        insert!(writer.database, Table::CodeObject, { id: UNKNOWN_CODE_OBJECT, nid: nid, pid: pid })?;
         writer.lane(Table::Queue, 0)?;
         writer.lane(Table::Stream, 0)?;
         writer.describe(process, context).map(|()| writer)
@@ -111,8 +107,14 @@ impl Writer {
         let (&Dispatch { submitted, kernel, id, .. }, nid, pid) = (dispatch, self.nid, self.pid);
         if self.is_new(Table::Symbol, submitted.kernel.into()) {
             let (style, record) = (context.dialect.kernel_names, kernel.record);
+            let (code_object_id, code) = (self.code_object(dispatch.code_object)?, kernel.code);
+            let if_known = |value: u64| (code.object != 0).then_some(value);
             insert!(self.database, Table::Symbol, {
-                id: submitted.kernel, nid: nid, pid: pid, code_object_id: UNKNOWN_CODE_OBJECT,
+                id: submitted.kernel, nid: nid, pid: pid, code_object_id: code_object_id,
+                kernel_object: if_known(code.object), kernarg_segment_size: if_known(record.argument_bytes.into()),
+                kernarg_segment_alignment: if_known(code.argument_alignment.into()),
+                group_segment_size: if_known(record.lds_bytes.into()),
+                private_segment_size: if_known(record.scratch_bytes.into()),
                 kernel_name: &*kernel.symbol, display_name: style.of(&kernel.symbol, &kernel.name),
                 sgpr_count: record.sgprs, arch_vgpr_count: record.arch_vgprs, accum_vgpr_count: record.accum_vgprs,
                 extdata: symbol_json(submitted.kernel, kernel, style).to_string(),
@@ -137,9 +139,30 @@ impl Writer {
                     block: &*about.block, expression: &*about.formula, is_constant: false, is_derived: is_derived,
                 })?;
             }
-            insert!(self.database, Table::CounterValue, { event_id: event_id, pmc_id: counter.id, value: counter.value })?;
+            let mut units = about.units.get(&submitted.gpu).into_iter().flatten();
+            for &value in counter.instances {
+                let place = DIMENSIONS.iter().zip(units.next().into_iter().flatten());
+                let place = Value::from_iter(place.map(|(&(name, _), &index)| (name, index))).to_string();
+                insert!(self.database, Table::CounterValue, { event_id: event_id, pmc_id: counter.id, value: value, extdata: place })?;
+            }
         }
         Ok(())
+    }
+
+    /// Defines a code object. A symbol must name one, so row 0 stands for those that are not known.
+    fn code_object(&mut self, known: Option<&(CodeObject, String)>) -> io::Result<u32> {
+        let object = known.map(|(object, _)| object);
+        let id = object.map_or(0, |it| it.id);
+        if self.is_new(Table::CodeObject, id.into()) {
+            insert!(self.database, Table::CodeObject, {
+                id: id, nid: self.nid, pid: self.pid, agent_id: object.map(|it| it.gpu),
+                uri: known.map(|(_, uri)| uri.as_str()), load_base: object.map(|it| it.load_base),
+                load_size: object.map(|it| it.load_size), load_delta: object.map(|it| it.load_delta as u64),
+                storage_type: object.map(|it| if it.memory_size == 0 { "FILE" } else { "MEMORY" }),
+                extdata: known.map_or(json!({}), code_object_json).to_string(),
+            })?;
+        }
+        Ok(id)
     }
 
     /// Writes the process and its agents, over what was known of them before. The environment can hold secrets.

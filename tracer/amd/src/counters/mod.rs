@@ -3,6 +3,7 @@
 //! A doorbell only adds packets (`packets`). The thread in this file lets the kernels run one at a time (`serializer`),
 //! and publishes each one's values (`queue`). Metrics are worked out in the collector.
 
+mod groups;
 mod packets;
 mod profile;
 mod queue;
@@ -151,7 +152,7 @@ impl Counters {
     fn report_standstill(&self, serializer: &Serializer<CountedQueue>) {
         const NAME_WIDTH: usize = 100;
         let measured = serializer.measuring().find_map(|queue| queue.packets.oldest());
-        let kernel = measured.map_or("a filtered-out kernel".into(), |(_, kernel)| shorten(&kernel.name, NAME_WIDTH));
+        let kernel = measured.map_or("a filtered-out kernel".into(), |it| shorten(&it.kernel.name, NAME_WIDTH));
         self.runtime.warn(&format!(
         "counters need kernels to run one at a time, but {kernel} keeps others waiting and may be waiting for them; \
              they now run beside it, with blank counter values. If it is just long, raise --serialization-timeout"

@@ -1,15 +1,16 @@
 //! The doorbell's part of counting: the packets that go around a queue's dispatches, as drawn in `serializer`.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use rocprof_aqlprofile::Packets;
 use rocprof_recorder::KnownKernel;
 use rocprof_recorder::guest::lock;
 use rocprof_records::Caveats;
 
+use super::groups::Groups;
 use crate::hsa::{Packet, Signal};
 use crate::worker::Worker;
 
@@ -26,7 +27,9 @@ pub(super) struct Signals {
 
 pub struct CounterPackets {
     pub(super) signals: Signals,
-    commands: Packets,
+    pub(super) groups: Arc<Groups>,
+    /// By turn.
+    commands: Vec<Packets>,
     is_exclusive: bool,
     worker: &'static Worker,
     /// Each measured dispatch locks this on its way to the GPU.
@@ -35,18 +38,31 @@ pub struct CounterPackets {
     pub(super) has_lost_overlap: AtomicBool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Measured {
+    pub id: u64,
+    pub kernel: &'static KnownKernel,
+    pub turn: usize,
+}
+
 #[derive(Default)]
 struct Waiting {
     count: usize,
     /// The measured dispatches whose values are not published yet, oldest first.
-    dispatches: VecDeque<(u64, &'static KnownKernel)>,
+    dispatches: VecDeque<Measured>,
     is_retired: bool,
 }
 
 impl CounterPackets {
-    pub(super) fn new(signals: Signals, commands: Packets, is_exclusive: bool, worker: &'static Worker) -> Self {
+    pub(super) fn new(
+        signals: Signals,
+        groups: Arc<Groups>,
+        commands: Vec<Packets>,
+        is_exclusive: bool,
+        worker: &'static Worker,
+    ) -> Self {
         let (waiting, has_lost_overlap) = Default::default();
-        Self { signals, commands, is_exclusive, worker, waiting, has_lost_overlap }
+        Self { signals, groups, commands, is_exclusive, worker, waiting, has_lost_overlap }
     }
 
     /// Measures dispatch `id`. `time` appends the packet that it is given, and then perhaps a barrier that tells
@@ -58,18 +74,18 @@ impl CounterPackets {
         out: &mut VecDeque<Packet>,
         time: impl FnOnce(Packet, Caveats, &mut VecDeque<Packet>),
     ) {
-        let Some(number) = self.enlist(id, kernel) else { return time(dispatch, Caveats::NONE, out) };
+        let Some((number, commands)) = self.enlist(id, kernel) else { return time(dispatch, Caveats::NONE, out) };
         self.note_order(&dispatch);
         let Signals { measured_steps, measured_gates, .. } = self.signals;
         out.push_back(dispatch.readiness_barrier(measured_steps));
         out.push_back(Packet::gate(measured_gates[number % 2]));
-        out.push_back(Packet::commands(self.commands.start));
+        out.push_back(Packet::commands(commands.start));
         let after_dispatch = out.len() + 1;
         time(dispatch.with_barrier_bit(), Caveats::NONE.with(Caveats::SERIALIZED, self.is_exclusive), out);
-        let mut stop = Packet::commands(self.commands.stop);
+        let mut stop = Packet::commands(commands.stop);
         stop.set_completion_signal(measured_steps);
         out.insert(after_dispatch, stop);
-        out.insert(after_dispatch, Packet::commands(self.commands.read));
+        out.insert(after_dispatch, Packet::commands(commands.read));
         self.worker.wake();
     }
 
@@ -89,10 +105,10 @@ impl CounterPackets {
 
     /// A `Completed` must follow its dispatch's values, so only those with lower ids than this may be published.
     pub fn first_unpublished(&self) -> u64 {
-        self.oldest().map_or(u64::MAX, |(id, _)| id)
+        self.oldest().map_or(u64::MAX, |it| it.id)
     }
 
-    pub(super) fn oldest(&self) -> Option<(u64, &'static KnownKernel)> {
+    pub(super) fn oldest(&self) -> Option<Measured> {
         lock(&self.waiting).dispatches.front().copied()
     }
 
@@ -111,10 +127,11 @@ impl CounterPackets {
         }
     }
 
-    fn enlist(&self, id: u64, kernel: &'static KnownKernel) -> Option<usize> {
+    fn enlist(&self, id: u64, kernel: &'static KnownKernel) -> Option<(usize, &Packets)> {
         let mut waiting = Some(lock(&self.waiting)).filter(|waiting| !waiting.is_retired)?;
-        waiting.dispatches.push_back((id, kernel));
+        let turn = self.groups.next_turn();
+        waiting.dispatches.push_back(Measured { id, kernel, turn });
         waiting.count += 1;
-        Some(waiting.count - 1)
+        Some((waiting.count - 1, &self.commands[turn]))
     }
 }

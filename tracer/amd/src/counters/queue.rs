@@ -7,8 +7,8 @@ use hsa_sys::HSA_AMD_SIGNAL_AMD_GPU_ONLY;
 use rocprof_aqlprofile::Profile;
 use rocprof_records::CounterValues;
 
-use super::packets::{CounterPackets, Signals};
-use super::profile::{GpuEvents, free_profile, new_profile};
+use super::packets::{CounterPackets, Measured, Signals};
+use super::profile::{GpuEvents, free_profile, new_profiles};
 use super::serializer::Gates;
 use crate::hsa::{Runtime, Signal};
 use crate::worker::Worker;
@@ -21,12 +21,13 @@ const NO_STEPS: i64 = 1 << 62;
 pub struct CountedQueue {
     pub packets: Arc<CounterPackets>,
     runtime: &'static Runtime,
-    profile: Profile,
+    /// By turn.
+    profiles: Vec<Profile>,
 }
 
 impl CountedQueue {
     pub fn new(runtime: &'static Runtime, events: &GpuEvents, worker: &'static Worker) -> Result<Self, String> {
-        let profile = new_profile(runtime, events)?;
+        let profiles = new_profiles(runtime, events)?;
         let signal = |value, attributes| runtime.create_signal(value, attributes).ok_or("no signal could be made");
         let signals = Signals {
             measured_steps: signal(NO_STEPS, HSA_AMD_SIGNAL_AMD_GPU_ONLY)?,
@@ -34,8 +35,9 @@ impl CountedQueue {
             measured_gates: [signal(CLOSED, 0)?, signal(CLOSED, 0)?],
             unmeasured_gate: signal(OPEN, 0)?,
         };
-        let packets = CounterPackets::new(signals, profile.packets, runtime.recorder.settings.serialize, worker);
-        Ok(Self { packets: Arc::new(packets), runtime, profile })
+        let (groups, commands) = (events.groups.clone(), profiles.iter().map(|profile| profile.packets).collect());
+        let packets = CounterPackets::new(signals, groups, commands, runtime.recorder.settings.serialize, worker);
+        Ok(Self { packets: Arc::new(packets), runtime, profiles })
     }
 
     pub fn steps(&self) -> u64 {
@@ -56,7 +58,7 @@ impl CountedQueue {
         for signal in [measured_steps, unmeasured_steps, even, odd, unmeasured_gate] {
             self.runtime.destroy_signal(signal);
         }
-        free_profile(self.runtime, self.profile);
+        self.profiles.into_iter().for_each(|profile| free_profile(self.runtime, profile));
     }
 
     fn steps_of(&self, signal: Signal) -> u64 {
@@ -85,8 +87,9 @@ impl Gates for CountedQueue {
     }
 
     fn end_measurement(&mut self, was_disturbed: bool) {
-        let values = self.profile.take_values();
-        if let Some((id, _)) = self.packets.oldest().filter(|_| !was_disturbed) {
+        let Some(Measured { id, turn, .. }) = self.packets.oldest() else { return };
+        let values = self.packets.groups.raw_values(turn, &self.profiles[turn].take_values());
+        if !was_disturbed {
             self.runtime.recorder.publish(&CounterValues { id }, bytemuck::cast_slice(&values));
         }
         self.packets.forget_oldest();

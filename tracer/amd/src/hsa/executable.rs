@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 
 use hsa_sys::*;
+use rocprof_records::CodeObject;
 
 use super::runtime::{Runtime, query};
 
@@ -45,6 +46,41 @@ impl Runtime {
         };
         // SAFETY: the callback runs before the call returns.
         Some(collect(|visit, all| unsafe { iterate(executable, visit, all) }).into_iter().filter_map(image).collect())
+    }
+
+    /// The code object that holds `address`, without its id and GPU, and its URI.
+    pub fn code_object_at(&self, executable: hsa_executable_t, address: u64) -> Option<(CodeObject, Vec<u8>)> {
+        let iterate = self.loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects?;
+        let get_info = self.loader.hsa_ven_amd_loader_loaded_code_object_get_info?;
+        let describe = |object| {
+            // SAFETY: the object is loaded, and only numbers of at most 64 bits are asked for.
+            let info = |attribute| query::<u64>(|answer| unsafe { get_info(object, attribute, answer) });
+            let load_base = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)?;
+            let load_size = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE)?;
+            address.checked_sub(load_base).filter(|offset| *offset < load_size)?;
+            let length = info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI_LENGTH)? as u32 as usize;
+            let mut uri = vec![0_u8; length + 1];
+            // SAFETY: the buffer holds the URI and a terminator.
+            unsafe { get_info(object, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI, uri.as_mut_ptr().cast()) };
+            uri.truncate(length);
+            // The loader says that every object is stored in memory, even one that it mapped from a file.
+            let in_memory = |attribute| info(attribute).filter(|_| uri.starts_with(b"memory:")).unwrap_or(0);
+            let record = CodeObject {
+                load_base,
+                load_size,
+                load_delta: info(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_DELTA)? as i64,
+                memory_base: in_memory(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE),
+                memory_size: in_memory(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE),
+                ..CodeObject::default()
+            };
+            Some((record, uri))
+        };
+        // SAFETY: the callback runs before the call returns.
+        collect(|visit, all| unsafe { iterate(executable, visit, all) }).into_iter().find_map(describe)
+    }
+
+    pub fn argument_alignment(&self, symbol: hsa_executable_symbol_t) -> Option<u32> {
+        self.symbol_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT)
     }
 
     /// The loader's host copy of what it loaded at `address`, which may be in memory that the CPU cannot read.
