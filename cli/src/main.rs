@@ -51,6 +51,7 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Graph(args)) => tools::graph::run(&args),
         Some(Tool::Completions { shell }) => install::print_completions(shell, Arguments::command()),
         Some(Tool::SurveyCounters { runtime }) => counters::serve_survey(runtime.as_deref()),
+        Some(Tool::SurveyNvidia { gpu, names }) => counters::serve_nvidia_survey(&gpu, &names),
         Some(Tool::Doctor) => doctor::run(),
         Some(Tool::Man) => install::print_man_page(Arguments::command()),
         Some(Tool::LinkRocprofv2 { directory }) => install::link_as_rocprofv2(directory),

@@ -22,10 +22,10 @@ int main(int argc, char** argv) { return run_scenario(argv[argc - 1]); }
 #else
 
 #define AT(type, base, offset) (*(type*)((char*)(base) + (offset)))
-enum { COPY = 1, FILL = 2, KERNEL = 10, RECORD_BYTES = 216 };
+enum { COPY = 1, FILL = 2, KERNEL = 10, GRAPH = 51, RECORD_BYTES = 216 };
 enum { DRIVER_DOMAIN = 1, RUNTIME_DOMAIN = 2, RESOURCE_DOMAIN = 3 };
 enum { LAUNCH_KERNEL = 307, PROFILER_START = 308, PROFILER_STOP = 309, LAUNCH_GRAPH = 514, INSTANTIATE = 643, ENABLE_NODE = 650 };
-enum { MALLOC = 20, MEMCPY = 31, MEMCPY_2D_ASYNC = 44, STREAM_SYNC = 131, EVENT_RECORD = 135, EVENT_SYNC = 137 };
+enum { MALLOC = 20, FREE = 22, MEMCPY = 31, MEMCPY_2D_ASYNC = 44, STREAM_SYNC = 131, EVENT_RECORD = 135, EVENT_SYNC = 137 };
 enum { STREAM_WAIT = 147, RUNTIME_LAUNCH = 211, OWN_STREAM_SYNC = 239 };
 enum { CU_EVENT_RECORD = 119, CU_STREAM_SYNC = 126, CU_FILL = 220, CU_ALLOC = 243, CU_GET_CONTEXT = 304, CU_OWN_COPY = 397, LAUNCH_EX = 652 };
 enum { CONTEXT_CREATED = 1, NODE_CREATED = 13, NODE_CLONED = 20 };
@@ -42,6 +42,7 @@ static size_t dropped;
 static char kinds[64], watched[4][1024];
 static _Atomic uint32_t calls;
 static __thread uint32_t correlation;
+static __thread const char* symbol;
 static uint64_t (*now)(void);
 static void (*callback)(void*, int, int, void*), (*lend)(char**, size_t*, size_t*), (*take_back)(void*, int, char*, size_t, size_t);
 static Node diamond[4] = {{1, "top", 100}, {2, "fast_side", 200}, {3, "slow_side", 600}, {4, "bottom", 100}}, clones[4];
@@ -57,7 +58,7 @@ int cuptiUnsubscribe(void* handle) { return callback = NULL, 0; }
 int cuptiEnableCallback(int on, void* handle, int domain, int id) { return watched[domain][id] = on, 0; }
 int cuptiEnableDomain(int on, void* handle, int domain) { return memset(watched[domain], on, 1024), 0; }
 int cuptiGetCallbackName(int domain, int id, const char** out) {
-  static const char* names[1024] = {[MALLOC] = "cudaMalloc_v3020", [MEMCPY] = "cudaMemcpy_v3020",
+  static const char* names[1024] = {[MALLOC] = "cudaMalloc_v3020", [FREE] = "cudaFree_v3020", [MEMCPY] = "cudaMemcpy_v3020",
     [MEMCPY_2D_ASYNC] = "cudaMemcpy2DAsync_v3020", [STREAM_SYNC] = "cudaStreamSynchronize_v3020",
     [EVENT_RECORD] = "cudaEventRecord_v3020", [EVENT_SYNC] = "cudaEventSynchronize_v3020",
     [STREAM_WAIT] = "cudaStreamWaitEvent_v3020", [RUNTIME_LAUNCH] = "cudaLaunchKernel_v7000",
@@ -75,6 +76,7 @@ int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return
 int cuptiActivityRegisterTimestampCallback(void* function) { return now = function, 0; }
 int cuptiActivityRegisterCallbacks(void* request, void* complete) { return lend = request, take_back = complete, 0; }
 int cuptiActivityEnable(int kind) { return kinds[kind] = 1, 0; }
+int cuptiActivityDisable(int kind) { return kinds[kind] = 0; }
 int cuptiActivityGetNumDroppedRecords(void* context, int stream, size_t* out) { return *out = dropped, dropped = 0; }
 int cuptiActivityGetNextRecord(char* buffer, size_t used, char** record) {
   *record = *record ? *record + RECORD_BYTES : buffer;
@@ -89,6 +91,30 @@ int cuptiActivityFlushAll(int forced) {
   return pthread_mutex_unlock(&mutex);
 }
 
+// The range profiler. A counted kernel takes 9 us, and every other metric is the number of kernels counted so far.
+static int is_counting, counted;
+#define SUCCEEDS(function) int function(void) { return 0; }
+SUCCEEDS(cuptiProfilerInitialize) SUCCEEDS(cuptiProfilerHostInitialize) SUCCEEDS(cuptiProfilerHostConfigAddMetrics)
+SUCCEEDS(cuptiProfilerHostGetConfigImageSize) SUCCEEDS(cuptiProfilerHostGetConfigImage) SUCCEEDS(cuptiRangeProfilerEnable)
+SUCCEEDS(cuptiRangeProfilerDisable) SUCCEEDS(cuptiRangeProfilerGetCounterDataSize) SUCCEEDS(cuptiRangeProfilerSetConfig)
+SUCCEEDS(cuptiRangeProfilerCounterDataImageInitialize) SUCCEEDS(cuptiRangeProfilerDecodeData)
+int cuptiDeviceGetChipName(void* p) { return AT(const char*, p, 24) = "GH100", 0; }
+int cuptiProfilerHostGetBaseMetrics(void* p) {
+  static const char* names[] = {"dram__bytes_read"};
+  return AT(const char**, p, 32) = names, AT(size_t, p, 40) = !AT(int, p, 24), 0;
+}
+int cuptiProfilerHostGetMetricProperties(void* p) { return AT(const char*, p, 32) = "A metric", strstr(AT(char*, p, 24), "__") ? 0 : 17; }
+int cuptiRangeProfilerStart(void) { return getenv("MOCK_FORBIDS_COUNTERS") ? 35 : (is_counting = 1, 0); }
+int cuptiRangeProfilerStop(void) { return is_counting = 0; }
+int cuptiRangeProfilerGetCounterDataInfo(void* p) { return AT(size_t, p, 32) = 1, 0; }
+int cuptiProfilerHostEvaluateToGpuValues(void* p) {
+  for (size_t i = 0; i < AT(size_t, p, 56); i++)
+    AT(double*, p, 64)[i] = strcmp(AT(char**, p, 48)[i], "gpu__time_duration.sum") ? counted : 9000;
+  return 0;
+}
+
+SUCCEEDS(cuInit) SUCCEEDS(cuDevicePrimaryCtxRetain) SUCCEEDS(cuCtxSetCurrent)
+int cuCtxGetDevice(int* out) { return *out = 0; }
 int cuDriverGetVersion(int* out) { return *out = 13000, 0; }
 int cuDeviceGetCount(int* out) { return *out = 2, 0; }
 int cuDeviceGetName(char* out, int size, int device) { return snprintf(out, size, "Mock GPU"), 0; }
@@ -127,7 +153,8 @@ static void emit(char* record, int is_running) {
 static void emit_kernel(const char* name, uint64_t node, uint64_t start, int microseconds) {
   _Alignas(8) char record[RECORD_BYTES] = {KERNEL};
   AT(uint16_t, record, 6) = 40;
-  if (microseconds) AT(uint64_t, record, 16) = start, AT(uint64_t, record, 24) = start + 1000 * microseconds;
+  if (is_counting) counted++;
+  else if (microseconds) AT(uint64_t, record, 16) = start, AT(uint64_t, record, 24) = start + 1000 * microseconds;
   // Device, context, stream, grid, block, static and dynamic shared memory, and local memory.
   int numbers[] = {!strcmp(name, "other_gpu"), 1, stream, 5, 3, 2, 32, 4, 1, 512, 64, 24};
   memcpy(record + 40, numbers, sizeof numbers);
@@ -143,7 +170,7 @@ static void notify(int domain, int id, void* data) {
 static void notify_call(int domain, int id, int is_exit, void* parameters, int result, uint64_t* scratch) {
   static __thread int depth;
   if (is_exit) depth--; else if (!depth++) correlation = ++calls;
-  uint64_t data[9] = {is_exit, 0, (uint64_t)parameters, (uint64_t)&result, [5] = 1, [7] = (uint64_t)scratch, correlation};
+  uint64_t data[9] = {is_exit, 0, (uint64_t)parameters, (uint64_t)&result, (uint64_t)symbol, 1, [7] = (uint64_t)scratch, correlation};
   notify(domain, id, data);
 }
 
@@ -162,6 +189,7 @@ static void notify_node(int id, Node* node, Node* original) {
 #define LIST(...) __VA_ARGS__
 
 void launch(const char* name, int microseconds) {
+  symbol = name;
   if (now) RUNTIME_CALL(RUNTIME_LAUNCH, ([6] = &stream), CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, emit_kernel(name, 0, now(), microseconds)));
 }
 
@@ -176,7 +204,9 @@ static void transfer(int kind, int copy_kind) {
 
 static void launch_diamond(void) {
   uint64_t start = now(), offsets[] = {0, 100000, 100000, 700000};
-  CALL(LAUNCH_GRAPH, (void*[2]){clones}, 0, for (int i = 0; i < 4; i++)
+  _Alignas(8) char whole[RECORD_BYTES] = {GRAPH};
+  AT(uint64_t, whole, 8) = start, AT(uint64_t, whole, 16) = start + 800000, AT(int, whole, 28) = 2;
+  CALL(LAUNCH_GRAPH, (void*[2]){clones}, 0, AT(uint32_t, whole, 4) = correlation, emit(whole, 0); for (int i = 0; i < 4 && !kinds[GRAPH]; i++)
     if (!clones[i].is_disabled) emit_kernel(clones[i].name, clones[i].id, start + offsets[i], clones[i].microseconds));
 }
 
@@ -242,6 +272,21 @@ int run_scenario(const char* mode) {
     RUNTIME_CALL(EVENT_SYNC, (event), );
     RUNTIME_CALL(STREAM_SYNC, (&stream), );
     RUNTIME_CALL(OWN_STREAM_SYNC, (NULL), );
+  }
+  MODE("domains") {
+    void *domain = NVTX(5, 12, "io"), *event[6] = {[2] = (void*)5, (void*)0xffffffd6, (void*)1, "read"};
+    NVTX(5, 4, domain, event), NVTX(1, 9, "solve"), NVTX(5, 5, domain), launch("inside", 10), NVTX(1, 11);
+  }
+  MODE("leaks") {
+    void *freed = (void*)0xa00, *kept = (void*)0xb00, *raw = (void*)0xc00;
+    RUNTIME_CALL(MALLOC, (&freed, (void*)1000), DRIVER_CALL(CU_ALLOC, (&(void*){(void*)0xd00}, (void*)4096), ));
+    RUNTIME_CALL(MALLOC, (&kept, (void*)200), );
+    RUNTIME_CALL(FREE, (freed), );
+    DRIVER_CALL(CU_ALLOC, (&raw, (void*)30), );
+  }
+  MODE("sparse") for (int round = 0; round < 2; round++) {
+    for (int i = 0; i < 3000; i++) launch("common", 1);
+    printf("timing %d\n", kinds[KERNEL]), launch("rare", 10);
   }
   MODE("driver") {
     void* config[7] = {[4] = &other_stream};

@@ -77,6 +77,12 @@ pub enum Tool {
     Man,
     #[command(name = crate::counters::SURVEY_COMMAND, hide = true)]
     SurveyCounters { runtime: Option<PathBuf> },
+    #[command(name = crate::counters::NVIDIA_SURVEY_COMMAND, hide = true)]
+    SurveyNvidia {
+        #[arg(long)]
+        gpu: Vec<u32>,
+        names: Vec<String>,
+    },
 }
 
 impl Arguments {

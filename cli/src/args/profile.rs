@@ -4,9 +4,9 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{self, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::PossibleValue;
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 use rocprof_records::Traced;
 use rocprof_settings::{Filter, InputFile, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges};
 
@@ -61,6 +61,16 @@ struct TraceArgs {
     /// Label each kernel with the ROCTx or NVTX range around its launch
     #[arg(long)]
     kernel_rename: bool,
+    /// Time each node of a CUDA graph, or each launch as one dispatch, which costs far less
+    #[arg(long, value_name = "WHAT", value_enum, ignore_case = true, default_value_t)]
+    graph_timing: GraphTiming,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+enum GraphTiming {
+    #[default]
+    Nodes,
+    Whole,
 }
 
 #[derive(Debug, Args)]
@@ -126,6 +136,11 @@ impl ProfileArgs {
             settings.metrics_path = Some(path::absolute(metrics)?);
         }
         settings.trace = (settings.trace | self.trace.domains.0).with(Traced::MEMORY, self.trace.fail_on_leak);
+        settings.whole_graphs = self.trace.graph_timing == GraphTiming::Whole;
+        ensure!(
+            !(settings.whole_graphs && settings.trace.has(Traced::GRAPHS)),
+            "--graph-trace needs each node's times, which --graph-timing whole does not take"
+        );
         self.selection.add_to(&mut settings, input)?;
         self.output.add_to(&mut settings.output)?;
         if self.explain {
@@ -137,7 +152,8 @@ impl ProfileArgs {
 
 fn record_for_explaining(settings: &mut Settings) -> Result<()> {
     let calls = Traced::HIP_ACTIVITY | Traced::CUDA_API | Traced::MARKERS | Traced::STACKS;
-    (settings.explains, settings.trace) = (true, settings.trace | calls | Traced::KERNELS | Traced::GRAPHS);
+    (settings.explains, settings.trace) = (true, settings.trace | calls | Traced::KERNELS);
+    settings.trace = settings.trace.with(Traced::GRAPHS, !settings.whole_graphs);
     let output = &mut settings.output;
     if output.plugins.is_empty() && output.directory.is_none() {
         output.directory = Some(env::current_dir()?);

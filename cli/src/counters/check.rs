@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow, bail, ensure};
 use rocprof_aqlprofile::Survey;
 use rocprof_counters::{Catalog, Definitions, Error, Gpu, Pass, Split, split};
+use rocprof_nvidia::Survey as Nvidia;
 use rocprof_settings::{Filter, Settings};
 
-use super::survey::survey;
+use super::survey::{survey, survey_nvidia};
 use crate::launch::Preloads;
 use crate::status;
 
@@ -21,8 +22,9 @@ pub struct Checker<'a> {
 
 enum Machine {
     Selected(Vec<(Catalog, Gpu)>),
-    /// Such as a login node, from which the program is started on other nodes.
-    WithoutGpu(Catalog),
+    /// One with NVIDIA's GPUs, or a login node, from which the program is started on others. With the reason, until
+    /// the user has been told.
+    WithoutAmdGpu(Catalog, Option<String>),
 }
 
 impl<'a> Checker<'a> {
@@ -51,9 +53,19 @@ impl<'a> Checker<'a> {
         let machine = self.machine.take().map_or_else(|| self.look_at_machine(), Ok)?;
         let selected = match self.machine.insert(machine) {
             Machine::Selected(selected) => selected,
-            Machine::WithoutGpu(catalog) => {
-                let checked = counters.iter().try_for_each(|name| catalog.check_name(name));
-                return checked.map(|()| None).map_err(|error| anyhow!("{place}: {error}"));
+            Machine::WithoutAmdGpu(catalog, why) => {
+                match survey_nvidia(self.preloads, &self.settings.filter.gpus, counters)? {
+                    Nvidia::Gpus(_) => {}
+                    Nvidia::Refused(why) => bail!("{place}: {why}"),
+                    Nvidia::NoCupti(why) => status::warn(format_args!("{place} is checked only in the program: {why}")),
+                    Nvidia::NoGpu => {
+                        warn_of_no_gpu(why);
+                        // Only CUPTI knows NVIDIA's names, which all have this between their unit and the rest.
+                        let mut ours = counters.iter().filter(|name| !name.contains("__"));
+                        ours.try_for_each(|name| catalog.check_name(name)).map_err(|why| anyhow!("{place}: {why}"))?;
+                    }
+                }
+                return Ok(None);
             }
         };
         let gpus: Vec<_> = selected.iter().map(|(catalog, gpu)| (catalog, gpu)).collect();
@@ -77,7 +89,10 @@ impl<'a> Checker<'a> {
         let machine = self.machine.take().map_or_else(|| self.look_at_machine(), Ok)?;
         let gpus: Vec<_> = match self.machine.insert(machine) {
             Machine::Selected(selected) => selected.iter().map(|(catalog, gpu)| (catalog, Some(gpu))).collect(),
-            Machine::WithoutGpu(catalog) => vec![(&*catalog, None)],
+            Machine::WithoutAmdGpu(catalog, why) => {
+                warn_of_no_gpu(why);
+                vec![(&*catalog, None)]
+            }
         };
         let (mut known, mut warnings) = (BTreeSet::new(), BTreeMap::new());
         for (catalog, gpu) in gpus {
@@ -97,13 +112,7 @@ impl<'a> Checker<'a> {
         let gpus = match survey(self.preloads)? {
             Survey::Gpus { gpus, .. } => gpus,
             Survey::NoAqlprofile(why, _) => bail!(why),
-            Survey::NoGpu(_) if std::path::Path::new("/dev/nvidiactl").exists() => {
-                bail!("counters are not supported on NVIDIA GPUs; without pmc: lines and --pmc, kernels are traced")
-            }
-            Survey::NoGpu(why) => {
-                status::warn(format_args!("{why}; counters need an AMD GPU, so only their spelling is checked here"));
-                return Ok(Machine::WithoutGpu(self.definitions.catalog_of_any_gpu()));
-            }
+            Survey::NoGpu(why) => return Ok(Machine::WithoutAmdGpu(self.definitions.catalog_of_any_gpu(), Some(why))),
         };
         let (filter, count) = (Filter::new(&self.settings.filter)?, gpus.len());
         let mut selected = Vec::new();
@@ -115,5 +124,11 @@ impl<'a> Checker<'a> {
         }
         ensure!(!selected.is_empty(), "gpu: selects no GPU; those here are numbered 0 to {}", count.saturating_sub(1));
         Ok(Machine::Selected(selected))
+    }
+}
+
+fn warn_of_no_gpu(why: &mut Option<String>) {
+    if let Some(why) = why.take() {
+        status::warn(format_args!("{why}; counters need a GPU, so only their spelling is checked here"));
     }
 }

@@ -5,10 +5,11 @@ use std::io::{self, BufWriter, Write};
 use anyhow::{Result, bail};
 use rocprof_aqlprofile::Survey;
 use rocprof_counters::{Catalog, Definitions, Gpu, Meaning};
+use rocprof_nvidia::{Listed, Survey as Nvidia};
 use rocprof_settings::Settings;
 use rocprof_text::terminal::escape;
 
-use super::survey::survey;
+use super::survey::{survey, survey_nvidia};
 use crate::launch::Preloads;
 use crate::status::{self, Status};
 
@@ -29,7 +30,14 @@ fn list_with(write: WriteGpu, settings: &Settings, preloads: &Preloads) -> Resul
     let definitions = Definitions::load(settings.metrics_path.as_deref())?.with_extra(settings.extra_counters())?;
     let gpus = match survey(preloads)? {
         Survey::Gpus { gpus, .. } => gpus,
-        Survey::NoGpu(why) => bail!("{why}; --simulate=mi210 or --simulate=mi300x lists that model's counters"),
+        Survey::NoGpu(why) => match survey_nvidia(preloads, &[], &[])? {
+            Nvidia::NoGpu => bail!("{why}; --simulate=mi210 or --simulate=mi300x lists that model's counters"),
+            Nvidia::NoCupti(why) | Nvidia::Refused(why) => bail!(why),
+            Nvidia::Gpus(metrics) => match write_nvidia(&mut BufWriter::new(io::stdout().lock()), &metrics) {
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+                _ => return Ok(()),
+            },
+        },
         Survey::NoAqlprofile(why, _) => bail!(why),
     };
     for gpu in gpus {
@@ -69,6 +77,13 @@ fn write_gpu(out: &mut dyn Write, catalog: &Catalog, gpu: &Gpu) -> io::Result<()
     }
     let text = "Nanoseconds from the kernel's start to its end";
     writeln!(out, "{}\n      {DURATION} = End_Timestamp-Start_Timestamp", heading(DURATION, text))
+}
+
+fn write_nvidia(out: &mut impl Write, metrics: &[Listed]) -> io::Result<()> {
+    for Listed { gpu, name, description, usage } in metrics {
+        writeln!(out, "\n  {gpu} : {name} : {}\n      {usage}", escape(description))?;
+    }
+    out.flush()
 }
 
 /// Every GPU has it, whatever the definitions say.

@@ -13,4 +13,4 @@ pub use check::Checker;
 pub use join::{Part, Spool};
 pub use list::{list, list_avail};
 pub use rerun::Rerun;
-pub use survey::{SURVEY_COMMAND, serve_survey, survey};
+pub use survey::{NVIDIA_SURVEY_COMMAND, SURVEY_COMMAND, serve_nvidia_survey, serve_survey, survey};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rocprof_analysis::doubts;
+use rocprof_analysis::limit::Limits;
 use rocprof_records::{Traced, Vendor};
 use rocprof_run::{NO_ROW, Run, Table, Work};
 
@@ -128,10 +129,19 @@ fn kernels(model: &Model<'_>, path: &CriticalPath<'_>) -> BTreeMap<String, Kerne
         (*calls, *total) = (*calls + 1, total.saturating_add(operation.span.length()));
     }
     let mut kernels = BTreeMap::<String, KernelTime>::new();
+    let limits = if model.run.process.counter_columns.is_empty() { Vec::new() } else { Limits::of_kernels(model.run) };
     for ((work, (calls, total)), &critical) in timeline.works.values().iter().zip(totals).zip(&path.works) {
         if work.kernel != NO_ROW && calls > 0 {
             let [name, short_name] = [false, true].map(|is_short| model.kernel_name(work.kernel, is_short));
-            kernels.entry(name.clone()).or_default().add(KernelTime { name, short_name, calls, total, critical });
+            let roofline = limits.get(work.kernel as usize).and_then(|limits| limits.0.first()?.bound.clone());
+            kernels.entry(name.clone()).or_default().add(KernelTime {
+                name,
+                short_name,
+                calls,
+                total,
+                critical,
+                roofline,
+            });
         }
     }
     kernels

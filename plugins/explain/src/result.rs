@@ -160,6 +160,8 @@ pub struct KernelTime {
     pub total: u64,
     /// Its time on the critical path.
     pub critical: u64,
+    /// Its side of the roofline, with figures, if counters show it.
+    pub roofline: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]

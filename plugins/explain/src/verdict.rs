@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rocprof_text::terminal::{duration, escape, shorten};
 
-use crate::{Cause, Explanation, Finding};
+use crate::{Cause, Explanation, Finding, KernelTime};
 
 const WIDTH: usize = 100;
 const SHOWN_CAUSES: usize = 5;
@@ -121,12 +121,16 @@ impl Explanation {
     fn top_kernels(&self) -> Vec<String> {
         let whole = self.gpu_time().max(self.kernels.iter().map(|kernel| kernel.critical as f64).sum());
         let room = [5, 3, 2].get(self.findings.len()).copied().unwrap_or(0);
-        let kernels = self.kernels.iter().take(room).filter(|kernel| kernel.critical as f64 >= whole / 100.0);
+        // Counting takes far longer than the kernels do, so one that was counted is shown whatever its share.
+        let is_shown = |kernel: &&KernelTime| kernel.critical as f64 >= whole / 100.0 || kernel.roofline.is_some();
+        let kernels = self.kernels.iter().take(room).filter(is_shown);
         let mut lines = vec![String::new(), "The kernels that the run waits for longest".into()];
         for kernel in kernels {
             let share = percent(kernel.critical as f64, whole);
             let mean = duration(kernel.critical as f64 / self.gpus.len() as f64);
-            lines.push(format!("{share:>6} {mean:>10}  {}", shorten(&kernel.short_name, WIDTH - 19)));
+            let roofline = kernel.roofline.as_ref().map(|roofline| format!(": {roofline}")).unwrap_or_default();
+            let name = shorten(&kernel.short_name, (WIDTH - 19).saturating_sub(roofline.len()).max(12));
+            lines.push(format!("{share:>6} {mean:>10}  {name}{roofline}"));
         }
         if lines.len() > 2 { lines } else { Vec::new() }
     }

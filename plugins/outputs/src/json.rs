@@ -3,7 +3,7 @@
 use std::io;
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
-use rocprof_records::{Api, Caveats, Direction, MarkerKind, OperationKind, Record, Submitted};
+use rocprof_records::{Api, Caveats, Direction, MarkerKind, OperationKind, Record, Submitted, TextId};
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Span, names};
 use rocprof_settings::Output;
 use rustc_hash::FxHashMap;
@@ -145,13 +145,19 @@ impl Plugin for Json {
 
     fn range(&mut self, range: &Range) -> io::Result<()> {
         let (start, row) = (range.opening.time, Row { pid: CPU, tid: range.opening.thread.into() });
-        self.describe(&range.message, "CPU").text(if range.is_closed { "" } else { r#""caveats":"never closed""# });
+        let payload = range.opening.payload().map(|payload| format!(r#""payload":"{payload}""#));
+        let caveats = (!range.is_closed).then(|| r#""caveats":"never closed""#.to_owned());
+        self.describe(&range.message, "CPU").text(&Vec::from_iter(payload.into_iter().chain(caveats)).join(","));
         match range.opening.kind {
             MarkerKind::MARK => self.draw_point("i", row, start, None),
-            MarkerKind::PUSH => self.draw(row, Span { start, end: range.end }, "", None),
-            _ => {
-                self.draw_point("b", row, start, Some(range.opening.range))?;
-                self.draw_point("e", row, range.end, Some(range.opening.range))
+            MarkerKind::PUSH if range.opening.domain == TextId::NONE => {
+                self.draw(row, Span { start, end: range.end }, "", None)
+            }
+            // These need not nest with the thread's other ranges. A pushed one has no id, so its start serves.
+            kind => {
+                let id = if kind == MarkerKind::PUSH { start } else { range.opening.range };
+                self.draw_point("b", row, start, Some(id))?;
+                self.draw_point("e", row, range.end, Some(id))
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
-use rocprof_records::{Acquired, Ending, Vendor};
+use rocprof_records::{Acquired, Ending};
 use rocprof_run::{Columns, Run, StackFrame, names};
 use rocprof_text::{basename, terminal};
 
@@ -13,8 +13,12 @@ use crate::text::Append;
 const HEADER: &str = "Kind,Bytes,Function,File,Line,API,Handle,Device,TID,Timestamp,Stack\n";
 /// How many places the closing summary names.
 const PLACES_SHOWN: usize = 5;
-/// HIP's headers wrap these in templates, which are compiled into the program but are not its code.
-const HEADER_WRAPPERS: [&str; 9] = [
+/// CUDA's and HIP's headers wrap these in templates, which are compiled into the program but are not its code.
+const HEADER_WRAPPERS: [&str; 13] = [
+    "cudaEventCreate",
+    "cudaMallocAsync",
+    "cudaMallocFromPoolAsync",
+    "cudaMallocHost",
     "hipExtMallocWithFlags",
     "hipHostAlloc",
     "hipHostMalloc",
@@ -46,6 +50,10 @@ impl Leaks {
             let (id, is_wrapper) =
                 (leak.stack as u32, |it: &&StackFrame| HEADER_WRAPPERS.contains(&basename(&it.function)));
             let stack = run.stacks.frames(id);
+            // CUDA's runtime is usually linked into the program, so its own frames come first.
+            let is_called = |it: &StackFrame| basename(&it.function) == process.text(leak.function);
+            let stack = &stack[stack.iter().position(is_called).map_or(0, |called| called + 1)..];
+            let stack = &stack[stack.iter().take_while(|it| is_called(it)).count()..];
             let stack = &stack[stack.iter().take_while(is_wrapper).count()..];
             // What calls HIP for a Python program is some library's allocator, which tells its reader nothing.
             let caller = run.stacks.place(id).filter(|it| it.is_python).or(stack.first()).cloned().unwrap_or_default();
@@ -118,8 +126,6 @@ impl Plugin for Leaks {
 fn why_unseen(run: &Run) -> Option<&'static str> {
     if run.process.runtimes.is_empty() {
         Some("no GPU runtime was traced")
-    } else if run.process.runtimes.iter().any(|(vendor, _)| *vendor == Vendor::NVIDIA) {
-        Some("CUDA's allocations are not traced")
     } else {
         (run.completeness.lost_events > 0 || run.process.part > 0).then_some("records are missing")
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rocprof_records::{Marker, MarkerKind};
+use rocprof_records::{Marker, MarkerKind, TextId};
 
 /// A mark, or a range with both its ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,10 +15,10 @@ pub struct Range {
     pub is_closed: bool,
 }
 
-/// The ranges that are open. Pushes nest per thread; a start may be stopped on any thread, in any order.
+/// The ranges that are open. Pushes nest per thread and domain; a start may be stopped on any thread, in any order.
 #[derive(Debug, Default)]
 pub struct Ranges {
-    pushed: BTreeMap<u32, Vec<(Marker, String)>>,
+    pushed: BTreeMap<(u32, TextId), Vec<(Marker, String)>>,
     started: BTreeMap<u64, (Marker, String)>,
 }
 
@@ -28,10 +28,10 @@ impl Ranges {
         let opened = || (*marker, String::from_utf8_lossy(message).into_owned());
         let (opening, message) = match marker.kind {
             MarkerKind::MARK => opened(),
-            MarkerKind::POP => self.pushed.get_mut(&marker.thread)?.pop()?,
+            MarkerKind::POP => self.pushed.get_mut(&(marker.thread, marker.domain))?.pop()?,
             MarkerKind::STOP => self.started.remove(&marker.range)?,
             MarkerKind::PUSH => {
-                self.pushed.entry(marker.thread).or_default().push(opened());
+                self.pushed.entry((marker.thread, marker.domain)).or_default().push(opened());
                 return None;
             }
             MarkerKind::START => {

@@ -1,4 +1,4 @@
-//! Captures from a real H200, replayed through every plugin and report. Expected values come from the programs in
+//! Captures from a real H200 and H100, replayed through every plugin and report. Expected values come from the programs in
 //! `tracer/nvidia/on-gpu/programs`.
 
 use std::fs;
@@ -120,4 +120,12 @@ fn child_graphs_and_captured_streams_keep_their_shape() {
     assert!(
         critical.texts("Label").starts_with(&["upload", "decode"]) && critical.texts("Label").ends_with(&["download"])
     );
+}
+
+#[test]
+fn a_copy_and_a_matrix_product_lie_on_their_sides_of_the_roofline() {
+    let sandbox = Sandbox::new();
+    sandbox.write("run.rpcap", fs::read(source("tracer/nvidia/captures/roofline.rpcap")).unwrap());
+    let verdict = run(&sandbox, "explain run.rpcap", &[]).stdout;
+    assert!(verdict.contains("copy: memory-bound") && verdict.contains("gemm: compute-bound"), "{verdict}");
 }

@@ -166,7 +166,7 @@ fn what_cannot_be_traced_is_refused_and_the_program_runs() {
     }
     assert_eq!(profile(&sandbox, "", "11.8").succeed().counts(), [[1, 1, 0, 0, 0]]);
     let counted = profile(&sandbox, "--pmc SQ_WAVES", "plain").run();
-    assert!(!counted.says("counters are not supported on NVIDIA GPUs").status.success());
+    assert_eq!(counted.says("unknown counter `SQ_WAVES` on NVIDIA's GH100").status.code(), Some(74));
     let mut beside_tool = profile(&sandbox, "", "plain");
     sandbox.write("tool.c", "int InitializeInjection(void) { return 1; }");
     compile(&sandbox, "tool.c -shared -o tool.so");
@@ -214,11 +214,59 @@ fn a_launch_without_a_record_does_not_hold_later_kernels_back() {
 }
 
 #[test]
-fn a_leak_check_that_cannot_be_made_does_not_pass() {
+fn only_the_programs_own_allocations_can_leak() {
     let sandbox = with_mock();
-    for flag in ["--memory-trace", "--fail-on-leak"] {
-        assert_eq!(profile(&sandbox, flag, "waits").run().says("cannot check for leaks").status.code(), Some(74));
-    }
+    let finished = profile(&sandbox, "--fail-on-leak", "leaks").run();
+    assert_eq!(finished.says("peak memory on device 0: 1200 bytes").status.code(), Some(3));
+    let leaks = sandbox.csv("leaks_run.csv");
+    assert_eq!((leaks.texts("API"), leaks.numbers("Bytes")), (vec!["cudaMalloc", "cuMemAlloc"], vec![200, 30]));
+    assert_eq!(profile(&sandbox, "--fail-on-leak", "rival").run().status.code(), Some(74));
+}
+
+#[test]
+fn only_selected_kernels_are_counted_and_lines_are_checked_first() {
+    let sandbox = with_mock();
+    let with_driver = |flags, mode| {
+        let mut command = profile(&sandbox, flags, mode);
+        command.env("LD_LIBRARY_PATH", sandbox.path(""));
+        command
+    };
+    sandbox.write("input.txt", "pmc: OPERATIONS dram__bytes_read.sum\nkernel: rare\nrange: 3002:\n");
+    assert_eq!(with_driver("-i input.txt", "sparse").succeed().counts(), [[6003, 1, 6002, 0, 0]]);
+    let rows = sandbox.csv("pmc_1/results_run.csv");
+    let values = ["OPERATIONS", "dram__bytes_read.sum"].map(|name| rows.row(0).text(name).parse::<f64>().unwrap());
+    // Four kinds of instruction count once, and the two multiply-adds twice.
+    assert_eq!((values, rows.row(0).duration()), ([8.0, 1.0], 9000));
+
+    let forbidden = with_driver("--pmc roofline", "sparse").env("MOCK_FORBIDS_COUNTERS", "1").run();
+    assert_eq!(
+        (forbidden.says("NVreg_RestrictProfilingToAdminUsers").status.code(), &*forbidden.stdout),
+        (Some(2), "")
+    );
+    with_driver("--pmc dram__bytes_read", "sparse").run().says("write dram__bytes_read with .sum");
+    assert!(with_driver("--list-counters", "").run().stdout.contains("GH100:1 : dram__bytes_read : A metric"));
+}
+
+#[test]
+fn unwanted_kernels_and_the_nodes_of_whole_graphs_are_not_timed() {
+    let sandbox = with_mock();
+    let filtered = profile(&sandbox, "--kernel-include-regex rare", "sparse").succeed();
+    assert_eq!((filtered.counts(), &*filtered.stdout), (vec![[6003, 2, 6001, 0, 0]], "timing 0\ntiming 0\n"));
+    assert_eq!(sandbox.csv("results_run.csv").numbers("Dispatch_ID"), [3001, 6002]);
+    assert_eq!(profile(&sandbox, "--start-paused", "sparse").succeed().counts(), [[6003, 0, 6003, 0, 0]]);
+
+    profile(&sandbox, "--graph-timing whole", "graph").succeed();
+    let rows = sandbox.csv("results_run.csv");
+    assert_eq!((rows.texts("Kernel_Name"), rows.row(1).duration()), (vec![SCALE, "Graph 2", "Graph 2"], 800_000));
+}
+
+#[test]
+fn each_nvtx_domain_has_its_own_stack() {
+    let sandbox = with_mock();
+    profile(&sandbox, "--kernel-trace --roctx-trace --kernel-rename --plugin file,json", "domains").succeed();
+    assert_eq!(sandbox.csv("results_run.csv").texts("Kernel_Name"), [SCALE, "solve [inside]"]);
+    let timeline = fs::read_to_string(sandbox.path(sandbox.file_ending_in(".", ".json"))).unwrap();
+    assert!(timeline.contains(r#""payload":"-42""#) && !timeline.contains("never closed"), "{timeline}");
 }
 
 #[test]

@@ -73,6 +73,8 @@ pub(crate) enum Node {
     AcrossXccs(Reduction, usize),
     /// An XCC, and a raw value of that one alone.
     OfXcc(usize, usize),
+    /// A raw value that holds the bits of a real number, on a GPU that is not divided into XCCs.
+    Real(usize),
     Apply(Operator, usize, usize),
     Reduce(Reduction, Vec<usize>),
 }
@@ -104,7 +106,37 @@ impl Constant {
     }
 }
 
+/// A column that is made of metrics which the vendor's own library has worked out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Combination {
+    pub name: String,
+    pub description: String,
+    pub formula: String,
+    /// Each is a weight and the place of a raw value. Without any, the column is blank.
+    pub terms: Vec<(f64, usize)>,
+    /// It is the largest of the terms, and not their sum.
+    pub is_largest: bool,
+}
+
 impl Layout {
+    /// For `inputs` raw values that are the bits of real numbers.
+    pub fn of_reals(inputs: usize, combinations: Vec<Combination>) -> Self {
+        let mut nodes: Vec<Node> = (0..inputs).map(Node::Real).collect();
+        let mut push = |node| (nodes.push(node), nodes.len() - 1).1;
+        let column = |Combination { name, description, formula, terms, is_largest }| {
+            let weighted = terms.iter().map(|&(weight, input)| {
+                let weight = push(Node::Number(weight));
+                push(Node::Apply(Operator::Multiply, weight, input))
+            });
+            let all = Node::Reduce(if is_largest { Reduction::Max } else { Reduction::Sum }, weighted.collect());
+            let description = description.chars().take(MAX_TEXT_LENGTH).collect();
+            Column { name, node: (!terms.is_empty()).then(|| push(all)), description, formula, block: String::new() }
+        };
+        let columns = combinations.into_iter().map(column).collect();
+        let shape = Shape { xccs: 1, shader_engines: 0, compute_units: 0, simds: 0, wave_size: 0 };
+        Self { shape, inputs, nodes, columns }
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a layout has no maps or custom serialisers")
     }
@@ -114,7 +146,9 @@ impl Layout {
         let layout: Self = serde_json::from_slice(json).map_err(|error| Error::DamagedLayout(error.to_string()))?;
         let nodes_hold = layout.nodes.iter().enumerate().all(|(index, node)| match node {
             Node::Number(_) | Node::Constant(_) => true,
-            Node::Input(input) | Node::AcrossXccs(_, input) | Node::OfXcc(_, input) => *input < layout.inputs,
+            Node::Input(input) | Node::AcrossXccs(_, input) | Node::OfXcc(_, input) | Node::Real(input) => {
+                *input < layout.inputs
+            }
             Node::Apply(_, left, right) => *left.max(right) < index,
             Node::Reduce(_, operands) => operands.iter().all(|operand| *operand < index),
         });
@@ -193,6 +227,7 @@ impl Layout {
                 Node::Input(input) => by_xcc(input).sum(),
                 Node::AcrossXccs(how, input) => reduce(how, by_xcc(input)),
                 Node::OfXcc(xcc, input) => xcc.checked_sub(covered.start).and_then(|nth| by_xcc(input).nth(nth)?),
+                Node::Real(input) => Some(f64::from_bits(raw[input])).filter(|value| !value.is_nan()),
                 Node::Apply(operator, left, right) => {
                     values[left].zip(values[right]).map(|(left, right)| apply(operator, left, right))
                 }
@@ -215,6 +250,7 @@ impl Layout {
                 Node::Input(input) => Node::Input(first_input + input),
                 Node::AcrossXccs(how, input) => Node::AcrossXccs(how, first_input + input),
                 Node::OfXcc(xcc, input) => Node::OfXcc(xcc, first_input + input),
+                Node::Real(input) => Node::Real(first_input + input),
                 Node::Apply(operator, left, right) => Node::Apply(operator, first_node + left, first_node + right),
                 Node::Reduce(how, ref operands) => Node::Reduce(how, operands.iter().map(|n| first_node + n).collect()),
             }));

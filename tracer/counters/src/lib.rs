@@ -28,7 +28,7 @@ pub use catalog::{Catalog, Definitions};
 pub use definition::{Definition, Dialect, Meaning};
 pub use error::Error;
 pub use gpu::{BLOCK_NAMES, Block, Event, Gpu, Shape, is_radeon};
-pub use layout::{Column, Layout, MISSING};
+pub use layout::{Column, Combination, Layout, MISSING};
 pub use pass::Pass;
 pub use split::{Split, split};
 

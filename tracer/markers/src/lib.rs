@@ -8,4 +8,6 @@ mod ranges;
 pub mod roctx;
 pub mod roctx_tables;
 
-pub use ranges::{is_wanted, label, mark, pop, push, set_paused, start, stop};
+pub use ranges::{
+    Details, is_wanted, label, mark, mark_with, pop, pop_in, push, push_with, set_paused, start, start_with, stop,
+};

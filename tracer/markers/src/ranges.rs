@@ -6,8 +6,22 @@ use std::sync::{LazyLock, Mutex};
 
 use rocprof_recorder::guest::lock;
 use rocprof_recorder::{Recorder, context, now};
-use rocprof_records::{Marker, MarkerKind, TextId, Traced};
+use rocprof_records::{Marker, MarkerKind, PayloadKind, TextId, Traced};
 use rocprof_settings::Settings;
+
+/// What NVTX can add to a marker.
+#[derive(Clone, Copy, Default)]
+pub struct Details<'a> {
+    pub domain: Option<&'a [u8]>,
+    pub payload: (PayloadKind, u64),
+}
+
+impl Details<'_> {
+    fn marker(self, recorder: &Recorder, kind: MarkerKind) -> Marker {
+        let domain = self.domain.map_or(TextId::NONE, |name| recorder.text(&String::from_utf8_lossy(name)));
+        Marker { kind, domain, payload_kind: self.payload.0, payload: self.payload.1, ..Marker::default() }
+    }
+}
 
 /// Nested names in one buffer, so that opening a range allocates nothing.
 #[derive(Default)]
@@ -18,18 +32,25 @@ struct Stack {
 
 struct Level {
     offset: usize,
+    domain: TextId,
     /// A range that a pause cuts through is recorded whole or not at all.
     is_recorded: bool,
 }
 
 impl Stack {
-    fn push(&mut self, name: &[u8], is_recorded: bool) {
-        self.levels.push(Level { offset: self.names.len(), is_recorded });
+    fn push(&mut self, name: &[u8], domain: TextId, is_recorded: bool) {
+        self.levels.push(Level { offset: self.names.len(), domain, is_recorded });
         self.names.extend(name);
     }
 
-    fn pop(&mut self) -> Option<Level> {
-        self.levels.pop().inspect(|level| self.names.truncate(level.offset))
+    /// Takes out the innermost level of this domain, wherever it lies among those of others.
+    fn pop(&mut self, domain: TextId) -> Option<Level> {
+        let at = self.levels.iter().rposition(|level| level.domain == domain)?;
+        let level = self.levels.remove(at);
+        let end = self.levels.get(at).map_or(self.names.len(), |next| next.offset);
+        self.names.drain(level.offset..end);
+        self.levels[at..].iter_mut().for_each(|later| later.offset -= end - level.offset);
+        Some(level)
     }
 
     fn top(&self) -> Option<&[u8]> {
@@ -88,41 +109,63 @@ fn is_recording(recorder: &Recorder) -> bool {
 }
 
 fn publish(recorder: &Recorder, kind: MarkerKind, range: u64, message: &[u8]) {
-    let correlation = if matches!(kind, MarkerKind::POP | MarkerKind::STOP) { 0 } else { recorder.own_correlation() };
+    publish_marker(recorder, Marker { kind, range, ..Marker::default() }, message);
+}
+
+fn publish_marker(recorder: &Recorder, marker: Marker, message: &[u8]) {
+    let is_end = matches!(marker.kind, MarkerKind::POP | MarkerKind::STOP);
+    let correlation = if is_end { 0 } else { recorder.own_correlation() };
     let (time, thread) = (now(), context::current().thread);
-    let has_stack = matches!(kind, MarkerKind::PUSH | MarkerKind::START) && recorder.settings.explains;
+    let has_stack = matches!(marker.kind, MarkerKind::PUSH | MarkerKind::START) && recorder.settings.explains;
     let stack = if has_stack { recorder.stack() } else { 0 };
-    recorder.publish(&Marker { time, range, kind, thread, correlation, stack, reserved: 0 }, message);
+    recorder.publish(&Marker { time, thread, correlation, stack, ..marker }, message);
 }
 
 pub fn mark(message: &[u8]) {
+    mark_with(Details::default(), message);
+}
+
+pub fn mark_with(details: Details, message: &[u8]) {
     if let Some(recorder) = recorder().filter(|recorder| is_recording(recorder)) {
-        publish(recorder, MarkerKind::MARK, 0, message);
+        publish_marker(recorder, details.marker(recorder, MarkerKind::MARK), message);
     }
 }
 
 /// Opens a range on this thread.
 pub fn push(message: &[u8]) {
+    push_with(Details::default(), message);
+}
+
+pub fn push_with(details: Details, message: &[u8]) {
     let Some(recorder) = recorder() else { return };
-    let is_recorded = is_recording(recorder);
-    if change_open(recorder, |open| open.ranges.push(message, is_recorded)).is_some() && is_recorded {
-        publish(recorder, MarkerKind::PUSH, 0, message);
+    let (marker, is_recorded) = (details.marker(recorder, MarkerKind::PUSH), is_recording(recorder));
+    if change_open(recorder, |open| open.ranges.push(message, marker.domain, is_recorded)).is_some() && is_recorded {
+        publish_marker(recorder, marker, message);
     }
 }
 
-/// Closes this thread's innermost range, if it has one.
+/// Closes this thread's innermost range that has no domain, if it has one.
 pub fn pop() {
+    pop_in(None);
+}
+
+pub fn pop_in(domain: Option<&[u8]>) {
     let Some(recorder) = recorder() else { return };
-    if change_open(recorder, |open| open.ranges.pop()).flatten().is_some_and(|level| level.is_recorded) {
-        publish(recorder, MarkerKind::POP, 0, &[]);
+    let marker = Details { domain, ..Details::default() }.marker(recorder, MarkerKind::POP);
+    if change_open(recorder, |open| open.ranges.pop(marker.domain)).flatten().is_some_and(|level| level.is_recorded) {
+        publish_marker(recorder, marker, &[]);
     }
 }
 
 /// Opens a range that need not nest, and so labels nothing. `range` is its id, from 1.
 pub fn start(range: u64, message: &[u8]) {
+    start_with(Details::default(), range, message);
+}
+
+pub fn start_with(details: Details, range: u64, message: &[u8]) {
     if let Some(recorder) = recorder().filter(|recorder| is_recording(recorder)) {
         lock(&STARTED).insert(range);
-        publish(recorder, MarkerKind::START, range, message);
+        publish_marker(recorder, Marker { range, ..details.marker(recorder, MarkerKind::START) }, message);
     }
 }
 
@@ -151,14 +194,17 @@ pub(crate) fn begin_construct(label: &[u8]) {
     change_constructs(|constructs, recorder| {
         let is_recorded =
             recorder.settings.rocprofv3.as_ref().is_some_and(|it| it.kokkos_ranges) && is_recording(recorder);
-        constructs.push(label, is_recorded);
+        constructs.push(label, TextId::NONE, is_recorded);
         is_recorded.then(|| publish(recorder, MarkerKind::PUSH, 0, label));
     });
 }
 
 pub(crate) fn end_construct() {
     change_constructs(|constructs, recorder| {
-        constructs.pop().filter(|level| level.is_recorded).inspect(|_| publish(recorder, MarkerKind::POP, 0, &[]));
+        constructs
+            .pop(TextId::NONE)
+            .filter(|level| level.is_recorded)
+            .inspect(|_| publish(recorder, MarkerKind::POP, 0, &[]));
     });
 }
 

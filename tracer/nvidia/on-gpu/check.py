@@ -3,6 +3,7 @@
 
 import argparse
 import collections
+import contextlib
 import csv
 import json
 import os
@@ -13,6 +14,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 import zlib
 from collections.abc import Callable
@@ -29,6 +31,7 @@ FIXTURES = {
     "nested": "--graph-trace ./shapes nested",
     "timeline": "--sys-trace --kernel-trace ./shapes timeline",
     "threads": "./launches threads 5",
+    "roofline": "--pmc roofline --kernel-include-regex copy|gemm ./counted",
 }
 
 Row = dict[str, str]
@@ -108,11 +111,14 @@ def build() -> None:
         .resolve()
         .parents[1]
     )
-    names = ["launches", "shapes", "image_pipeline"]
+    names = ["launches", "shapes", "image_pipeline", "counted", "domains", "sparse"]
     commands = [
         ["nvcc", "-O2", "-arch=native", f"{PROGRAMS}/{name}.cu", "-o", name, "-ldl"]
         for name in names
     ]
+    commands.append(
+        ["nvcc", "-g", "-arch=native", f"{PROGRAMS}/leaks.cu", "-o", "leaks", "-lcuda"]
+    )
     occupancy = f"{PROGRAMS.parents[3]}/tests/programs/occupancy.hip"
     commands.append(
         ["nvcc", "-O2", "-arch=native", "-x", "cu", occupancy, "-o", "occupancy"]
@@ -359,7 +365,7 @@ def python_stacks() -> str:
 
     def stacks_of(script: str, mode: str) -> list[list[str]]:
         trace = profile("--launch-stacks", sys.executable, PROGRAMS / script, mode)
-        assert "warning" not in trace.stderr, trace.stderr
+        assert not re.search("warning: (?!timing)", trace.stderr), trace.stderr
         calls = set(trace.column("Correlation_ID", "cuda_api_trace"))
         expect(set(trace.column("Correlation_ID")) - calls, set())
         assert all(len(frames) > 3 for frames in trace.stacks()), trace.stacks()
@@ -395,6 +401,188 @@ def filters() -> str:
     return "kernel:, range:, a label and cudaProfilerStart"
 
 
+def near(found: str | float, wanted: float, percent: float = 2) -> str:
+    error = 100 * (float(found) / wanted - 1)
+    assert abs(error) <= percent, f"found {found}, wanted {wanted}"
+    return f"{error:+.2f}%"
+
+
+def counters() -> str:
+    """Against arithmetic and Nsight Compute, which is told to leave clocks and caches alone as we do."""
+    metrics = [
+        "dram__bytes_read.sum",
+        "dram__bytes_write.sum",
+        "smsp__inst_executed.sum",
+    ]
+    Path("copy.txt").write_text(f"pmc: {' '.join(metrics)}\nkernel: copy\n")
+    ncu = "ncu --csv --page raw --print-units base --clock-control none --cache-control none -k copy --metrics"
+    seconds: list[list[float]] = [[], []]
+    for _ in range(3):
+        start = time.monotonic()
+        trace = profile("-i copy.txt ./counted")
+        seconds[0].append(time.monotonic() - start)
+        printed = output(*ncu.split(), ",".join(metrics), "./counted")
+        seconds[1].append(time.monotonic() - start - seconds[0][-1])
+    expect((trace.stdout, trace.column("Dispatch_ID")), ("5\n", ["1", "4", "7"]))
+    ours = trace.table()[-1]
+    *_, theirs = csv.DictReader(
+        line for line in printed.splitlines() if line.startswith('"')
+    )
+    by_ncu = [
+        near(ours[name], float(theirs[name].replace(",", ""))) for name in metrics
+    ]
+    code = output("cuobjdump", "-sass", "-fun", "_Z4copyPK6float4PS_", "counted")
+    instructions = len(
+        re.findall(r"^\s+/\*\w{4}\*/", code.partition("EXIT")[0], re.MULTILINE)
+    )
+    known = 1 << 30, 1 << 30, instructions << 21
+    by_arithmetic = [
+        near(ours[name], it) for name, it in zip(metrics, known, strict=True)
+    ]
+    our_time, their_time = map(statistics.median, seconds)
+    figures = f"off arithmetic by {by_arithmetic} and Nsight Compute by {by_ncu}, in {our_time:.2f} s against {their_time:.2f}"
+    assert our_time < their_time, figures
+    return figures
+
+
+def passes() -> str:
+    """Several lines, ranges of ids and iterations, graphs, threads, a new context and the list."""
+    Path("passes.txt").write_text(
+        "pmc: OPERATIONS BYTES_READ\npmc: ACHIEVED_OCCUPANCY L2_HIT_PERCENT\nrange: 2:4 9:11\n"
+    )
+    trace = profile("-i passes.txt ./counted")
+    rows = trace.table("pmc_joined")
+    expect(trace.stdout, "5\n5\n")
+    expect(
+        [
+            (row["Dispatch_ID"], row["OPERATIONS"] and float(row["OPERATIONS"]))
+            for row in rows
+        ],
+        [("2", 2 * 4096**3), ("3", 32), ("9", ""), ("10", 32)],
+    )
+    assert (
+        10
+        < float(rows[0]["ACHIEVED_OCCUPANCY"])
+        < 50
+        < float(rows[0]["L2_HIT_PERCENT"])
+    ), rows
+    assert "graph are timed, but not counted" in trace.stderr, trace.stderr
+    warps = "smsp__warps_launched.sum"
+    for words, wanted in {
+        "--kernel-iteration-range 2 ./launches stream 3": [32, 8, 2],
+        "--kernel-include-regex tail ./launches threads 10": [2] * 41,
+        "./shapes reset": [1, 1],
+    }.items():
+        expect(
+            list(map(float, profile(f"--pmc {warps} {words}").column(warps))), wanted
+        )
+    listed = run(options.profiler, "--list-counters").stdout
+    assert " : BYTES_READ : " in listed and " : dram__bytes_read : " in listed, listed[
+        :500
+    ]
+    return f"exact operations and warps; {listed.count(' : ') // 2} names listed"
+
+
+def roofline() -> str:
+    def bounds(trace: Trace) -> dict[str, dict[str, float]]:
+        report = json.loads(output(options.profiler, "report", "--json", trace.folder))
+        return {
+            it["name"].split("(")[0]: it["limits"][0]["roofline"]
+            for it in report["kernels"]
+        }
+
+    trace = profile(
+        "--explain --pmc roofline --kernel-include-regex copy|gemm ./counted"
+    )
+    found = bounds(trace)
+    expect(
+        {name: it["bound"] for name, it in found.items()},
+        {"copy": "memory", "gemm": "compute"},
+    )
+    expect(found["gemm"]["operations"], 2 * 4096**3)
+    explained = output(options.profiler, "explain", trace.folder)
+    assert re.search("(?s)gemm: compute-bound.*copy: memory-bound", explained), (
+        explained
+    )
+    script = "import torch; x = torch.ones(8192, 8192, device='cuda').bfloat16(); (x @ x).sum().item()"
+    products = bounds(
+        profile(
+            "--plugin capture --pmc roofline --kernel-exclude-regex at::",
+            sys.executable,
+            "-c",
+            script,
+        )
+    )
+    product = max(products.values(), key=lambda it: it["operations"])
+    expect(product["bound"], "compute")
+    return (
+        f"copy at {found['copy']['memory_percent']:.0f}% of the memory's peak, gemm at {found['gemm']['compute_percent']:.0f}% "
+        f"and cuBLAS at {product['compute_percent']:.0f}% of compute, its operations off by {near(product['operations'], 2 * 8192**3)}\n"
+        + explained
+    )
+
+
+def leaks() -> str:
+    said = profile("--fail-on-leak ./leaks").stderr
+    assert "no leaks" in said and "device 0: 1055191 bytes" in said, said
+    lines = enumerate((PROGRAMS / "leaks.cu").read_text().splitlines(), 1)
+    planted = [
+        [*text.partition("  // ")[2].split(), "main", str(line)]
+        for line, text in lines
+        if "  // " in text
+    ]
+    rows = profile("--fail-on-leak ./leaks planted", status=3).table("leaks")
+    expect(
+        [[row["API"], row["Bytes"], row["Function"], row["Line"]] for row in rows],
+        planted,
+    )
+    return "four planted leaks at their lines, and the exact peak"
+
+
+def domains() -> str:
+    trace = profile(
+        "--kernel-trace --roctx-trace --kernel-rename --plugin file,json ./domains"
+    )
+    expect(trace.column(), ["io: read [work()]", "solve [work()]", "work()"])
+    [path] = trace.folder.glob("*.json")
+    events = json.loads(path.read_text())["traceEvents"]
+    payloads = {
+        it["name"]: it["args"]["payload"]
+        for it in events
+        if "payload" in it.get("args", {})
+    }
+    expect(payloads, {"io: read": "-42", "solve": "0.25"})
+    return "a stack for each domain, and payloads"
+
+
+def untimed() -> str:
+    """Counts and ids stay exact while CUPTI's timing goes off and on, and when a graph is timed whole."""
+    trace = profile("--kernel-include-regex rare ./sparse")
+    assert (
+        "126004 submitted = 52 recorded + 125952 filtered out + 0 unfinished + 0 lost"
+        in trace.stderr
+    ), trace.stderr
+    said = profile("--start-paused ./launches threads 5000").stderr
+    assert "60003 submitted = 0 recorded + 60003 filtered out" in said, said
+    said = profile("--start-paused ./launches graph 100").stderr
+    assert "3003 submitted = 0 recorded + 3003 filtered out" in said, said
+    trace = profile("--graph-timing whole ./shapes diamond")
+    expect((len(trace.table()), len(set(trace.column()))), (20, 1))
+    length = statistics.median(map(duration, trace.table())) / 1000
+    assert "--graph-timing whole costs" in profile("./launches graph 1000").stderr
+    return f"exact; the diamond's 800 us take {length:.1f} as {trace.column()[0]}, {near(length, 800)}"
+
+
+def torch_profiler() -> str:
+    script = "import torch; x = torch.ones(8).cuda()\nwith torch.profiler.profile(): (x + 1).cpu()"
+    trace = profile("", sys.executable, "-c", script)
+    assert "such as torch.profiler, will record no kernels" in trace.stderr, (
+        trace.stderr
+    )
+    expect(len(trace.table()), 1)
+    return "our trace is whole, and says that the program's is not"
+
+
 def endings() -> str:
     ages = []
     for mode, launched in ("killed", 20150), ("killed-beside", 20152):
@@ -420,12 +608,13 @@ def refusals() -> str:
     assert "NVIDIA" in profile("--pmc SQ_WAVES ./launches", status=2).stderr
     assert (
         "CUDA was not traced"
-        in profile("./launches", CUDA_INJECTION64_PATH="./floor.so").stderr
+        in profile("./launches", status=74, CUDA_INJECTION64_PATH="./floor.so").stderr
     )
     said = profile("./shapes rival", status=74).stderr
     assert re.search("CUPTI takes one client, and (.*Rival|another tool)", said), said
-    assert "cannot check" in profile("--fail-on-leak ./launches", status=74).stderr
-    return "counters, leaks, another injected tool, and another CUPTI client"
+    said = profile("--pmc dram__bytes_read ./launches", status=2).stderr
+    assert "write dram__bytes_read with .sum" in said, said
+    return "unknown counters, another injected tool, and another CUPTI client"
 
 
 def by_hand() -> str:
@@ -557,6 +746,79 @@ def overhead() -> str:
     return "".join(lines)
 
 
+def summary(samples: dict[str, list[float]]) -> tuple[dict[str, float], str]:
+    median = {tool: statistics.median(values) for tool, values in samples.items()}
+    figures = (
+        f"{tool} {median[tool]:.0f} ({min(it):.0f} to {max(it):.0f})"
+        for tool, it in samples.items()
+    )
+    return median, ", ".join(figures)
+
+
+def savings() -> str:
+    """Nanoseconds per launch when paused, and with every kernel filtered out."""
+    floor, ours = (
+        ["env", "CUDA_INJECTION64_PATH=./floor.so"],
+        [options.profiler, "-d", "savings", "-o", "run"],
+    )
+    tools = {
+        "callback": [*floor, "ONLY_CALLBACK=1"],
+        "paused": [*ours, "--start-paused"],
+        "floor": floor,
+        "filtered": [*ours, "--kernel-exclude-regex", "."],
+    }
+    samples = collections.defaultdict(list)
+    for _ in range(options.rounds):
+        for tool, prefix in tools.items():
+            done = run(*prefix, "./launches", "stream", "30000")
+            assert (
+                prefix[0] == "env" or "= 0 recorded + 90003 filtered out" in done.stderr
+            ), done
+            samples[tool].append(float(done.stdout))
+    median, figures = summary(samples)
+    assert (
+        median["paused"] <= 1.02 * median["callback"]
+        and median["filtered"] < median["floor"]
+    ), figures
+    return figures
+
+
+def decoding() -> str:
+    """Microseconds per token. The programs all start at once, and then take turns."""
+    nsys = [options.nsys, "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none"]
+    tools = {
+        "unprofiled": [],
+        "whole": [options.profiler, "-qd", "whole", "--graph-timing", "whole"],
+        "nsys-whole": [*nsys, "-o", "whole"],
+        "nodes": [options.profiler, "-qd", "nodes"],
+        "nsys-nodes": [*nsys, "-o", "nodes", "--cuda-graph-trace=node"],
+    }
+    samples = collections.defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        for tool, prefix in tools.items():
+            pipes = [f"{tool}.ask", f"{tool}.answer"]
+            list(map(os.mkfifo, pipes))
+            command = [*prefix, sys.executable, PROGRAMS / "decode.py", *pipes]
+            stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        ends = {
+            tool: (
+                stack.enter_context(open(f"{tool}.ask", "w", buffering=1)),
+                stack.enter_context(open(f"{tool}.answer")),
+            )
+            for tool in tools
+        }
+        for _ in range(options.rounds):
+            for tool, (ask, answer) in ends.items():
+                ask.write("\n")
+                samples[tool].append(float(answer.readline()))
+    median, figures = summary(samples)
+    assert (
+        median["whole"] <= 1.03 * median["unprofiled"]
+        and median["nodes"] <= median["nsys-nodes"]
+    ), figures
+    return figures
+
+
 def without_host(capture: bytes) -> bytes:
     """The capture with a neutral host name in its first record, and its first block sealed again."""
     _, fixed_words, tail_bytes = struct.unpack_from("<HHI", capture, 16)
@@ -585,7 +847,7 @@ def without_host(capture: bytes) -> bytes:
 
 def fixtures() -> str:
     for name, words in FIXTURES.items():
-        [capture] = profile(f"--plugin capture {words}").folder.glob("*.rpcap")
+        [capture] = profile(f"--plugin capture {words}").folder.rglob("*.rpcap")
         (options.fixtures / f"{name}.rpcap").write_bytes(
             without_host(capture.read_bytes())
         )
@@ -606,7 +868,8 @@ CHECKS: list[Callable[[], str]] = [
     refusals,
     by_hand,
 ]
-CHECKS += [pytorch, compilers, python_stacks, late_cupti, overhead]
+CHECKS += [counters, passes, roofline, leaks, domains, untimed, torch_profiler]
+CHECKS += [pytorch, compilers, python_stacks, late_cupti, overhead, savings, decoding]
 
 
 def main() -> int:

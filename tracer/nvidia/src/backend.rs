@@ -6,10 +6,14 @@ use rocprof_recorder::Recorder;
 
 use crate::activity::Buffers;
 use crate::calls::Calls;
+use crate::counters::Counters;
 use crate::cuda::{Cupti, Driver};
+use crate::gate::Gate;
 use crate::graphs::Graphs;
+use crate::memory::Memory;
 use crate::operations::Operations;
 use crate::order::LaunchEvent;
+use crate::selection::Selection;
 
 /// Set when the driver loads us; `None` if CUDA cannot be traced.
 pub static BACKEND: OnceLock<Option<Backend>> = OnceLock::new();
@@ -25,6 +29,11 @@ pub struct Backend {
     pub calls: Calls,
     pub graphs: Mutex<Graphs>,
     pub operations: Mutex<Operations>,
+    pub selection: Mutex<Selection>,
+    /// Each of these exists if the run has a use for it.
+    pub gate: Option<Gate>,
+    pub counters: Option<Counters>,
+    pub memory: Option<Memory>,
 }
 
 /// The back end, unless its recorder has finished or is that of the parent of a `fork`.

@@ -5,13 +5,17 @@ use std::cell::Cell;
 use std::ffi::c_void;
 
 use rocprof_recorder::guest::{guard, lock};
+use rocprof_recorder::library::c_bytes;
 use rocprof_recorder::{context, now, overhead};
 use rocprof_records::{Api, ApiCall, Traced};
 
 use crate::activity::{Activity, SMALL_BUFFER_BYTES};
 use crate::backend::{Backend, backend};
 use crate::calls::CALLBACK_IDS;
+use crate::counters::Counters;
 use crate::cuda::abi::{Call, Handle, Resource, call, domain, kind, resource};
+use crate::gate::Gate;
+use crate::memory::Memory;
 use crate::operations::WITH_OPERATIONS;
 use crate::order::{Caller, LaunchEvent};
 use crate::parameters::Stream;
@@ -20,16 +24,21 @@ use crate::{driver_calls, flush, graphs};
 thread_local! {
     /// The launch call in progress made a graph node instead: its stream is being captured.
     static CAPTURED: Cell<bool> = const { Cell::new(false) };
+    /// CUPTI does not time the launch in progress.
+    static UNTIMED: Cell<bool> = const { Cell::new(false) };
+    static IN_GRAPH_LAUNCH: Cell<bool> = const { Cell::new(false) };
     /// How many calls with a row are in progress.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Asks for the records and callbacks that the flags need.
-pub fn enable(Backend { recorder, cupti, .. }: &Backend) -> Result<(), String> {
+pub fn enable(Backend { recorder, cupti, gate, counters, memory, .. }: &Backend) -> Result<(), String> {
     let trace = recorder.settings.trace;
     let kinds = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::FILL];
     let wanted = if trace.has(WITH_OPERATIONS | Traced::GRAPHS) { kinds.len() } else { trace.sees_kernels().into() };
-    cupti.record(&kinds[..wanted], lend_buffer, take_buffer)?;
+    let whole_graphs = (recorder.settings.whole_graphs && wanted > 0).then_some(kind::GRAPH);
+    let first = usize::from(gate.as_ref().is_some_and(Gate::is_closed)).min(wanted);
+    cupti.record(&[&kinds[first..wanted], whole_graphs.as_slice()].concat(), lend_buffer, take_buffer)?;
     cupti.watch(domain::RESOURCE, &[resource::CONTEXT_CREATED]);
     if trace.sees_kernels() {
         cupti.watch(domain::DRIVER, &[call::LAUNCH_KERNEL, call::LAUNCH_GRAPH].concat());
@@ -39,6 +48,13 @@ pub fn enable(Backend { recorder, cupti, .. }: &Backend) -> Result<(), String> {
         cupti.watch(domain::DRIVER, &[call::INSTANTIATE, call::UPDATE_GRAPH, call::UPDATE_NODE].concat());
         cupti.watch(domain::DRIVER, &[call::ENABLE_NODE, call::DESTROY_EXEC]);
         cupti.watch(domain::RESOURCE, &[resource::NODE_CLONED, resource::NODE_DESTROYED]);
+    }
+    if counters.is_some() {
+        cupti.watch(domain::DRIVER, &[call::BEGIN_CAPTURE, call::END_CAPTURE].concat());
+        cupti.watch(domain::RESOURCE, &[resource::CONTEXT_ENDING]);
+    }
+    if memory.is_some() {
+        Memory::watch(cupti)?;
     }
     // Many programs call `cudaProfilerStop` only to flush, so the pair counts only when the user asks for it.
     if recorder.settings.start_paused {
@@ -54,9 +70,11 @@ pub fn enable(Backend { recorder, cupti, .. }: &Backend) -> Result<(), String> {
 
 unsafe extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
     let adaptable = backend().filter(|backend| backend.cupti.flush_ends_buffers);
-    let bytes = adaptable.map_or(SMALL_BUFFER_BYTES, |backend| lock(&backend.buffers).next_size());
+    let next = |backend: &Backend| lock(&backend.buffers).next(IN_GRAPH_LAUNCH.get());
+    let (bytes, spare) = adaptable.map_or((SMALL_BUFFER_BYTES, None), next);
     // SAFETY: `calloc` has no preconditions. Given null, CUPTI drops records and counts them.
-    (*buffer, *size, *max_records) = (unsafe { libc::calloc(1, bytes) }.cast(), bytes, 0);
+    *buffer = spare.map_or_else(|| unsafe { libc::calloc(1, bytes) }.cast(), |address| address as *mut u8);
+    (*size, *max_records) = (bytes, 0);
     backend().filter(|_| !buffer.is_null()).inspect(|backend| lock(&backend.buffers).lend(buffer.addr(), bytes));
 }
 
@@ -69,15 +87,22 @@ unsafe extern "C" fn take_buffer(context: Handle, stream: u32, buffer: *mut u8, 
         flush::count_dropped(backend, context, stream);
         let mut buffers = lock(&backend.buffers);
         buffers.activities.append(&mut activities);
-        // SAFETY: it came from `lend_buffer`, and not from an earlier client of CUPTI's.
-        buffers.lent.remove(&buffer.addr()).inspect(|_| unsafe { libc::free(buffer.cast()) });
+        let Some((_, bytes)) = buffers.lent.remove(&buffer.addr()) else { return };
+        let is_kept = buffers.wants(bytes);
+        drop(buffers);
+        // SAFETY: it came from `lend_buffer` with this size, and not from an earlier client of CUPTI's.
+        unsafe { if is_kept { buffer.write_bytes(0, used) } else { libc::free(buffer.cast()) } };
+        lock(&backend.buffers).spare.extend(is_kept.then_some(buffer as usize));
     });
 }
 
 pub unsafe extern "C" fn on_event(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
-    let Some(backend @ Backend { recorder, driver, .. }) = backend() else { return };
+    let Some(backend @ Backend { recorder, cupti, driver, counters, memory, .. }) = backend() else { return };
     // SAFETY: CUPTI passes the data that belongs to the domain and id.
     guard(|| unsafe {
+        if let (Some(memory), domain::DRIVER | domain::RUNTIME) = (memory, domain) {
+            memory.follow(recorder, cupti, driver, (domain, id), &*data.cast());
+        }
         match (domain, id) {
             (domain::DRIVER, _) => {
                 if recorder.settings.trace.has(Traced::CUDA_DRIVER_API) {
@@ -85,10 +110,15 @@ pub unsafe extern "C" fn on_event(_: *mut c_void, domain: u32, id: u32, data: *c
                 }
                 on_driver_call(backend, id, &*data.cast());
             }
-            (domain::RUNTIME, _) => record_call(backend, domain, id, &*data.cast()),
+            (domain::RUNTIME, _) if recorder.settings.trace.has(Traced::CUDA_API) => {
+                record_call(backend, domain, id, &*data.cast())
+            }
             // The driver cannot answer while it loads us, so this waits for the first context.
             (domain::RESOURCE, resource::CONTEXT_CREATED) => {
                 backend.gpus_described.call_once(|| driver.gpus(recorder).for_each(|gpu| recorder.define(&gpu, &[])));
+            }
+            (domain::RESOURCE, resource::CONTEXT_ENDING) => {
+                counters.iter().for_each(|counters| counters.end_context((*data.cast::<Resource>()).context));
             }
             (domain::RESOURCE, _) => on_node(backend, id, &*data.cast()),
             _ => {}
@@ -149,20 +179,26 @@ unsafe fn record_call(Backend { recorder, cupti, calls, .. }: &Backend, domain: 
     }
 }
 
-unsafe fn on_driver_call(backend @ Backend { recorder, cupti, driver, .. }: &Backend, id: u32, call: &Call) {
+unsafe fn on_driver_call(
+    backend @ Backend { recorder, cupti, driver, counters, .. }: &'static Backend,
+    id: u32,
+    call: &Call,
+) {
     let graphs = || lock(&backend.graphs);
     // SAFETY: the result exists at exit, and each arm reads only the parameters that its calls have. The program
     // cannot change a graph while it is instantiated, and the executable graph keeps the nodes that it runs.
     unsafe {
         let (succeeded, exec) = ((call.is_exit != 0).then(|| *call.result == 0), || parameter(call, 0));
         match succeeded {
-            None if call::LAUNCH_KERNEL.contains(&id) => begin_launch(backend, call.correlation, None),
+            None if call::LAUNCH_KERNEL.contains(&id) => begin_launch(backend, call, None),
             None if call::LAUNCH_GRAPH.contains(&id) => {
                 let graph_launch = graphs::begin_launch(recorder, &backend.graphs, exec(), call.correlation);
-                begin_launch(backend, call.correlation, Some(graph_launch));
+                begin_launch(backend, call, Some(graph_launch));
+                IN_GRAPH_LAUNCH.set(true);
             }
             Some(succeeded) if call::LAUNCH_KERNEL.contains(&id) => end_launch(backend, call.correlation, succeeded),
             Some(succeeded) if call::LAUNCH_GRAPH.contains(&id) => {
+                IN_GRAPH_LAUNCH.set(false);
                 graphs::end_launch(recorder);
                 end_launch(backend, call.correlation, succeeded);
             }
@@ -181,7 +217,14 @@ unsafe fn on_driver_call(backend @ Backend { recorder, cupti, driver, .. }: &Bac
             }
             // On entry, since afterwards another thread may be given the same handle.
             None if id == call::DESTROY_EXEC => graphs().destroy(exec()),
-            None if id == call::PROFILER_START => recorder.pause.set_paused(false),
+            Some(true) if call::BEGIN_CAPTURE.contains(&id) => counters.iter().for_each(|it| it.count_capture(true)),
+            // A capture that has gone wrong ends with an error.
+            Some(_) if call::END_CAPTURE.contains(&id) => counters.iter().for_each(|it| it.count_capture(false)),
+            None if id == call::PROFILER_START => {
+                recorder.pause.set_paused(false);
+                // Otherwise the first launch would bear the cost of starting to time kernels.
+                backend.gate.iter().filter(|gate| gate.enter(recorder, cupti, true)).for_each(Gate::leave);
+            }
             None if id == call::PROFILER_STOP => recorder.pause.set_paused(true),
             _ => {}
         }
@@ -190,18 +233,65 @@ unsafe fn on_driver_call(backend @ Backend { recorder, cupti, driver, .. }: &Bac
 
 /// Notes the launch before it is made, since its record may come back before the call returns.
 #[inline]
-fn begin_launch(backend: &Backend, correlation: u32, graph_launch: Option<u32>) {
-    let context::Context { thread, label, .. } = context::current();
-    let caller = Caller { thread, label, graph_launch, is_collecting: backend.recorder.pause.is_collecting() };
+unsafe fn begin_launch(backend: &'static Backend, call: &Call, graph_launch: Option<u32>) {
+    let Backend { recorder, cupti, selection, .. } = backend;
+    let (is_graph, is_collecting) = (graph_launch.is_some(), recorder.pause.is_collecting());
+    // SAFETY: in a kernel's launch, it is null or a C string.
+    let symbol = || unsafe { c_bytes(call.symbol) };
     CAPTURED.set(false);
-    backend.recorder.count_awaited(1);
-    lock(&backend.launches).push(LaunchEvent::Began(correlation, caller));
+    if let Some(gate) = &backend.gate {
+        let by_name = || {
+            !recorder.filter.tests_names() || lock(selection).needs_record(recorder, symbol(), context::current().label)
+        };
+        // Only its records tell how many kernels a graph ran.
+        UNTIMED.set(!gate.enter(recorder, cupti, is_graph || is_collecting && by_name()));
+        if UNTIMED.get() {
+            return;
+        }
+    }
+    let context::Context { thread, label, .. } = context::current();
+    backend.counters.iter().for_each(Counters::take_turn);
+    recorder.count_awaited(1);
+    lock(&backend.launches)
+        .push(LaunchEvent::Began(call.correlation, Caller { thread, label, graph_launch, is_collecting }));
+    if let Some(counters) = &backend.counters {
+        let is_selected = if is_graph || counters.is_capturing() {
+            lock(selection).lose_count();
+            false
+        } else {
+            lock(selection).may_select(recorder, symbol(), label)
+        };
+        if let Some(device) = backend.driver.current_device().filter(|&device| recorder.filter.selects_gpu(device)) {
+            counters.begin_launch((device, call.context), call.correlation, is_selected && is_collecting);
+        }
+    }
 }
 
 #[inline]
 fn end_launch(backend: &Backend, correlation: u32, succeeded: bool) {
-    if !succeeded || CAPTURED.get() {
+    let has_run = succeeded && !CAPTURED.get();
+    if UNTIMED.replace(false) {
+        if has_run {
+            count_untimed(backend, correlation);
+        }
+        return;
+    }
+    backend.gate.iter().for_each(Gate::leave);
+    if !has_run {
         lock(&backend.launches).push(LaunchEvent::RanNothing(correlation));
+        lock(&backend.selection).lose_count();
+    }
+    backend.counters.iter().for_each(|counters| counters.end_launch(correlation));
+}
+
+#[inline]
+fn count_untimed(backend: &Backend, correlation: u32) {
+    backend.recorder.count_awaited(1);
+    let mut launches = lock(&backend.launches);
+    if let Some(LaunchEvent::Untimed(count, ids)) = launches.last_mut() {
+        (*count, *ids) = (*count + 1, correlation.min(*ids.start())..=correlation.max(*ids.end()));
+    } else {
+        launches.push(LaunchEvent::Untimed(1, correlation..=correlation));
     }
 }
 

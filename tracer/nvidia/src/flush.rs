@@ -42,15 +42,20 @@ fn flush(backend: &Backend, operations: &mut Operations) {
 fn publish(backend: &Backend, operations: &mut Operations, deadline: u64) {
     // Activities are taken first, so that the launch of each is among the launches.
     let mut buffers = lock(&backend.buffers);
-    let activities = std::mem::take(&mut buffers.activities);
+    let mut activities = std::mem::take(&mut buffers.activities);
+    // A counted kernel's record can come back before its values do.
+    if let Some(counters) = backend.counters.as_ref().filter(|_| deadline != u64::MAX) {
+        buffers.activities.extend(activities.extract_if(.., |activity| counters.is_measuring(activity.correlation)));
+    }
     let oldest_lent = buffers.lent.values().map(|&(lent, _)| lent).min().unwrap_or(u64::MAX);
     drop(buffers);
     std::mem::swap(&mut operations.spare_launches, &mut lock(&backend.launches));
     let (order, arrived) = (&mut operations.order, now());
     operations.spare_launches.drain(..).for_each(|event| order.note(event, arrived));
+    activities.retain(|activity| activity.kernel.is_none() || !order.is_counted_as_untimed(activity.correlation));
     activities.into_iter().for_each(|activity| order.add(activity.correlation, activity, arrived));
     order.expect_nothing_before(oldest_lent);
-    operations.publish(backend.recorder, &backend.graphs, deadline);
+    operations.publish(backend.recorder, &backend.graphs, backend.counters.as_ref(), deadline);
 }
 
 /// Takes what CUPTI still holds, finished or not.
@@ -69,6 +74,7 @@ pub extern "C" fn at_exit() {
         count_dropped(backend, Handle::default(), 0);
     });
     guard(publish_rest);
+    guard(|| lock(&backend.operations).cost.warnings().for_each(|warning| backend.recorder.warn(&warning)));
 }
 
 /// Publishes everything, and counts the launches that never got a record. It does not call CUPTI.

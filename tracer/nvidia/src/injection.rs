@@ -2,14 +2,18 @@
 #![allow(unsafe_code)]
 
 use std::env;
+use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
-use rocprof_recorder::library::Library;
+use rocprof_recorder::library::{Library, loaded_files};
 use rocprof_recorder::{ExitStage, OUR_PATH, Recorder, guest};
 use rocprof_records::{Runtime, Traced, Vendor};
 
-use crate::backend::{BACKEND, Backend};
-use crate::cuda::{Cupti, Driver};
+use crate::backend::{BACKEND, Backend, backend};
+use crate::counters::Counters;
+use crate::cuda::{Cupti, Driver, MULTIPLE_SUBSCRIBERS};
+use crate::gate::Gate;
+use crate::memory::Memory;
 use crate::{callbacks, flush};
 
 /// The driver loads the library that this names when it starts.
@@ -55,24 +59,45 @@ fn is_ours(library: &Path) -> bool {
 pub fn initialize() {
     let Some(recorder) = rocprof_recorder::start().filter(|_| BACKEND.get().is_none()) else { return };
     let not_traced = |error: &String| recorder.report_loss(&format!("CUDA is not traced: {error}"));
-    if !recorder.settings.counters.is_empty() {
-        recorder.report_loss("pmc: counters are not supported on NVIDIA GPUs; kernels are traced without them");
-    }
     if let Some(backend) = BACKEND.get_or_init(|| connect(recorder).inspect_err(not_traced).ok())
         && start(backend).inspect_err(not_traced).is_err()
     {
         backend.cupti.unsubscribe();
     }
     let trace = recorder.settings.trace;
-    if trace.has(Traced::MEMORY) {
-        recorder.report_loss("cannot check for leaks: --memory-trace does not see CUDA's allocations");
-    }
     if trace.has(Traced::HIP_API | Traced::HSA_API) && !trace.has(Traced::CUDA_API) {
         recorder.warn("this program uses CUDA, whose calls --cuda-api traces");
     }
     if let Some(reason) = why_not_loaded(NVTX_VARIABLE).filter(|_| rocprof_markers::is_wanted()) {
         recorder.warn(&format!("NVTX ranges are not traced: {reason}"));
     }
+}
+
+/// Passes on the program's own call of `cuptiSubscribe`, in order to say why its profiler will see nothing.
+///
+/// # Safety
+/// The arguments must suit that function.
+pub unsafe fn subscribe_for_program(subscriber: *mut c_void, callback: *mut c_void, data: *mut c_void) -> u32 {
+    const NOT_INITIALIZED: u32 = 15;
+    type Subscribe = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void) -> u32;
+    // We load a copy of our own only before the program's, so the last one is that which it meant.
+    let is_cupti =
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcupti"));
+    let path = guest::guard(|| loaded_files().into_iter().map(|file| file.path).rfind(is_cupti)).flatten();
+    // SAFETY: that is the function's type, and the caller vouches for the arguments.
+    let status = unsafe {
+        let subscribe = path.and_then(|path| Library::open(&path)?.function::<Subscribe>(c"cuptiSubscribe"));
+        subscribe.map_or(NOT_INITIALIZED, |subscribe| subscribe(subscriber, callback, data))
+    };
+    if let Some(backend) = backend().filter(|_| status == MULTIPLE_SUBSCRIBERS) {
+        guest::guard(|| {
+            backend.recorder.warn(
+            "the program's own profiler, such as torch.profiler, will record no kernels: CUPTI takes one client, and \
+             this trace is using it",
+        )
+        });
+    }
+    status
 }
 
 fn connect(recorder: &'static Recorder) -> Result<Backend, String> {
@@ -83,7 +108,22 @@ fn connect(recorder: &'static Recorder) -> Result<Backend, String> {
     let description = recorder.text(&format!("CUDA {major}.{minor} driver, {tracer}"));
     recorder.define(&Runtime { vendor: Vendor::NVIDIA, description }, &[]);
     let (gpus_described, (launches, buffers, calls, graphs, operations)) = (std::sync::Once::new(), Default::default());
-    Ok(Backend { recorder, cupti: cupti?, driver, gpus_described, launches, buffers, calls, graphs, operations })
+    let (cupti, settings) = (cupti?, &recorder.settings);
+    Ok(Backend {
+        selection: Default::default(),
+        gate: Gate::new(recorder),
+        counters: (!settings.counters.is_empty()).then(|| Counters::new(recorder, cupti.library.clone())),
+        memory: settings.trace.has(Traced::MEMORY).then(Memory::new),
+        recorder,
+        cupti,
+        driver,
+        gpus_described,
+        launches,
+        buffers,
+        calls,
+        graphs,
+        operations,
+    })
 }
 
 fn start(backend: &'static Backend) -> Result<(), String> {

@@ -8,8 +8,10 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_markers::Details;
 use rocprof_recorder::guest::{guard, lock};
 use rocprof_recorder::library::c_bytes;
+use rocprof_records::PayloadKind;
 
 pub type GetExportTable = unsafe extern "C" fn(u32) -> *const c_void;
 
@@ -29,7 +31,9 @@ struct Callbacks {
 /// `nvtxEventAttributes_t`.
 #[repr(C)]
 struct Attributes {
-    _category_color_and_payload: [u64; 4],
+    _size_category_and_color: [u32; 4],
+    payload_type: u32,
+    payload: u64,
     message_type: u32,
     message: *const c_void,
 }
@@ -39,6 +43,12 @@ trait Message: Copy {
     /// # Safety
     /// It must be null or valid while the result lives.
     unsafe fn bytes<'a>(self) -> Cow<'a, [u8]>;
+
+    /// # Safety
+    /// It must be null or valid.
+    unsafe fn payload(self) -> (PayloadKind, u64) {
+        Default::default()
+    }
 }
 
 type Narrow = *const c_char;
@@ -62,6 +72,20 @@ impl Message for Wide {
 }
 
 impl Message for Event {
+    /// By the numbers of `nvtxPayloadType_t`.
+    unsafe fn payload(self) -> (PayloadKind, u64) {
+        // SAFETY: the caller vouches for it.
+        match unsafe { self.as_ref() }.map(|event| (event.payload_type, event.payload)) {
+            Some((1, bits)) => (PayloadKind::UNSIGNED, bits),
+            Some((2, bits)) => (PayloadKind::SIGNED, bits),
+            Some((3, bits)) => (PayloadKind::REAL, bits),
+            Some((4, bits)) => (PayloadKind::UNSIGNED, (bits as u32).into()),
+            Some((5, bits)) => (PayloadKind::SIGNED, i64::from(bits as i32) as u64),
+            Some((6, bits)) => (PayloadKind::REAL, f64::from(f32::from_bits(bits as u32)).to_bits()),
+            _ => Default::default(),
+        }
+    }
+
     unsafe fn bytes<'a>(self) -> Cow<'a, [u8]> {
         // SAFETY: the caller vouches for it, and its type says what the message is.
         unsafe {
@@ -88,7 +112,7 @@ pub unsafe fn attach(export_table: GetExportTable) -> bool {
         8 => push::<Event>, 9 => push::<Narrow>, 10 => push::<Wide>, 11 => pop
     ];
     let domains: &[(u32, *const ())] = table![
-        1 => mark_in, 2 => start_in::<Event>, 3 => stop_in, 4 => push_in::<Event>, 5 => pop,
+        1 => mark_in, 2 => start_in::<Event>, 3 => stop_in, 4 => push_in::<Event>, 5 => pop_in,
         10 => register_in::<Narrow>, 11 => register_in::<Wide>, 12 => register::<Narrow>, 13 => register::<Wide>
     ];
     // SAFETY: a module's table has `size` pointers, each null or to the variable that holds a function.
@@ -108,22 +132,23 @@ pub unsafe fn attach(export_table: GetExportTable) -> bool {
 }
 
 /// Passes on a message, as `domain: message` if it has a domain.
-unsafe fn with_text(domain: Narrow, message: impl Message, take: impl FnOnce(&[u8])) {
+unsafe fn with_text(domain: Narrow, message: impl Message, take: impl FnOnce(Details, &[u8])) {
     // SAFETY: both come straight from the program's call.
     guard(|| unsafe {
-        let text = message.bytes();
-        take(&if domain.is_null() { text } else { [domain.bytes(), text].join(&b": "[..]).into() })
+        let (text, domain) = (message.bytes(), (!domain.is_null()).then(|| c_bytes(domain)));
+        let named = domain.map(|domain| [domain, &text].join(&b": "[..]));
+        take(Details { domain, payload: message.payload() }, named.as_deref().unwrap_or(&text))
     });
 }
 
 unsafe extern "C" fn mark<M: Message>(message: M) {
     // SAFETY: as in `with_text`.
-    unsafe { with_text(std::ptr::null(), message, rocprof_markers::mark) }
+    unsafe { with_text(std::ptr::null(), message, rocprof_markers::mark_with) }
 }
 
 unsafe extern "C" fn mark_in(domain: Narrow, message: Event) {
     // SAFETY: as in `with_text`.
-    unsafe { with_text(domain, message, rocprof_markers::mark) }
+    unsafe { with_text(domain, message, rocprof_markers::mark_with) }
 }
 
 unsafe extern "C" fn push<M: Message>(message: M) -> c_int {
@@ -133,11 +158,16 @@ unsafe extern "C" fn push<M: Message>(message: M) -> c_int {
 
 unsafe extern "C" fn push_in<M: Message>(domain: Narrow, message: M) -> c_int {
     // SAFETY: as in `with_text`.
-    unsafe { with_text(domain, message, rocprof_markers::push) };
+    unsafe { with_text(domain, message, rocprof_markers::push_with) };
     NO_DEPTH
 }
 
-/// All domains share one stack per thread, so this also serves a call that passes a domain.
+unsafe extern "C" fn pop_in(domain: Narrow) -> c_int {
+    // SAFETY: it is null or a handle of ours.
+    guard(|| rocprof_markers::pop_in((!domain.is_null()).then(|| unsafe { c_bytes(domain) })));
+    NO_DEPTH
+}
+
 extern "C" fn pop() -> c_int {
     guard(rocprof_markers::pop);
     NO_DEPTH
@@ -152,7 +182,7 @@ unsafe extern "C" fn start_in<M: Message>(domain: Narrow, message: M) -> u64 {
     static LAST_RANGE: AtomicU64 = AtomicU64::new(0);
     let range = LAST_RANGE.fetch_add(1, Relaxed) + 1;
     // SAFETY: as in `with_text`.
-    unsafe { with_text(domain, message, |text| rocprof_markers::start(range, text)) };
+    unsafe { with_text(domain, message, |details, text| rocprof_markers::start_with(details, range, text)) };
     range
 }
 

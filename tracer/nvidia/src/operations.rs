@@ -4,13 +4,15 @@ use std::sync::Mutex;
 
 use rocprof_recorder::Recorder;
 use rocprof_recorder::guest::lock;
-use rocprof_records::{Api, Completed, Direction, OperationKind, Queue, Submitted, Traced};
+use rocprof_records::{Api, Caveats, Completed, CounterValues, Direction, OperationKind, Queue, Submitted, Traced};
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
 use crate::calls::call_id;
+use crate::cost::Cost;
+use crate::counters::{Counters, Measured};
 use crate::graphs::Graphs;
-use crate::order::{Caller, LaunchEvent, LaunchOrder};
+use crate::order::{Caller, LaunchEvent, LaunchOrder, Untimed};
 
 /// Under these, CUDA's table of operations is written.
 pub const WITH_OPERATIONS: Traced = Traced(Traced::CUDA_API.0 | Traced::HIP_ACTIVITY.0);
@@ -22,35 +24,67 @@ pub struct Operations {
     pub spare_launches: Vec<LaunchEvent>,
     /// The process is exiting, and CUPTI may be gone.
     pub is_stopped: bool,
+    pub cost: Cost,
     /// How many kernels each GPU's streams have run.
     streams: FxHashMap<(u32, u32), u64>,
 }
 
+impl Untimed for Activity {
+    fn untimed(untimed: u64) -> Self {
+        Self { untimed, ..Self::default() }
+    }
+}
+
 impl Operations {
     /// Publishes those whose turn has come by the time `now`.
-    pub fn publish(&mut self, recorder: &Recorder, graphs: &Mutex<Graphs>, now: u64) {
-        self.order.release(now, |Activity { mut operation, kernel, correlation, node, start, end }, caller| {
-            let Caller { thread, label, graph_launch, is_collecting } = caller
-                .unwrap_or_else(|| Caller { is_collecting: recorder.pause.was_collecting(start), ..Caller::default() });
-            let kernels = self.streams.entry((operation.gpu, operation.queue)).or_insert_with(|| {
-                recorder.publish(&Queue { gpu: operation.gpu, id: operation.queue }, &[]);
-                0
-            });
-            (operation.thread, operation.correlation) = (thread, call_id(recorder, correlation));
-            if let Some(launch @ 1..) = graph_launch {
-                (operation.graph_launch, operation.graph_node) = (launch, lock(graphs).index_of(node));
-            }
-            if recorder.settings.trace.has(WITH_OPERATIONS) {
-                (operation.api, operation.operation) = (Api::CUDA, recorder.text(name(&operation)));
-            }
-            if let Some(kernel) = kernel {
-                operation.queue_index = std::mem::replace(kernels, *kernels + 1);
-                let id = recorder.submit(is_collecting, kernel, operation.gpu, label, || operation);
-                id.filter(|_| end != 0).inspect(|&id| recorder.publish(&Completed::at(id, start, end), &[]));
-            } else if is_collecting && end != 0 && (operation.api != Api::NONE || operation.graph_launch != 0) {
-                recorder.report(operation, start, end);
-            }
-        });
+    pub fn publish(&mut self, recorder: &Recorder, graphs: &Mutex<Graphs>, counters: Option<&Counters>, now: u64) {
+        self.order.release(
+            now,
+            |Activity { mut operation, kernel, correlation, node, start, end, untimed }, caller| {
+                if untimed > 0 {
+                    recorder.count_filtered(untimed);
+                    return recorder.count_awaited(-(untimed as i64));
+                }
+                let Caller { thread, label, graph_launch, is_collecting } = caller.unwrap_or_else(|| Caller {
+                    is_collecting: recorder.pause.was_collecting(start),
+                    ..Caller::default()
+                });
+                let kernels = self.streams.entry((operation.gpu, operation.queue)).or_insert_with(|| {
+                    recorder.publish(&Queue { gpu: operation.gpu, id: operation.queue }, &[]);
+                    0
+                });
+                (operation.thread, operation.correlation) = (thread, call_id(recorder, correlation));
+                if let Some(launch @ 1..) = graph_launch {
+                    (operation.graph_launch, operation.graph_node) = (launch, lock(graphs).index_of(node));
+                }
+                if recorder.settings.trace.has(WITH_OPERATIONS) {
+                    (operation.api, operation.operation) = (Api::CUDA, recorder.text(name(&operation)));
+                }
+                if let Some(kernel) = kernel {
+                    operation.queue_index = std::mem::replace(kernels, *kernels + 1);
+                    let id = recorder.submit(is_collecting, kernel, operation.gpu, label, || operation);
+                    match (id, counters.and_then(|counters| counters.take(correlation))) {
+                        (Some(id), Some(Measured { start, end, values })) => {
+                            recorder.publish(&CounterValues { id }, bytemuck::cast_slice(&values));
+                            recorder.publish(
+                                &Completed { caveats: Caveats::SERIALIZED, ..Completed::at(id, start, end) },
+                                &[],
+                            );
+                        }
+                        (Some(id), None) if end != 0 => {
+                            recorder.publish(&Completed::at(id, start, end), &[]);
+                            self.cost.add((node != 0).then_some(correlation), start, end);
+                            if counters.is_some() && graph_launch.is_some() {
+                                recorder.warn("the kernels of a CUDA graph are timed, but not counted");
+                            }
+                        }
+                        _ => {}
+                    }
+                } else if is_collecting && end != 0 && (operation.api != Api::NONE || operation.graph_launch != 0) {
+                    recorder.report(operation, start, end);
+                }
+            },
+        );
         recorder.count_awaited(-(self.order.take_settled() as i64));
     }
 }

@@ -4,6 +4,7 @@
 //! that count, must not depend on that.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 
 use rocprof_records::TextId;
 use rustc_hash::FxHashMap;
@@ -12,6 +13,9 @@ use rustc_hash::FxHashMap;
 const PATIENCE: u64 = 500_000_000;
 /// Nothing says that a graph launch's last record has come, so this many of the latest are remembered.
 const GRAPH_LAUNCHES: usize = 1 << 17;
+
+/// How many of the latest runs of untimed launches are remembered.
+const UNTIMED_RUNS: usize = 256;
 
 /// What the launching thread knew.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,6 +32,8 @@ pub enum LaunchEvent {
     Began(u32, Caller),
     /// The call failed or was captured into a graph.
     RanNothing(u32),
+    /// This many calls, with ids in this range, launched kernels that CUPTI did not time.
+    Untimed(u64, RangeInclusive<u32>),
 }
 
 #[derive(Default)]
@@ -40,6 +46,7 @@ pub struct LaunchOrder<W> {
     /// Launches before this place hold nothing up any more.
     turn: u64,
     graph_launches: VecDeque<u32>,
+    untimed: VecDeque<RangeInclusive<u32>>,
     waiting: Vec<Entry<W>>,
     /// How many launches were released or given up since `take_settled`.
     settled: u64,
@@ -56,7 +63,12 @@ struct Entry<W> {
     is_first_of_launch: bool,
 }
 
-impl<W> LaunchOrder<W> {
+/// Work that takes the place of this many untimed kernels in the order.
+pub trait Untimed {
+    fn untimed(count: u64) -> Self;
+}
+
+impl<W: Untimed> LaunchOrder<W> {
     pub fn note(&mut self, event: LaunchEvent, now: u64) {
         match event {
             LaunchEvent::Began(correlation, caller) => {
@@ -72,7 +84,26 @@ impl<W> LaunchOrder<W> {
                 }
             }
             LaunchEvent::RanNothing(correlation) => self.forget(correlation),
+            LaunchEvent::Untimed(count, correlations) => {
+                self.last_place += 1;
+                let (work, place, launched_by) = (W::untimed(count), self.last_place, u64::MAX);
+                self.waiting.push(Entry {
+                    work,
+                    caller: None,
+                    place,
+                    launched_by,
+                    arrived: now,
+                    is_first_of_launch: false,
+                });
+                self.untimed.push_front(correlations);
+                self.untimed.truncate(UNTIMED_RUNS);
+            }
         }
+    }
+
+    /// Such a launch gets a record after all if another thread turns timing on during its call.
+    pub fn is_counted_as_untimed(&self, correlation: u32) -> bool {
+        !self.launches.contains_key(&correlation) && self.untimed.iter().any(|run| run.contains(&correlation))
     }
 
     fn forget(&mut self, correlation: u32) {
@@ -135,6 +166,24 @@ impl<W> LaunchOrder<W> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Untimed for &str {
+        fn untimed(_: u64) -> Self {
+            "untimed"
+        }
+    }
+
+    #[test]
+    fn untimed_kernels_keep_their_place_and_are_not_counted_twice() {
+        let mut order = order_of(&[(1, None)]);
+        order.note(LaunchEvent::Untimed(3, 2..=5), 0);
+        order.note(LaunchEvent::Began(4, Caller::default()), 0);
+        assert_eq!([3, 4, 6].map(|id| order.is_counted_as_untimed(id)), [true, false, false]);
+        order.add(4, "b", 0);
+        assert_eq!(released(&mut order, 0), []);
+        order.add(1, "a", 0);
+        assert_eq!(released(&mut order, 0), [("a", Some(1)), ("untimed", None), ("b", Some(0))]);
+    }
 
     fn order_of(launches: &[(u32, Option<u32>)]) -> LaunchOrder<&'static str> {
         let mut order = LaunchOrder::default();

@@ -3,6 +3,7 @@
 //! There is one [`Recorder`] per process. A back end calls [`start`] when its runtime comes up; hooks call
 //! [`get`], and pass through if it gives `None`.
 
+mod allocations;
 mod collection;
 pub mod context;
 mod counted;

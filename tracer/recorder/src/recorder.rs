@@ -6,12 +6,16 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use rocprof_records::{Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Submitted, TextId, Traced, Warning, now};
+use rocprof_records::{
+    Acquired, Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Resource, Submitted, TextId, Traced, Warning, now,
+};
 use rocprof_settings::{Filter, Settings, introduction};
 use rocprof_transport::Segment;
 
+use crate::allocations::Allocations;
 use crate::collection::Collection;
 use crate::counted::Counted;
+use crate::demangle::demangle;
 use crate::exit::{ExitHooks, ExitStage};
 use crate::guest::{self, lock};
 use crate::kernels::{Kernels, KnownKernel, Registers};
@@ -36,6 +40,7 @@ pub struct Recorder {
     /// Whether work and markers that no traced call caused take correlation ids too.
     numbers_everything: bool,
     stacks: Stacks,
+    allocations: Allocations,
     ids: Ids,
     warned: Mutex<HashSet<String>>,
 }
@@ -76,6 +81,7 @@ impl Recorder {
             counted,
             numbers_everything,
             stacks,
+            allocations: Allocations::default(),
             ids,
             warned,
         })
@@ -145,6 +151,14 @@ impl Recorder {
         kernel.is_selected(label, &self.filter, &self.texts) && self.filter.selects_gpu(gpu_ordinal)
     }
 
+    /// Applies the filters on names to a kernel that is not known yet. It is slow, so back ends keep the answer.
+    pub fn selects_symbol(&self, symbol: &str, label: TextId) -> bool {
+        match label {
+            TextId::NONE => self.filter.selects_name(symbol, &demangle(symbol)),
+            _ => self.filter.selects_with_label(symbol, &demangle(symbol), &self.texts.get(label)),
+        }
+    }
+
     /// Whether one more launch gets the run's counters, if it is recorded at all.
     pub fn counts(&self, kernel: &KnownKernel, gpu_ordinal: u32) -> bool {
         self.counted.as_ref().is_none_or(|counted| counted.selects(kernel, gpu_ordinal))
@@ -165,6 +179,28 @@ impl Recorder {
             self.define(node, bytemuck::cast_slice(dependencies));
         }
         id
+    }
+
+    /// Counts dispatches that the back end itself found to be filtered out.
+    pub fn count_filtered(&self, count: u64) {
+        (0..count).for_each(|_| self.publisher.skip_dispatch());
+    }
+
+    /// Notes what the calling thread's call gave the program, unless its handle is 0.
+    pub fn acquire(&self, new: Acquired) {
+        if new.handle != 0 {
+            self.allocations.acquire(&self.publisher, Acquired { stack: self.stack().into(), ..new });
+        }
+    }
+
+    /// To be called before the runtime frees it, since another thread may then be given the same handle.
+    pub fn release(&self, resource: Resource, handle: u64) {
+        self.allocations.release(&self.publisher, resource, handle);
+    }
+
+    /// Releases all that the program holds on a device.
+    pub fn release_device(&self, device: u32) {
+        self.allocations.release_device(&self.publisher, device);
     }
 
     /// Changes the count of launches that are yet to be submitted. If the process dies, they count as lost.

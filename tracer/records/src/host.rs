@@ -25,6 +25,16 @@ open_enum! {
     }
 }
 
+open_enum! {
+    /// Each has 64 bits.
+    PayloadKind: u32 {
+        NONE = 0,
+        UNSIGNED = 1,
+        SIGNED = 2,
+        REAL = 3,
+    }
+}
+
 fixed! {
     /// A call that returned.
     pub struct ApiCall {
@@ -57,6 +67,23 @@ fixed! {
         pub correlation: u64,
         /// The [`CallStack`](crate::CallStack) that opened the range, or 0.
         pub stack: u32,
+        /// Its NVTX domain, if it has one. Pushes and pops nest within one thread and domain.
+        pub domain: TextId,
+        /// The bits of the number that came with it.
+        pub payload: u64,
+        pub payload_kind: PayloadKind,
         pub reserved: u32,
+    }
+}
+
+impl Marker {
+    /// The number that came with it, as text.
+    pub fn payload(&self) -> Option<String> {
+        match self.payload_kind {
+            PayloadKind::UNSIGNED => Some(self.payload.to_string()),
+            PayloadKind::SIGNED => Some((self.payload as i64).to_string()),
+            PayloadKind::REAL => Some(f64::from_bits(self.payload).to_string()),
+            _ => None,
+        }
     }
 }

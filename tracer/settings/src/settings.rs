@@ -27,6 +27,8 @@ pub struct Settings {
     pub individual_xcc: bool,
     /// Kernels take the enclosing ROCTx range as their label.
     pub kernel_rename: bool,
+    /// A graph launch is timed as one dispatch, and its nodes are not.
+    pub whole_graphs: bool,
     pub trace_period: Option<TracePeriod>,
     /// Nothing is recorded until the program calls `roctxProfilerResume`.
     pub start_paused: bool,

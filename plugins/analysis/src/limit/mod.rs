@@ -42,6 +42,9 @@ pub struct Limit {
     pub summary: String,
     /// The same with its figures, as clauses that can follow the kernel's name and a colon.
     pub evidence: String,
+    /// The clause about its side of the roofline, if it has one.
+    #[serde(skip)]
+    pub bound: Option<String>,
     /// What to change, if there is a speed-up to be had.
     pub remedy: Option<String>,
 }
@@ -104,6 +107,7 @@ impl Limit {
             speed_up,
             summary: words.summary(),
             evidence: words.evidence(),
+            bound: words.bound_with_figures(),
             remedy: (speed_up > 1.0).then(|| words.remedy()),
         })
     }

@@ -44,14 +44,11 @@ impl Wording<'_> {
         let lanes = (lanes_used < 0.9).then(|| format!("its {wave}s are {} full", rounded(100.0 * lanes_used)));
         let spills = (scratch_bytes > 0).then(|| format!("{scratch_bytes} bytes a thread spill to {scratch}"));
         let roofline = self.roofline.map(|roofline| {
-            let [memory, compute] = [roofline.memory_percent, roofline.compute_percent].map(rounded);
-            match self.bound() {
-                Some(bound) => format!("{bound}, at {memory} of peak bandwidth and {compute} of peak arithmetic"),
-                None => format!(
-                    "{:.0} operations on {:.0} bytes (simulated: counts are true, rates are not)",
-                    roofline.operations, roofline.bytes
-                ),
-            }
+            let Roofline { operations, bytes, .. } = roofline;
+            let counts = || {
+                format!("{operations:.0} operations on {bytes:.0} bytes (simulated: counts are true, rates are not)")
+            };
+            self.bound_with_figures().unwrap_or_else(counts)
         });
         [roofline, Some(occupancy), lanes, spills].into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
@@ -68,6 +65,11 @@ impl Wording<'_> {
             Cap::WorkgroupSize => format!("Use another {workgroup} size, such as 256"),
             Cap::Nothing => "Look for dependent loads, atomics, barriers and divergent branches".to_owned(),
         }
+    }
+
+    pub fn bound_with_figures(&self) -> Option<String> {
+        let [memory, compute] = [self.roofline?.memory_percent, self.roofline?.compute_percent].map(rounded);
+        Some(format!("{}, at {memory} of peak bandwidth and {compute} of peak arithmetic", self.bound()?))
     }
 
     fn bound(&self) -> Option<&'static str> {

@@ -19,11 +19,15 @@ pub fn draw_call(tracks: &mut Tracks, process: &ProcessInfo, call: &ApiCall) -> 
 /// A pushed range is begun at once, so that it comes before the ranges inside it even if their times tie.
 pub fn begin_range(tracks: &mut Tracks, marker: &Marker, message: &[u8]) -> io::Result<()> {
     describe_marker(tracks, "ROCTX_RANGE_PUSH_POP", marker, &String::from_utf8_lossy(message));
-    tracks.point(TrackName::PushedRanges { thread: marker.thread }, TYPE_SLICE_BEGIN, marker.time)
+    tracks.point(
+        TrackName::PushedRanges { thread: marker.thread, domain: marker.domain },
+        TYPE_SLICE_BEGIN,
+        marker.time,
+    )
 }
 
 pub fn draw_range(tracks: &mut Tracks, range: &Range) -> io::Result<()> {
-    let (Marker { time, kind, thread, .. }, end) = (range.opening, range.end);
+    let (Marker { time, kind, thread, domain, .. }, end) = (range.opening, range.end);
     match kind {
         MarkerKind::MARK => describe_marker(tracks, "ROCTX_MARK", &range.opening, &range.message),
         MarkerKind::START => describe_marker(tracks, "ROCTX_RANGE_START_STOP", &range.opening, &range.message),
@@ -35,11 +39,14 @@ pub fn draw_range(tracks: &mut Tracks, range: &Range) -> io::Result<()> {
     match kind {
         MarkerKind::MARK => tracks.point(TrackName::Marks { thread }, TYPE_INSTANT, time),
         MarkerKind::START => tracks.draw(TrackName::StartedRanges { thread }, Span::new(time, end), time, end),
-        _ => tracks.point(TrackName::PushedRanges { thread }, TYPE_SLICE_END, end),
+        _ => tracks.point(TrackName::PushedRanges { thread, domain }, TYPE_SLICE_END, end),
     }
 }
 
 fn describe_marker(tracks: &mut Tracks, category: &str, marker: &Marker, message: &str) {
     let event = tracks.trace.event(category).unique_name(message);
     event.number("Timestamp(ns)", marker.time).number("RocTx ID", marker.range).number("Thread ID", marker.thread);
+    if let Some(payload) = marker.payload() {
+        tracks.trace.text("Payload", &payload);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use rocprof_records::Api;
+use rocprof_records::{Api, TextId};
 use rocprof_run::{Span, names};
 use rustc_hash::FxHashMap;
 
@@ -21,7 +21,7 @@ pub enum TrackName {
     Operations { api: Api, gpu: u32, queue: u32 },
     Copies { thread: u32 },
     Marks { thread: u32 },
-    PushedRanges { thread: u32 },
+    PushedRanges { thread: u32, domain: TextId },
     StartedRanges { thread: u32 },
     Memory { device: u32 },
 }

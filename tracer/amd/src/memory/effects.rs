@@ -8,16 +8,10 @@ use crate::hip::Size;
 pub enum Effect {
     /// The argument at word `result` points to where the new handle goes.
     Acquire { resource: Resource, result: usize, size: Size },
-    /// The first argument is a handle of this [`family`].
+    /// The first argument is a handle of this kind, where all pointers count as one.
     Release(Resource),
     /// Everything on the current device goes.
     Reset,
-}
-
-/// Handles that one function can free. An address is only unique within its family, and all pointers are one.
-pub fn family(resource: Resource) -> Resource {
-    let is_pointer = [Resource::MANAGED_MEMORY, Resource::HOST_MEMORY].contains(&resource);
-    if is_pointer { Resource::DEVICE_MEMORY } else { resource }
 }
 
 impl Effect {

@@ -28,6 +28,8 @@ pub mod kind {
     pub const FILL: u32 = 2;
     pub const KERNEL: u32 = 10;
     pub const PEER_COPY: u32 = 22;
+    /// While this is on, a graph's nodes get no records.
+    pub const GRAPH: u32 = 51;
 }
 
 /// `CUpti_CallbackDomain`.
@@ -40,6 +42,7 @@ pub mod domain {
 /// `CUpti_CallbackIdResource`.
 pub mod resource {
     pub const CONTEXT_CREATED: u32 = 1;
+    pub const CONTEXT_ENDING: u32 = 2;
     pub const NODE_CREATED: u32 = 13;
     pub const NODE_DESTROYED: u32 = 14;
     pub const NODE_CLONED: u32 = 20;
@@ -61,6 +64,9 @@ pub mod call {
     pub const ENABLE_NODE: u32 = 650;
     /// `cuGraphExecDestroy(exec)`.
     pub const DESTROY_EXEC: u32 = 516;
+    /// `cuStreamBeginCapture` and `cuStreamBeginCaptureToGraph`.
+    pub const BEGIN_CAPTURE: &[u32] = &[495, 496, 539, 540, 720, 721];
+    pub const END_CAPTURE: &[u32] = &[497, 498];
     pub const PROFILER_START: u32 = 308;
     pub const PROFILER_STOP: u32 = 309;
 }
@@ -72,7 +78,8 @@ pub struct Call {
     _function: *const c_char,
     pub parameters: *const c_void,
     pub result: *const u32,
-    _symbol: *const c_char,
+    /// That of the kernel, in a launch.
+    pub symbol: *const c_char,
     pub context: Handle,
     _context_id: u32,
     /// A word that is kept for us from a call's entry to its exit.
@@ -83,7 +90,8 @@ pub struct Call {
 /// `CUpti_ResourceData`, as it is for graph nodes.
 #[repr(C)]
 pub struct Resource {
-    _context_and_stream: [Handle; 2],
+    pub context: Handle,
+    _stream: Handle,
     pub graph_data: *const GraphData,
 }
 
@@ -168,6 +176,19 @@ pub struct PeerCopyRecord {
     pub correlation: u32,
     _reserved: usize,
     pub node: u64,
+}
+
+/// `CUpti_ActivityGraphTrace` and later.
+#[repr(C)]
+pub struct GraphRecord {
+    _kind: u32,
+    pub correlation: u32,
+    pub start: u64,
+    pub end: u64,
+    pub device: u32,
+    pub graph: u32,
+    _context: u32,
+    pub stream: u32,
 }
 
 /// `CUDA_KERNEL_NODE_PARAMS_v2`.

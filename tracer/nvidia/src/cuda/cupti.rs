@@ -5,17 +5,19 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use rocprof_recorder::functions;
-use rocprof_recorder::library::{text_from, text_in};
+use rocprof_recorder::library::{Library, text_from, text_in};
 
 use super::abi::kind;
-use super::abi::{self, Handle, KernelRecord, PeerCopyRecord, SubscriberParameters, Transfer, TransferRecord};
+use super::abi::{
+    self, GraphRecord, Handle, KernelRecord, PeerCopyRecord, SubscriberParameters, Transfer, TransferRecord,
+};
 use super::{output, search};
 
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 pub type BufferRequested = unsafe extern "C" fn(&mut *mut u8, &mut usize, &mut usize);
 pub type BufferCompleted = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
 
-const MULTIPLE_SUBSCRIBERS: u32 = 39;
+pub const MULTIPLE_SUBSCRIBERS: u32 = 39;
 const ZEROED_BUFFERS: u32 = 5;
 const PER_THREAD_BUFFERS: u32 = 9;
 
@@ -34,6 +36,7 @@ functions! {
         cuptiActivityRegisterTimestampCallback(extern "C" fn() -> u64);
         cuptiActivityRegisterCallbacks(BufferRequested, BufferCompleted);
         cuptiActivityEnable(u32);
+        cuptiActivityDisable(u32);
         cuptiActivityFlushAll(u32);
         cuptiActivityGetNextRecord(*mut u8, usize, &mut *const u32);
         cuptiActivityGetNumDroppedRecords(Handle, u32, &mut usize);
@@ -46,6 +49,7 @@ functions! {
 pub enum ActivityRecord<'a> {
     /// With its symbol.
     Kernel(&'a KernelRecord, Option<&'a CStr>),
+    Graph(&'a GraphRecord),
     Transfer {
         record: &'a Transfer,
         is_fill: bool,
@@ -58,6 +62,7 @@ pub enum ActivityRecord<'a> {
 pub struct Cupti {
     functions: Functions,
     subscriber: Handle,
+    pub library: Library,
     /// The library's path and version.
     pub description: String,
     /// Whether a flush ends the buffer that is being filled. Without per-thread buffers, only a full one comes back.
@@ -67,8 +72,7 @@ pub struct Cupti {
 impl Cupti {
     /// Loads CUPTI and subscribes. Nothing is enabled yet.
     pub fn claim(driver_major: u32, callback: Callback) -> Result<Self, String> {
-        let library = search::find_cupti(driver_major)
-            .ok_or("CUPTI was not found; add the folder of libcupti.so.12 or libcupti.so.13 to LD_LIBRARY_PATH")?;
+        let library = search::find_cupti(driver_major).ok_or(search::NOT_FOUND)?;
         let functions = Functions::find(&library)?;
         // SAFETY: it only writes the number.
         let version = output(|version| unsafe { (functions.cuptiGetVersion)(version) }).unwrap_or_default();
@@ -76,7 +80,8 @@ impl Cupti {
         if !abi::VERSIONS.contains(&version) {
             return Err(format!("{description} is not that of CUDA 11.8 to 13, whose records we can read"));
         }
-        let mut cupti = Self { functions, subscriber: Handle::default(), description, flush_ends_buffers: false };
+        let mut cupti =
+            Self { functions, subscriber: Handle::default(), library, description, flush_ends_buffers: false };
         cupti.subscribe(callback)?;
         cupti.flush_ends_buffers = cupti.turn_on(PER_THREAD_BUFFERS);
         cupti.turn_on(ZEROED_BUFFERS);
@@ -141,13 +146,20 @@ impl Cupti {
         }
     }
 
+    /// Starts or stops the timing of kernels that are launched from now on.
+    pub fn time_kernels(&self, is_on: bool) -> Result<(), String> {
+        let switch = if is_on { self.functions.cuptiActivityEnable } else { self.functions.cuptiActivityDisable };
+        // SAFETY: any thread may call either at any time.
+        self.check("switching the timing of kernels", unsafe { switch(kind::KERNEL) })
+    }
+
     /// Has CUPTI hand back the buffers whose work has all finished or, if `forced`, every buffer.
     pub fn flush(&self, forced: bool) {
         // SAFETY: any thread may call it, outside CUPTI's callbacks.
         unsafe { (self.functions.cuptiActivityFlushAll)(forced.into()) };
     }
 
-    /// The kernels, copies and fills in a buffer.
+    /// The kernels, graphs, copies and fills in a buffer.
     ///
     /// # Safety
     /// The buffer must be one that CUPTI completed with this many bytes, and outlive the records.
@@ -168,6 +180,7 @@ impl Cupti {
                     let &TransferRecord { transfer: ref record, node, .. } = &*at.cast();
                     Some(ActivityRecord::Transfer { record, is_fill, correlation: record.correlation, node })
                 }
+                kind::GRAPH => Some(ActivityRecord::Graph(&*at.cast())),
                 kind::PEER_COPY => {
                     let &PeerCopyRecord { transfer: ref record, correlation, node, .. } = &*at.cast();
                     Some(ActivityRecord::Transfer { record, is_fill, correlation, node })

@@ -1,4 +1,4 @@
-//! Questions to the CUDA driver, about GPUs and graphs. None of them changes anything.
+//! Questions to the CUDA driver, about GPUs and graphs. In a program, none of them changes anything.
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
@@ -28,6 +28,10 @@ const RESERVED_SHARED_BYTES: u32 = 111;
 functions! {
     required {
         cuDriverGetVersion(&mut u32);
+        cuInit(u32);
+        cuDevicePrimaryCtxRetain(&mut Handle, u32);
+        cuCtxSetCurrent(Handle);
+        cuCtxGetDevice(&mut u32);
         cuDeviceGetCount(&mut u32);
         cuDeviceGetName(*mut u8, u32, u32);
         cuDeviceGetPCIBusId(*mut u8, u32, u32);
@@ -59,6 +63,33 @@ pub struct Topology {
 impl Driver {
     pub fn find() -> Result<Self, String> {
         Functions::find(&Library::find_loaded("libcuda.so").ok_or("the CUDA driver is not loaded")?).map(Self)
+    }
+
+    /// Loads and starts the driver, in a process of our own. `None` without a driver or a GPU.
+    pub fn start() -> Option<Self> {
+        let functions = Functions::find(&Library::open("libcuda.so.1".as_ref())?).ok()?;
+        // SAFETY: it has no preconditions.
+        (unsafe { (functions.cuInit)(0) } == 0).then_some(Self(functions))
+    }
+
+    /// Gives this thread a context on a GPU, in a process of our own.
+    pub fn enter(&self, device: u32) -> Option<Handle> {
+        // SAFETY: the driver checks the number, and the context is never released.
+        unsafe {
+            let context = output(|context| (self.0.cuDevicePrimaryCtxRetain)(context, device))?;
+            ((self.0.cuCtxSetCurrent)(context) == 0).then_some(context)
+        }
+    }
+
+    /// That of this thread's context, if it has one.
+    pub fn current_device(&self) -> Option<u32> {
+        // SAFETY: it only writes the number.
+        output(|device| unsafe { (self.0.cuCtxGetDevice)(device) })
+    }
+
+    pub fn device_count(&self) -> u32 {
+        // SAFETY: it only writes the number.
+        output(|count| unsafe { (self.0.cuDeviceGetCount)(count) }).unwrap_or_default()
     }
 
     /// The newest CUDA that it supports, as major and minor.
@@ -99,8 +130,7 @@ impl Driver {
                 reserved_lds_bytes: number(RESERVED_SHARED_BYTES),
             }
         };
-        // SAFETY: it only writes the number.
-        (0..output(|count| unsafe { (self.0.cuDeviceGetCount)(count) }).unwrap_or_default()).map(describe)
+        (0..self.device_count()).map(describe)
     }
 
     /// Reads a graph and then its child graphs, level by level.

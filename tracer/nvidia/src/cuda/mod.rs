@@ -3,11 +3,13 @@
 pub mod abi;
 mod cupti;
 mod driver;
+mod profiler;
 mod search;
 
-pub use cupti::{ActivityRecord, Cupti};
+pub use cupti::{ActivityRecord, Cupti, MULTIPLE_SUBSCRIBERS};
 pub use driver::{Driver, Topology, work_items};
-pub use search::find_cupti;
+pub use profiler::{Chip, MetricKind, Profiler, Session};
+pub use search::{NOT_FOUND, find_cupti};
 
 /// What a call wrote to its result parameter, if it succeeded.
 fn output<T: Default>(call: impl FnOnce(&mut T) -> u32) -> Option<T> {

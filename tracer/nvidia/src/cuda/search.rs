@@ -12,6 +12,9 @@ use rocprof_recorder::library::Library;
 const FROM_RUNTIME: [&str; 3] = [".", "../extras/CUPTI/lib64", "../../cuda_cupti/lib"];
 const FROM_TOOLKIT: [&str; 3] = ["lib64", "extras/CUPTI/lib64", "lib"];
 
+pub const NOT_FOUND: &str =
+    "CUPTI was not found; add the folder of libcupti.so.12 or libcupti.so.13 to LD_LIBRARY_PATH";
+
 /// The program's own copy, since two in one process conflict; otherwise the nearest that suits the driver.
 pub fn find_cupti(driver_major: u32) -> Option<Library> {
     // Wheels may add a hash to the name, as in `libcupti-1a2b3c.so.12`.
