@@ -40,6 +40,9 @@ pub(crate) enum Dimension {
     ShaderEngine,
 }
 
+/// A unit's index in each [`Dimension`]. It is 0 in one that the value does not have, or no longer has.
+pub(crate) type Place = [u32; Dimension::ALL.len()];
+
 impl Dimension {
     pub const ALL: [Self; 3] = [Self::Xcc, Self::Instance, Self::ShaderEngine];
 

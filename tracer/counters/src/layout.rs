@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::definition::{Definition, Meaning};
 use crate::error::Error;
-use crate::expression::{Operator, Reduction};
+use crate::expression::{Operator, Place, Reduction};
 use crate::gpu::Shape;
-use crate::units::Place;
 
 /// A raw value that was not measured. No counter runs long enough to reach it.
 pub const MISSING: u64 = u64::MAX;
@@ -130,7 +129,7 @@ impl Layout {
             });
             let all = Node::Reduce(if is_largest { Reduction::Max } else { Reduction::Sum }, weighted.collect());
             let description = description.chars().take(MAX_TEXT_LENGTH).collect();
-            Column { name, node: (!terms.is_empty()).then(|| push(all)), description, formula, block: String::new() }
+            Column { name, node: (!terms.is_empty()).then(|| push(all)), description, formula, ..Column::default() }
         };
         let columns = combinations.into_iter().map(column).collect();
         let shape = Shape { xccs: 1, shader_engines: 0, compute_units: 0, simds: 0, wave_size: 0 };

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::MAX_OPERATIONS;
 use crate::error::Error;
+use crate::expression::Place;
 use crate::gpu::{Event, Gpu};
 use crate::layout::{Column, Node};
-use crate::units::Value;
 
 #[derive(Default)]
 pub(crate) struct Line {
@@ -50,6 +50,15 @@ pub(crate) struct Item {
     pub inputs: BTreeSet<usize>,
     /// The earlier item that names the counter which this one accumulates.
     pub tied_to: Option<usize>,
+}
+
+/// What a formula gives: a value for each hardware unit.
+#[derive(Clone)]
+pub(crate) enum Value {
+    /// A hardware counter, with an input for each instance. Most are only reduced, which needs no node for each unit.
+    Counter { inputs: Vec<usize>, xccs: u32, engines: u32 },
+    /// Each unit's node. A single one is a plain number.
+    Units(Vec<(Place, usize)>),
 }
 
 /// rocprofv2's order of columns.
@@ -100,16 +109,6 @@ impl Line {
             needed,
             limit: input.registers,
         })
-    }
-
-    /// Gives each column its units' values beside their sum.
-    pub fn keep_units(&mut self) -> Result<(), Error> {
-        for item in 0..self.items.len() {
-            if let Some(value) = self.items[item].value.take() {
-                self.items[item].column.units = value.apart(self)?;
-            }
-        }
-        Ok(())
     }
 
     /// Each name once, in rocprofv2's order.

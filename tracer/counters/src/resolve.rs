@@ -8,9 +8,8 @@ use crate::error::Error;
 use crate::expression::{self, Resolution, Step};
 use crate::gpu::{Event, Gpu};
 use crate::layout::{Column, Constant, Node};
-use crate::line::{Input, Item, Line, Rank};
+use crate::line::{Input, Item, Line, Rank, Value};
 use crate::request::{Request, Target};
-use crate::units::Value;
 use crate::{MAX_DEPTH, MAX_NAMES_PER_LINE};
 
 /// These counters sum whichever one sits in the register before theirs: every fourth cycle, and every cycle.

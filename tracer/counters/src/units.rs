@@ -3,20 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::error::Error;
-use crate::expression::{Dimension, Operator, Reduction};
+use crate::expression::{Dimension, Operator, Place, Reduction};
 use crate::layout::Node;
-use crate::line::Line;
-
-/// A unit's index in each [`Dimension`]. It is 0 in one that the value does not have, or no longer has.
-pub(crate) type Place = [u32; Dimension::ALL.len()];
-
-#[derive(Clone)]
-pub(crate) enum Value {
-    /// A hardware counter, with an input for each instance. Most are only reduced, which needs no node for each unit.
-    Counter { inputs: Vec<usize>, xccs: u32, engines: u32 },
-    /// Each unit's node. A single one is a plain number.
-    Units(Vec<(Place, usize)>),
-}
+use crate::line::{Line, Value};
 
 impl Value {
     pub fn number(node: usize) -> Self {
@@ -118,5 +107,17 @@ impl Value {
             Self::Counter { inputs, xccs, engines } => [*xccs, inputs.len() as u32, *engines][dimension as usize] - 1,
             Self::Units(units) => units.iter().map(|(place, _)| place[dimension as usize]).max().unwrap_or(0),
         }
+    }
+}
+
+impl Line {
+    /// Gives each column its units' values beside their sum.
+    pub fn keep_units(&mut self) -> Result<(), Error> {
+        for item in 0..self.items.len() {
+            if let Some(value) = self.items[item].value.take() {
+                self.items[item].column.units = value.apart(self)?;
+            }
+        }
+        Ok(())
     }
 }
