@@ -1,6 +1,6 @@
 //! Numbers the places of a run. A place is a range's name and a source line, either of which may be unknown.
 
-use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rocprof_run::{Call, NO_ROW, Role, Run, Site, Span, Table};
 use rustc_hash::FxHashMap;
@@ -23,7 +23,7 @@ pub struct Places<'a> {
     /// The file, the line and the function.
     lines: Table<(&'a str, Option<u32>, String)>,
     /// A name and a line. Those of host code are added as it is met.
-    places: RefCell<Table<(u32, u32)>>,
+    places: Mutex<Table<(u32, u32)>>,
     pub of_calls: Vec<u32>,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Places<'a> {
             line => line,
         };
         let lines_of_sites: Vec<_> = timeline.sites.values().iter().map(line_of_site).collect();
-        let mut places = Self { run, name_of, names, line_of, lines, places: RefCell::default(), of_calls: Vec::new() };
+        let mut places = Self { run, name_of, names, line_of, lines, places: Mutex::default(), of_calls: Vec::new() };
         places.number(NO_ROW, NO_ROW);
         // Most sites are always in a range of the same name.
         let mut last = vec![None; timeline.sites.values().len()];
@@ -102,14 +102,18 @@ impl<'a> Places<'a> {
         }
     }
 
+    fn places(&self) -> MutexGuard<'_, Table<(u32, u32)>> {
+        self.places.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Such as `train.py:41`.
     pub fn source(&self, place: u32) -> Option<String> {
-        let &(file, line, _) = self.lines.values().get(self.places.borrow()[place].1 as usize)?;
+        let &(file, line, _) = self.lines.values().get(self.places()[place].1 as usize)?;
         Some(format!("{}:{}", file.rsplit('/').next()?, line?))
     }
 
     pub fn describe(&self, place: u32) -> Place {
-        let (name, line) = self.places.borrow()[place];
+        let (name, line) = self.places()[place];
         let (range, line) = (self.names.values().get(name as usize), self.lines.values().get(line as usize));
         let function = line.map(|(.., function)| function.as_str());
         let text = match (range.map(String::as_str), function, self.source(place)) {
@@ -128,7 +132,7 @@ impl<'a> Places<'a> {
     }
 
     fn number(&self, name: u32, line: u32) -> u32 {
-        self.places.borrow_mut().number(&(name, line))
+        self.places().number(&(name, line))
     }
 }
 

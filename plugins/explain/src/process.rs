@@ -55,26 +55,32 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
     };
     let model = Model::new(run, places, scope);
     progress(0.3);
-    let mut step = Step::choose(&model);
-    let (gpus, entries) = causes::of_each_gpu(&model, step.as_ref().map(|step| step.span));
-    if let Some(step) = &mut step {
-        step.fill(&model, entries);
-    }
-    let path = CriticalPath::find(&model);
     let rows = collective_rows(&model);
     let mut replay = Replay::new(&model, &rows);
-    let mut bench = Bench { model: &model, overhead: replay.run(&Change::default()), replay };
+    // Only this thread meets host code, so places are numbered alike every time.
+    let (overhead, ((step, gpus), path)) =
+        side_by_side(|| replay.run(&Change::default()), || (step_and_gpus(&model), CriticalPath::find(&model)));
+    let mut bench = Bench { model: &model, overhead: overhead.clone(), replay };
 
     let in_scope = || timeline.operations.iter().filter(|operation| model.scope.has_operation(operation));
     let has_calls = in_scope().filter(|operation| operation.has_call).count() * 2 >= in_scope().count();
     // A wait for a kernel that is not in the trace would pass for waste, and counters change every time.
     let is_faithful = !in_scope().any(|operation| operation.follows_unseen || operation.is_serialized);
     let has_searched = has_calls && is_faithful && !timeline.calls.is_empty();
-    let mut proposals = rules::find_slow_kernels(&mut bench, &path);
-    for (done, rule) in (0..).zip(rules::OF_THE_HOST).filter(|_| has_searched) {
-        progress(0.5 + 0.1 * f64::from(done));
-        proposals.extend(rule(&mut bench, &path));
-    }
+    let of_kernels = || {
+        let mut bench = Bench { model: &model, overhead, replay: Replay::new(&model, &rows) };
+        (rules::find_slow_kernels(&mut bench, &path), what_if(&mut bench, options), kernels(&model, &path))
+    };
+    let of_the_host = || {
+        let mut proposals = Vec::new();
+        for (done, rule) in (0..).zip(rules::OF_THE_HOST).filter(|_| has_searched) {
+            progress(0.5 + 0.1 * f64::from(done));
+            proposals.extend(rule(&mut bench, &path));
+        }
+        proposals
+    };
+    let ((mut proposals, what_if, kernels), more) = side_by_side(of_kernels, of_the_host);
+    proposals.extend(more);
     proposals.retain(|proposal| proposal.finding.saving > 0);
 
     let mut kinds = Table::default();
@@ -92,8 +98,8 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
         wall: if gpus.is_empty() { 0 } else { model.wall() },
         critical_path: path.ledger.budget(),
         has_searched,
-        kernels: kernels(&model, &path),
-        what_if: what_if(&mut bench, options),
+        kernels,
+        what_if,
         collectives,
         collective_kinds: kinds.values().iter().map(kind).collect(),
         range_names: model.places.range_names().to_vec(),
@@ -102,6 +108,23 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
         proposals,
         gpus,
     }
+}
+
+/// Runs `there` on another thread, and `here` on this one.
+fn side_by_side<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (there, here) = (scope.spawn(there), here());
+        (there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), here)
+    })
+}
+
+fn step_and_gpus(model: &Model<'_>) -> (Option<Step>, Vec<GpuTime>) {
+    let mut step = Step::choose(model);
+    let (gpus, entries) = causes::of_each_gpu(model, step.as_ref().map(|step| step.span));
+    if let Some(step) = &mut step {
+        step.fill(model, entries);
+    }
+    (step, gpus)
 }
 
 fn short_name(run: &Run, kernel: u32) -> &str {
