@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use rocprof_analysis::{RunReport, TableSize, load};
-use rocprof_records::{Ending, Traced, frames};
+use rocprof_records::{Ending, Submitted, Traced, frames};
 use rocprof_run::{Columns, Completeness};
 use rocprof_test_traces::{Stream, every_kind};
 
@@ -42,6 +42,22 @@ fn converting_gives_the_very_bytes_of_a_live_run() {
             assert!(fs::read(live.path(&name)).unwrap() == fs::read(converted.path(&name)).unwrap(), "{name}");
         }
     }
+}
+
+/// As in a model's layers, a few kernels recur in many places, with several sizes, and take up to a millisecond.
+#[test]
+fn a_kernel_takes_under_24_bytes() {
+    let (mut stream, mut now) = (Stream::new(Traced::KERNELS), 3_105_553_035_986);
+    let scattered = |n: u64| n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44;
+    for n in 0..20_000 {
+        let place = scattered(n % 700);
+        let launch = stream.launch(&format!("kernel_{}", place % 40));
+        let start = now + scattered(n + 1) % 5000;
+        now = start + scattered(n);
+        stream.run(Submitted { grid: [256 << (place % 5), 1 + place % 3, 1], ..launch }, start, now);
+    }
+    let folder = Folder::new();
+    assert!(fs::metadata(folder.capture("a.rpcap", &stream.end())).unwrap().len() < 24 * 20_000);
 }
 
 #[test]
@@ -80,7 +96,7 @@ fn a_capture_cut_anywhere_opens_and_says_so() {
     let folder = Folder::new();
     let bytes = fs::read(folder.capture("a.rpcap", &long_run())).unwrap();
     let mut recorded = 0;
-    for length in (100..bytes.len() - 80).step_by(997).chain(bytes.len() - 80..bytes.len() - 8) {
+    for length in (100..bytes.len() - 80).step_by(97).chain(bytes.len() - 80..bytes.len() - 8) {
         fs::write(folder.path("a.rpcap"), &bytes[..length]).unwrap();
         let counts = count(&folder.path("a.rpcap")).unwrap();
         assert!(counts.ending == Ending::TRUNCATED && counts.recorded >= recorded, "{length}: {counts}");
@@ -100,8 +116,8 @@ fn bad_files_are_refused_by_name_before_anything_is_written() {
         (vec![], "bad: not a capture"),
         (b"Dispatch_ID,GPU_ID,Queue_ID\n".to_vec(), "bad: not a capture"),
         (good[..20].to_vec(), "bad: the capture is cut short before its first record"),
-        (changed(8), "bad: the capture has format version 3; this release reads 1 to 2"),
-        (changed(good.len() - 500), "bad: the capture is damaged in the block that starts at byte 196"),
+        (changed(9), "bad: the capture has format version 259; this release reads 1 to 3"),
+        (changed(good.len() - 500), "bad: the capture is damaged in the block that starts at byte "),
         ([&good[..], &good].concat(), "bad: the capture is damaged"),
     ] {
         fs::write(folder.path("bad"), bytes).unwrap();
@@ -175,11 +191,13 @@ proptest! {
 
     #[test]
     fn any_bytes_after_the_header_give_an_error_or_a_cut_short_trace(
+        is_packed: bool,
         kept in 16..2000_usize,
         noise in prop::collection::vec(prop_oneof![Just(0_u8), 0..24_u8, any::<u8>()], 0..400),
     ) {
         let folder = Folder::new();
-        fs::write(folder.path("a"), [&include_bytes!("version-1.rpcap")[..kept], &noise].concat()).unwrap();
+        let whole = if is_packed { &include_bytes!("version-3.rpcap")[..] } else { include_bytes!("version-1.rpcap") };
+        fs::write(folder.path("a"), [&whole[..kept], &noise].concat()).unwrap();
         if let Ok(counts) = count(&folder.path("a")) {
             prop_assert_eq!(counts.ending, Ending::TRUNCATED);
         }

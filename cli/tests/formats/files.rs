@@ -118,14 +118,14 @@ fn assert_whole_records(folder: &Folder, count: usize) {
 #[test]
 fn files_end_on_a_whole_record_when_the_disk_fills() {
     let folder = Folder::new();
-    folder.capture("a.rpcap", &many_kernels(20_000));
+    folder.capture("a.rpcap", &many_kernels(100_000));
     // With this limit, a write takes what fits and the next one fails, as on a full disk.
     let mut limited = Command::new("bash");
     limited.args(["-c", "trap '' XFSZ; ulimit -f 301; exec \"$@\"", "-", ROCPROF_RS, "convert", "-o", "run"]);
     let ran = folder.output_of(limited.args(["--plugin", "file,cli,json,perfetto,capture,sqlite", "a.rpcap"]));
     assert_eq!(ran.err.matches("error: ").count(), 6, "{ran:?}");
     ran.fails(74, "File too large");
-    assert_whole_records(&folder, 20_000);
+    assert_whole_records(&folder, 100_000);
 }
 
 #[test]

@@ -126,3 +126,11 @@ fn that_capture_holds_every_kind_of_record_and_facts_that_no_table_shows() {
     });
     assert_eq!(copy, Some((4096, 1)));
 }
+
+/// It is the capture of version 2, converted.
+#[test]
+fn a_capture_of_format_version_3_stays_readable() {
+    let words = |name| Reader::open(&fixture(name)).unwrap().next_records().unwrap().unwrap().to_vec();
+    assert!(fs::read(fixture("version-3.rpcap")).unwrap().starts_with(b"RPRSCAP\n\x03"));
+    assert_eq!(words("version-3.rpcap"), words("version-2.rpcap"));
+}

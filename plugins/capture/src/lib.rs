@@ -3,7 +3,7 @@
 //! ```text
 //! capture = header block*
 //! header  = "RPRSCAP\n" version:u64
-//! block   = record* seal
+//! block   = record* seal               each record packed, from version 3 on
 //! seal    = tag:u32 crc32:u32          the checksum of the block's records
 //! ```
 //!
@@ -11,6 +11,7 @@
 //! cannot be checked. Numbers are little-endian.
 
 mod block;
+mod packing;
 mod reader;
 mod version_1;
 mod writer;

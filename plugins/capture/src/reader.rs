@@ -6,12 +6,15 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rocprof_records::{Body, End, Header, Process};
+use rocprof_records::{Body, Process};
 use rocprof_text::terminal::error_at;
 use rustix::fs::FlockOperation;
 
-use crate::block::{BLOCK_WORDS, HEADER_BYTES, LAST_TAG, MAGIC, VERSION, seal_after};
+use crate::block::{Block, HEADER_BYTES, LAST_TAG, MAGIC, VERSION};
+use crate::packing::{Guesses, Unreadable, take_plain};
 use crate::version_1::Upgrade;
+
+const READ_AHEAD_BYTES: usize = 1 << 16;
 
 /// Hands out a capture's records, at most a block at a time. A clone goes on from the same place by itself.
 #[derive(Clone)]
@@ -19,13 +22,16 @@ pub struct Reader {
     file: Arc<File>,
     path: Arc<Path>,
     length: u64,
-    /// Where the current block starts in the file, and its words so far.
+    /// The file's bytes from `offset` on, and how many of them were handed out.
     offset: u64,
-    block: Vec<u64>,
-    /// How many of those were handed out, and whether a seal followed them.
+    bytes: Vec<u8>,
     taken: usize,
-    is_sealed: bool,
+    records: Vec<u64>,
+    block_offset: u64,
+    pub(crate) block: Block,
     has_ended: bool,
+    /// `None` for the versions that are not packed.
+    pub(crate) guesses: Option<Guesses>,
     upgrade: Option<Upgrade>,
 }
 
@@ -35,19 +41,29 @@ impl Reader {
         let file = File::open(path).map_err(|error| error_at(path, error))?;
         // With the lock held, a conversion into this very name takes another one.
         let _ = rustix::fs::flock(&file, FlockOperation::NonBlockingLockShared);
-        let upgrade = match (file.read_exact_at(bytemuck::cast_slice_mut(&mut header), 0), header) {
-            (Ok(()), [MAGIC, VERSION]) => Ok(None),
-            (Ok(()), [MAGIC, 1]) => Ok(Some(Upgrade::default())),
+        let version = match (file.read_exact_at(bytemuck::cast_slice_mut(&mut header), 0), header) {
+            (Ok(()), [MAGIC, version @ 1..=VERSION]) => Ok(version),
             (Ok(()), [MAGIC, other]) => {
                 Err(format!("the capture has format version {other}; this release reads 1 to {VERSION}"))
             }
             (Err(error), _) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error.to_string()),
             _ => Err("not a capture; make one with --plugin capture".to_owned()),
         };
-        let upgrade = upgrade.map_err(|why| error_at(path, why))?;
-        let (block, taken, is_sealed, has_ended) = Default::default();
-        let (length, offset) = (file.metadata()?.len(), HEADER_BYTES);
-        Ok(Self { file: file.into(), path: path.into(), length, offset, block, taken, is_sealed, has_ended, upgrade })
+        let version = version.map_err(|why| error_at(path, why))?;
+        Ok(Self {
+            length: file.metadata()?.len(),
+            file: file.into(),
+            path: path.into(),
+            offset: HEADER_BYTES,
+            bytes: Vec::new(),
+            taken: 0,
+            records: Vec::new(),
+            block_offset: HEADER_BYTES,
+            block: Block::default(),
+            has_ended: false,
+            guesses: (version >= 3).then(Guesses::default),
+            upgrade: (version == 1).then(Upgrade::default),
+        })
     }
 
     /// The next whole records, for [`rocprof_records::frames`], or `None` if the file has no more. The first is a
@@ -58,13 +74,9 @@ impl Reader {
 
     /// As [`Self::next_records`], taking the file to end at byte `limit`, which may lie in what was written since.
     pub fn next_records_before(&mut self, limit: u64) -> io::Result<Option<&[u64]>> {
-        if std::mem::take(&mut self.is_sealed) {
-            self.offset += 8 * (std::mem::take(&mut self.taken) as u64 + 1);
-            self.block.clear();
-        }
-        let start = self.taken;
+        self.records.clear();
         self.take_records(limit).map_err(|error| error_at(&self.path, error))?;
-        let records = Some(&self.block[start..self.taken]).filter(|records| !records.is_empty());
+        let records = Some(&self.records[..]).filter(|records| !records.is_empty());
         Ok(match &mut self.upgrade {
             Some(upgrade) => records.map(|records| upgrade.apply(records)),
             None => records,
@@ -78,34 +90,22 @@ impl Reader {
 
     /// The byte after what was handed out.
     pub fn position(&self) -> u64 {
-        self.offset + 8 * (self.taken as u64 + u64::from(self.is_sealed))
-    }
-
-    pub(crate) fn open_block(&self) -> &[u64] {
-        if self.is_sealed { &[] } else { &self.block[..self.taken] }
+        self.offset + self.taken as u64
     }
 
     fn take_records(&mut self, limit: u64) -> io::Result<()> {
-        let offset = self.offset;
+        let offset = self.block_offset;
         let damaged = || io::Error::other(format!("the capture is damaged in the block that starts at byte {offset}"));
         if self.has_ended {
             return if limit > offset { Err(damaged()) } else { Ok(()) };
         }
-        while self.load(self.taken + 1, limit)? {
-            let header = Header(self.block[self.taken]);
-            let words =
-                header.checked_words().filter(|_| self.position() > HEADER_BYTES || header.kind() == Process::KIND);
-            let end = self.taken + words.ok_or_else(damaged)?;
-            if !self.load(end, limit)? {
-                break;
+        loop {
+            match self.take_rest_of_block(limit) {
+                Ok(()) => return Ok(()),
+                Err(Unreadable::Damaged) => return Err(damaged()),
+                Err(Unreadable::CutShort) if self.load_more(limit)? => {}
+                Err(Unreadable::CutShort) => break,
             }
-            self.taken = end;
-            let Some(seal) = seal_after(&self.block[..end], header) else { continue };
-            if !self.load(end + 1, limit)? {
-                break;
-            }
-            (self.is_sealed, self.has_ended) = (true, header.kind() == End::KIND);
-            return if self.block[end] == seal { Ok(()) } else { Err(damaged()) };
         }
         // A damaged length also runs past the end, but then the file still closes with the last seal.
         let mut tag = [0; 4];
@@ -118,15 +118,42 @@ impl Reader {
         Ok(())
     }
 
-    /// Whether the block has this many words before `limit`. It reads ahead, to save calls.
-    #[inline]
-    fn load(&mut self, words: usize, limit: u64) -> io::Result<bool> {
-        let (loaded, available) = (self.block.len(), (limit.saturating_sub(self.offset) / 8) as usize);
-        if loaded < words && words <= available {
-            self.block.resize(words.max(BLOCK_WORDS + 64).min(available), 0);
-            self.file
-                .read_exact_at(bytemuck::cast_slice_mut(&mut self.block[loaded..]), self.offset + 8 * loaded as u64)?;
+    /// Takes as much as is loaded.
+    fn take_rest_of_block(&mut self, limit: u64) -> Result<(), Unreadable> {
+        let end = (limit.saturating_sub(self.offset) as usize).clamp(self.taken, self.bytes.len());
+        let (start, mut rest) = (self.taken, &self.bytes[self.taken..end]);
+        let mut take_all = || {
+            while !self.block.is_full() {
+                let header = match &mut self.guesses {
+                    Some(guesses) => guesses.unpack(&mut rest, &mut self.records)?,
+                    None => take_plain(&mut rest, &mut self.records)?,
+                };
+                if self.offset + self.taken as u64 == HEADER_BYTES && header.kind() != Process::KIND {
+                    return Err(Unreadable::Damaged);
+                }
+                self.block.count(header);
+                self.taken = end - rest.len();
+            }
+            rest.first_chunk().copied().ok_or(Unreadable::CutShort)
+        };
+        let seal = take_all();
+        self.block.sum(&self.bytes[start..self.taken]);
+        let seal = seal?;
+        self.taken += seal.len();
+        (self.block_offset, self.has_ended) = (self.position(), seal.starts_with(&LAST_TAG));
+        if seal == self.block.seal() { Ok(()) } else { Err(Unreadable::Damaged) }
+    }
+
+    /// Whether there was more before `limit`.
+    fn load_more(&mut self, limit: u64) -> io::Result<bool> {
+        let loaded = self.offset + self.bytes.len() as u64;
+        let more = READ_AHEAD_BYTES.min(limit.saturating_sub(loaded) as usize);
+        if more > 0 {
+            self.offset += self.bytes.drain(..std::mem::take(&mut self.taken)).len() as u64;
+            let kept = self.bytes.len();
+            self.bytes.resize(kept + more, 0);
+            self.file.read_exact_at(&mut self.bytes[kept..], loaded)?;
         }
-        Ok(words <= available)
+        Ok(more > 0)
     }
 }

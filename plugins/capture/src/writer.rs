@@ -7,47 +7,61 @@ use std::os::unix::fs::FileExt;
 use rocprof_records::frames;
 
 use crate::Reader;
-use crate::block::{HEADER_BYTES, MAGIC, VERSION, seal_after};
+use crate::block::{Block, HEADER_BYTES, MAGIC, VERSION};
+use crate::packing::Guesses;
 
 /// Hands every record to the operating system at once, so that no kill can lose one.
 pub struct Writer {
     file: File,
     length: u64,
-    /// The open block. Its records are summed all at once, because that is several times faster.
-    block: Vec<u64>,
+    record_bytes: u64,
+    block: Block,
+    guesses: Guesses,
+    /// Scratch space of `append`.
+    bytes: Vec<u8>,
 }
 
 impl Writer {
     /// `file` must be empty.
     pub fn new(file: File) -> io::Result<Self> {
         file.write_all_at(bytemuck::cast_slice(&[MAGIC, VERSION]), 0)?;
-        Ok(Self { file, length: HEADER_BYTES, block: Vec::new() })
+        let (record_bytes, block, guesses, bytes) = Default::default();
+        Ok(Self { file, length: HEADER_BYTES, record_bytes, block, guesses, bytes })
     }
 
-    /// Goes on with `file`, which `reader` has read to its end.
-    pub fn resume(file: File, reader: &Reader) -> Self {
-        Self { file, length: reader.position(), block: reader.open_block().to_vec() }
+    /// Goes on with `file`, which this release wrote and `reader` has read to its end.
+    pub fn resume(file: File, reader: Reader) -> Self {
+        let (length, Reader { block, guesses, .. }) = (reader.position(), reader);
+        Self { file, length, record_bytes: 0, block, guesses: guesses.unwrap_or_default(), bytes: Vec::new() }
     }
 
     /// After an error the file is as it was before, and nothing more may be appended.
     pub fn append(&mut self, records: &[u64]) -> io::Result<()> {
-        let (written, mut block_start) = (self.block.len(), 0);
+        let (bytes, mut summed) = (&mut self.bytes, 0);
+        bytes.clear();
         for frame in frames(records) {
-            self.block.extend_from_slice(frame.words());
-            if let Some(seal) = seal_after(&self.block[block_start..], frame.header()) {
-                self.block.push(seal);
-                block_start = self.block.len();
+            self.guesses.pack(frame, bytes);
+            self.block.count(frame.header());
+            if self.block.is_full() {
+                self.block.sum(&bytes[summed..]);
+                bytes.extend(self.block.seal());
+                summed = bytes.len();
             }
         }
-        let bytes = bytemuck::cast_slice(&self.block[written..]);
+        self.block.sum(&bytes[summed..]);
         self.file.write_all_at(bytes, self.length).inspect_err(|_| _ = self.file.set_len(self.length))?;
         self.length += bytes.len() as u64;
-        self.block.drain(..block_start);
+        self.record_bytes += size_of_val(records) as u64;
         Ok(())
     }
 
     pub fn length(&self) -> u64 {
         self.length
+    }
+
+    /// The size of what this writer was given, before packing.
+    pub fn record_bytes(&self) -> u64 {
+        self.record_bytes
     }
 
     pub fn file(&self) -> &File {

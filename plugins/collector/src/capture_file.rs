@@ -12,7 +12,7 @@ use rocprof_run::{ProcessInfo, Run};
 use rocprof_settings::{PluginChoice, Settings};
 use rustix::fs::FlockOperation;
 
-/// A capture that nobody asked for drops its old part at this length, about two million kernels.
+/// A capture that nobody asked for drops its old part at this size before packing, about two million kernels.
 const MAX_BYTES: u64 = 256 << 20;
 /// How much a capture grows between two looks at the disk, which on a cluster may each ask a server.
 const DISK_CHECK_BYTES: u64 = 1 << 19;
@@ -71,10 +71,10 @@ impl CaptureFile {
         std::mem::replace(&mut self.checked_step, step) < step && 2 * old > free()
     }
 
-    /// What dropping the old part is sure to save.
+    /// The size of the old part before packing, which is about that of its rows.
     fn old_bytes(&self) -> u64 {
         let kept = |definitions: &Vec<u64>| 2 * size_of_val(&definitions[..]) as u64;
-        self.definitions.as_ref().map_or(0, |definitions| self.writer.length().saturating_sub(kept(definitions)))
+        self.definitions.as_ref().map_or(0, |definitions| self.writer.record_bytes().saturating_sub(kept(definitions)))
     }
 
     /// Starts afresh with the definitions and the records of the rows that still wait. All else that `run` has seen
@@ -107,7 +107,7 @@ pub fn resume(path: &Path, length: u64) -> io::Result<Writer> {
     file.set_len(length.min(file.metadata()?.len()))?;
     let mut reader = Reader::open(path)?;
     while reader.next_records()?.is_some() {}
-    Ok(Writer::resume(file, &reader))
+    Ok(Writer::resume(file, reader))
 }
 
 /// Once the other files are complete: hands the capture to the joining of passes, and removes it unless it was asked

@@ -42,7 +42,7 @@ pub fn serve_one(socket: OwnedFd, settings: &Settings, open: OpenPlugins) -> io:
     let link = Link::from(socket);
     let Offer::Segment(segment) = link.receive()? else { return Ok(()) };
     let segment = Segment::open(segment)?;
-    let (saved, capture) = (8 * segment.ring().take_over(), segment.capture_path());
+    let (saved, capture) = (segment.ring().take_over(), segment.capture_path());
     if capture.as_os_str().is_empty() {
         let collected = Session::new(&segment, settings, open).run(&link, |_| {});
         // It may be a helper process, so it leaves no files; but nobody else will say why.
@@ -63,7 +63,7 @@ fn continue_capture(segment: &Segment, link: &Link, path: &Path, saved: u64) -> 
     let mut save = |is_gone| {
         batch.clear();
         let words = segment.ring().peek(&mut batch, Segment::RING_WORDS, is_gone).unwrap_or(0);
-        writer.append(&batch).map(|()| segment.ring().free(words, writer.length() / 8))
+        writer.append(&batch).map(|()| segment.ring().free(words, writer.length()))
     };
     let is_gone = loop {
         match has_ended(segment, link, BUSY_POLL) {
@@ -151,7 +151,7 @@ impl<'a> Session<'a> {
         if words > 0 {
             recording.append(batch);
         }
-        ring.free(words, recording.saved().map_or(0, |(_, length)| length / 8));
+        ring.free(words, recording.saved().map_or(0, |(_, length)| length));
         words
     }
 

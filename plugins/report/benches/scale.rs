@@ -1,4 +1,4 @@
-//! `explain`, with its page, on ten million kernels with their calls (2 GB in `TMPDIR`), and on a tenth of that.
+//! `explain`, with its page, on ten million kernels with their calls (a capture in `TMPDIR`), and on a tenth of that.
 //! Fails past 10 s or 2 GB, or if the time grows much faster than the run. An argument gives other millions.
 
 use std::process::ExitCode;

@@ -1,4 +1,4 @@
-//! `report` on a capture of ten million kernels, which takes 1 GB in `TMPDIR`. Fails past 5 s or 260 MB.
+//! `report` on a capture of ten million kernels in `TMPDIR`. Fails past 5 s or 260 MB.
 
 use std::process::ExitCode;
 use std::time::Instant;
