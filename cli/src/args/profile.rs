@@ -6,9 +6,11 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValue;
-use clap::{Args, ValueEnum, ValueHint};
+use clap::{Args, ValueEnum, ValueHint, value_parser};
 use rocprof_records::Traced;
-use rocprof_settings::{Filter, InputFile, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges};
+use rocprof_settings::{
+    Filter, InputFile, MAX_SAMPLE, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges,
+};
 
 use super::domains::DomainFlags;
 use super::output::OutputArgs;
@@ -85,6 +87,9 @@ struct SelectionArgs {
     /// Only these launches of each kernel, from 1 and inclusive: 1,3-5
     #[arg(long, value_name = "RANGES")]
     kernel_iteration_range: Vec<String>,
+    /// Count every dispatch, but time only about one in N, and estimate the totals
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLE)))]
+    sample: Option<u32>,
     /// Wait DELAY ms, trace for LENGTH ms, and repeat every INTERVAL ms (also -tp)
     #[arg(long, value_name = "DELAY:LENGTH[:INTERVAL]")]
     trace_period: Option<TracePeriod>,
@@ -146,8 +151,23 @@ impl ProfileArgs {
         if self.explain {
             record_for_explaining(&mut settings)?;
         }
+        check_sample(&settings)?;
         Ok(settings)
     }
+}
+
+/// Refuses what a sample would falsify.
+fn check_sample(settings: &Settings) -> Result<()> {
+    let conflicts = [
+        (settings.explains, "--explain", "untimed kernels would pass for idle time"),
+        (settings.trace.has(Traced::GRAPHS), "--graph-trace", "a critical path needs every node's times"),
+        (settings.trace.has(Traced::STACKS), "--launch-stacks", "each stack would get only a part of its time"),
+        (!settings.filter.dispatches.is_empty(), "a range: line", "both choose among the dispatches"),
+    ];
+    for (is_asked_for, what, why) in conflicts {
+        ensure!(!is_asked_for || settings.sample.is_none(), "--sample cannot go with {what}: {why}");
+    }
+    Ok(())
 }
 
 fn record_for_explaining(settings: &mut Settings) -> Result<()> {
@@ -179,6 +199,7 @@ impl SelectionArgs {
         }
         Filter::new(&filter)?;
         settings.filter = filter;
+        settings.sample = self.sample.filter(|&one_in| one_in > 1);
         settings.trace_period = self.trace_period.or(settings.trace_period);
         settings.start_paused = self.start_paused;
         settings.untraced_queues.clone_from(&self.untraced_queues);

@@ -8,6 +8,7 @@ mod hostile_names;
 mod page;
 mod releases;
 mod rocpd;
+mod sampling;
 mod sqlite;
 mod support;
 mod tables;

@@ -53,6 +53,11 @@ pub fn check(path: &Path) -> io::Result<ProcessInfo> {
     Ok(process)
 }
 
+/// What a capture's first record says.
+pub fn introduction(path: &Path) -> io::Result<ProcessInfo> {
+    Ok(ProcessInfo::of(Reader::open(path)?.next_records()?.unwrap_or_default()))
+}
+
 pub fn load(path: &Path, columns: Columns) -> io::Result<Run> {
     rocprof_collector::replay(path, columns, |_| Vec::new()).map(|outcome| outcome.run)
 }

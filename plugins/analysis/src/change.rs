@@ -1,9 +1,7 @@
 //! How one figure differs between two sets of runs, and how much of that may be noise.
 
+use rocprof_run::students_t;
 use serde::Serialize;
-
-/// Student's t for 95% confidence, from one degree of freedom on.
-const STUDENTS_T: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Change {
@@ -12,7 +10,8 @@ pub struct Change {
     pub after: f64,
     /// `None` if there was nothing before.
     pub change_percent: Option<f64>,
-    /// The true change lies within this of `change_percent`, with 95% confidence. `None` with one run a side.
+    /// The true change lies within this of `change_percent`, with 95% confidence. `None` with one run a side,
+    /// unless a sample makes that an estimate.
     pub noise_percent: Option<f64>,
 }
 
@@ -25,11 +24,16 @@ impl Change {
         let noise = (m > 0 && n > 0 && m + n > 2).then(|| {
             let freedom = m + n - 2;
             let variance = (squares(&sides[0], before) + squares(&sides[1], after)) / freedom as f64;
-            let t = STUDENTS_T.get(freedom - 1).copied().unwrap_or(1.96 + 2.6 / freedom as f64);
-            t * (variance / m as f64 + variance / n as f64).sqrt()
+            students_t(freedom) * (variance / m as f64 + variance / n as f64).sqrt()
         });
         let percent = |amount: f64| (before != 0.0).then(|| 100.0 * amount / before.abs());
         Self { before, after, change_percent: percent(after - before), noise_percent: noise.and_then(percent) }
+    }
+
+    /// With the `errors` of a single run a side as its noise. The spread of several runs includes theirs.
+    pub(crate) fn within(self, errors: [f64; 2]) -> Self {
+        let noise = Some(100.0 * errors[0].hypot(errors[1]) / self.before).filter(|noise| noise.is_normal());
+        Self { noise_percent: self.noise_percent.or(noise), ..self }
     }
 }
 

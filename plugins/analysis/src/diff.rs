@@ -43,6 +43,8 @@ pub struct Diff {
     /// The largest change in total time first.
     pub kernels: Vec<KernelChange>,
     pub notes: Vec<String>,
+    #[serde(skip)]
+    is_sampled: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,6 +87,16 @@ impl Metric {
             Self::Total => kernel.total_ns as f64,
         }
     }
+
+    /// What a sample leaves unknown of it. That is not worked out for percentiles.
+    fn error(self, kernel: &KernelStatistics) -> f64 {
+        let error = kernel.estimate.map_or(0.0, |estimate| estimate.total_error_ns);
+        match self {
+            Self::Mean => error / kernel.calls as f64,
+            Self::Total => error,
+            Self::Median | Self::P99 => 0.0,
+        }
+    }
 }
 
 impl KernelChange {
@@ -102,7 +114,8 @@ impl KernelChange {
         let compared = |sides: [Vec<f64>; 2]| sides.iter().all(|side| !side.is_empty()).then(|| Change::of(&sides));
         let names: BTreeSet<_> = sides[0].iter().flat_map(|kernel| kernel.counters.keys()).collect();
         let counter = |name: &String| Some((name.clone(), compared(values(&|it| it.counters.get(name).copied()))?));
-        let Change { change_percent, noise_percent, .. } = compared(times).unwrap_or_default();
+        let errors = values(&|kernel| Some(metric.error(kernel))).map(|errors| mean(&errors));
+        let Change { change_percent, noise_percent, .. } = compared(times).unwrap_or_default().within(errors);
         let name = sides.iter().flatten().next().map(|kernel| kernel.name.clone()).unwrap_or_default();
         let counters = names.into_iter().filter_map(counter).collect();
         Self { name, before, after, change_percent, noise_percent, counters, title: title.clone() }
@@ -133,16 +146,24 @@ impl Diff {
             CauseChange { cause: cause.clone(), change, words }
         };
         let mut causes: Vec<_> = met.into_iter().map(of_cause).collect();
+        // Untimed kernels would pass for idle time.
+        let is_sampled = sides.iter().flatten().any(|run| run.report.is_sampled);
+        causes.retain(|_| !is_sampled);
+        let error = |runs: &Vec<ComparedRun>| {
+            runs.iter().flat_map(|run| &run.report.kernels).map(|it| Metric::Total.error(it)).fold(0.0, f64::hypot)
+        };
         let size = |cause: &CauseChange| (cause.change.after - cause.change.before).abs();
         causes.sort_by(|a, b| size(b).total_cmp(&size(a)));
         Self {
             metric,
             runs: sides.each_ref().map(Vec::len),
             wall_ns: change(&|run| run.wall_ns as f64),
-            kernel_ns: change(&|run| run.report.kernels.iter().fold(0.0, |sum, it| sum + it.total_ns as f64)),
+            kernel_ns: change(&|run| run.report.kernels.iter().fold(0.0, |sum, it| sum + it.total_ns as f64))
+                .within(sides.each_ref().map(error)),
             causes,
             kernels,
             notes,
+            is_sampled,
         }
     }
 
@@ -157,21 +178,28 @@ impl Diff {
     pub fn to_text(&self, size: TableSize) -> String {
         let mut notes = self.notes.clone();
         notes.push(match self.runs {
+            [1, 1] if self.is_sampled => {
+                "the noise is the sample's alone; give several runs with --before and --after".into()
+            }
             [1, 1] => "one run a side cannot tell a change from noise; give several with --before and --after".into(),
             [before, after] => format!("means of {before} and {after} runs; a change within its noise may be chance"),
         });
         [self.totals(size), self.of_kernels(size), self.counters(size)].concat() + &size.notes(&notes)
     }
 
+    fn has_noise(&self) -> bool {
+        self.runs != [1, 1] || self.is_sampled
+    }
+
     /// Puts the change and, if it is known, its noise after `figures`.
     fn with_change(&self, mut figures: Vec<String>, change: String, noise: Option<f64>) -> Vec<String> {
         figures.push(change);
-        figures.extend((self.runs != [1, 1]).then(|| noise.map_or("-".into(), |noise| format!("±{noise:.1}%"))));
+        figures.extend(self.has_noise().then(|| noise.map_or("-".into(), |noise| format!("±{noise:.1}%"))));
         figures
     }
 
     fn headings<'a>(&self, first: &[&'a str], last: &[&'a str]) -> Vec<&'a str> {
-        [first, if self.runs == [1, 1] { &["Change"] } else { &["Change", "Noise"] }, last].concat()
+        [first, if self.has_noise() { &["Change", "Noise"] } else { &["Change"] }, last].concat()
     }
 
     fn cells(&self, change: &Change, spelled: fn(f64) -> String) -> Vec<String> {

@@ -19,6 +19,8 @@ pub fn doubts(run: &Run) -> Vec<String> {
     } else if completeness.filtered > 0 {
         doubts.push(format!("{} kernels were filtered out, and show as gaps", completeness.filtered));
     }
+    let estimates = "times are estimates from --sample, and busy time and gaps are unknown";
+    doubts.extend(run.process.sample.map(|_| estimates.to_owned()));
     doubts.extend((run.process.part > 0).then(|| "the capture holds only the end of the run".to_owned()));
     doubts.extend(run.process.simulated.iter().map(|model| format!("simulated {model}: not a real GPU's times")));
     doubts

@@ -12,7 +12,7 @@ mod merge;
 mod report;
 mod table;
 
-pub use captures::{check, find_captures, load};
+pub use captures::{check, find_captures, introduction, load};
 pub use diff::{ComparedRun, Diff, Metric};
 pub use doubts::doubts;
 pub use merge::{Merged, merge};

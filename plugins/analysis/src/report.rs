@@ -6,7 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 use rocprof_run::names::Title;
-use rocprof_run::{Columns, Run};
+use rocprof_run::{Columns, Run, Total};
 use rocprof_text::terminal::duration;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -29,6 +29,8 @@ pub struct RunReport {
     pub gpus: Vec<GpuUse>,
     /// Why the figures may mislead.
     pub notes: Vec<String>,
+    #[serde(skip)]
+    pub(crate) is_sampled: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -44,16 +46,28 @@ pub struct KernelStatistics {
     /// The mean of each counter over the kernel's rows.
     pub counters: BTreeMap<String, f64>,
     pub limits: Limits,
+    /// Set if the times are estimates, since `--sample` left some calls untimed.
+    #[serde(flatten)]
+    pub estimate: Option<Estimate>,
     /// The name without `.kd`, by which kernels are shown and told apart.
     #[serde(skip)]
     pub title: Title,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Estimate {
+    pub timed_calls: u64,
+    /// The true total lies within this of `total_ns`, with 95% confidence.
+    pub total_error_ns: f64,
+    #[serde(skip)]
+    total: Total,
 }
 
 /// What the runs so far hold of one kernel.
 #[derive(Default)]
 struct Gathered {
     name: String,
-    calls: u64,
+    total: Total,
     /// How often each duration occurred, which is exact and, as GPU clocks tick coarsely, small.
     counts: FxHashMap<u64, u64>,
     /// Each counter's sum and rows.
@@ -77,6 +91,11 @@ impl Gathered {
             };
             sorted.iter().find(reaches).map_or(0, |&(time, _)| time)
         };
+        let (total, Total { calls, untimed, nanoseconds, .. }) = (self.total, self.total);
+        let estimate =
+            (untimed > 0).then(|| Estimate { timed_calls: calls - untimed, total_error_ns: total.margin(), total });
+        let (total_ns, summed) =
+            if untimed > 0 { (nanoseconds.try_into().unwrap_or(u64::MAX), calls) } else { (total_ns, timed) };
         self.limits.sort();
         self.limits.0.truncate(MOST_LIMITS);
         KernelStatistics {
@@ -84,9 +103,10 @@ impl Gathered {
             title,
             counters: self.counters.into_iter().map(|(name, (sum, rows))| (name, sum / rows as f64)).collect(),
             limits: self.limits,
-            calls: self.calls,
+            estimate,
+            calls,
             total_ns,
-            mean_ns: total_ns as f64 / timed.max(1) as f64,
+            mean_ns: total_ns as f64 / summed.max(1) as f64,
             median_ns: (nth(timed.div_ceil(2)) + nth(timed / 2 + 1)) as f64 / 2.0,
             p99_ns: nth((timed * 99).div_ceil(100)),
             min_ns: nth(1),
@@ -104,13 +124,16 @@ impl KernelTable {
     pub fn add(&mut self, run: &Run, times: impl Iterator<Item = (u32, u64)>, basenames: bool) {
         let mut counts = vec![FxHashMap::<u64, u64>::default(); run.kernels.len()];
         times.for_each(|(kernel, time)| *counts[kernel as usize].entry(time).or_default() += 1);
+        for (&kernel, sample) in &run.samples {
+            sample.stand_ins.iter().for_each(|(&time, more)| *counts[kernel as usize].entry(time).or_default() += more);
+        }
         let titles: Vec<_> = run.kernels.iter().map(|(key, _)| run.kernel_title(*key, basenames)).collect();
         for (index, mut limits) in Limits::of_kernels(run).into_iter().enumerate() {
             let (key, total) = run.kernels[index];
             if key.has_row && total.calls > 0 {
                 let new = || Gathered { name: run.kernel_name(key, basenames), ..Gathered::default() };
                 let kernel = self.0.entry(titles[index].clone()).or_insert_with(new);
-                kernel.calls += total.calls;
+                kernel.total += total;
                 kernel.limits.0.append(&mut limits.0);
                 counts[index].drain().for_each(|(time, count)| *kernel.counts.entry(time).or_default() += count);
             }
@@ -157,6 +180,10 @@ impl Reporter {
         let Self { basenames, most_gaps, ref mut kernels, ref mut report } = *self;
         report.notes.extend(doubts(run).iter().map(|doubt| format!("{}: {doubt}", run.process.title())));
         kernels.add(run, run.kernel_times.iter().map(|time| (time.kernel, time.span.end - time.span.start)), basenames);
+        if run.process.sample.is_some() {
+            report.is_sampled = true;
+            return;
+        }
         run.kernel_times.sort_unstable();
         let by_gpu = run.kernel_times.chunk_by(|one, next| one.gpu == next.gpu);
         report.gpus.extend(by_gpu.map(|kernels| GpuUse::measure(run, kernels, most_gaps, basenames)));
@@ -180,14 +207,20 @@ impl RunReport {
     pub fn to_text(&self, size: TableSize) -> String {
         let time = |nanoseconds: u64| duration(nanoseconds as f64);
         let whole = self.kernels.iter().map(|kernel| kernel.total_ns as f64).sum::<f64>().max(1.0);
+        let has_estimates = self.kernels.iter().any(|kernel| kernel.estimate.is_some());
+        let mut headings = vec!["Calls", "Total", "Error", "Share", "Mean", "Median", "p99", "Kernel"];
+        headings.retain(|&heading| has_estimates || heading != "Error");
         let rows = self.kernels.iter().map(|kernel| {
             let (calls, share) = (kernel.calls.to_string(), format!("{:.1}%", 100.0 * kernel.total_ns as f64 / whole));
             let (mean, median) = (duration(kernel.mean_ns), duration(kernel.median_ns));
-            (vec![calls, time(kernel.total_ns), share, mean, median, time(kernel.p99_ns)], vec![&kernel.title])
+            let mut cells = vec![calls, time(kernel.total_ns)];
+            cells.extend(has_estimates.then(|| kernel.estimate.map(|it| it.total).unwrap_or_default().error_bar()));
+            cells.extend([share, mean, median, time(kernel.p99_ns)]);
+            (cells, vec![&kernel.title])
         });
         let mut text = match self.kernels.len() {
             0 => "No kernels were recorded.\n".to_owned(),
-            _ => size.table(&["Calls", "Total", "Share", "Mean", "Median", "p99", "Kernel"], rows),
+            _ => size.table(&headings, rows),
         };
         let matters = |it: &&KernelStatistics| !it.counters.is_empty() || it.total_ns as f64 >= whole * DISCUSSED_SHARE;
         let limits: String = self.kernels.iter().take(size.rows).filter(matters).map(|it| it.limit(size)).collect();
@@ -218,8 +251,9 @@ impl KernelStatistics {
     fn limit(&self, size: TableSize) -> String {
         let mut text = String::new();
         if let Some(limit) = self.limits.0.first() {
-            let launches = match limit.calls < self.calls {
-                true => format!("in {} of {} launches, ", limit.calls, self.calls),
+            let (calls, which) = self.estimate.map_or((self.calls, ""), |it| (it.timed_calls, "timed "));
+            let launches = match limit.calls < calls {
+                true => format!("in {} of {calls} {which}launches, ", limit.calls),
                 false => String::new(),
             };
             let remedy = limit.remedy.as_ref().filter(|_| limit.speed_up >= 1.1);

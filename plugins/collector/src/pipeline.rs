@@ -114,7 +114,10 @@ impl Pipeline {
         let Events { mut run, plugins, metrics } = self.events;
         run.finish();
         let End { submitted, filtered, lost_events, untraced_packets, ending, lost, .. } = self.end;
-        let (seen, counts) = (self.dispatches.saturating_add(filtered), run.completeness);
+        // Without an `End`, the timed launches tell of those before them.
+        let untimed = if ending == Ending::TRUNCATED { run.completeness.untimed } else { self.end.untimed };
+        let seen = self.dispatches.saturating_add(filtered).saturating_add(untimed);
+        let counts = Completeness { untimed, ..run.completeness };
         let lost = if lost == UNCOUNTED { submitted.saturating_sub(seen) } else { lost };
         let is_counted = self.end.lost != UNCOUNTED && ending != Ending::TRUNCATED;
         let submitted = if is_counted { submitted } else { submitted.max(seen) };

@@ -73,6 +73,7 @@ fn continue_capture(segment: &Segment, link: &Link, path: &Path, saved: u64) -> 
     };
     save(is_gone)?;
     batch.clear();
+    segment.tallies().read().for_each(|launches| launches.encode(&[], &mut batch));
     end(segment, None, is_gone).encode(&[], &mut batch);
     writer.append(&batch)
 }
@@ -90,14 +91,14 @@ fn end(segment: &Segment, dispatches: Option<u64>, is_gone: bool) -> End {
     let [filtered, lost, lost_events, untraced_packets] =
         [&counts.filtered, &counts.lost, &counts.lost_events, &counts.untraced_packets].map(|n| n.load(Relaxed));
     let awaited = if is_gone { counts.awaited.load(Relaxed) } else { 0 };
-    let lost = lost.saturating_add(awaited);
+    let (lost, untimed) = (lost.saturating_add(awaited), segment.tallies().untimed());
     // The ring has also counted any dispatch whose thread was stopped before it reached the GPU.
     let (submitted, lost) = match dispatches {
-        Some(dispatches) => (dispatches.saturating_add(filtered).saturating_add(lost), lost),
+        Some(dispatches) => ([filtered, lost, untimed].into_iter().fold(dispatches, u64::saturating_add), lost),
         None => (segment.ring().dispatches().saturating_add(awaited), UNCOUNTED),
     };
     let ending = if counts.exited.load(Relaxed) != 0 { Ending::EXITED } else { Ending::CUT_SHORT };
-    End { submitted, filtered, lost_events, untraced_packets, ending, reserved: 0, lost }
+    End { submitted, filtered, lost_events, untraced_packets, ending, reserved: 0, lost, untimed }
 }
 
 impl<'a> Session<'a> {
@@ -158,6 +159,7 @@ impl<'a> Session<'a> {
     fn finish(self, is_gone: bool) -> Collected {
         let end = end(self.segment, Some(self.dispatches).filter(|_| !self.is_damaged), is_gone);
         let mut records = if self.recording.is_none() { self.batch } else { Vec::new() };
+        self.segment.tallies().read().for_each(|launches| launches.encode(&[], &mut records));
         end.encode(&[], &mut records);
         if self.recording.is_none() && end.submitted == 0 && end.lost_events == 0 && !self.is_damaged {
             return Err(records);

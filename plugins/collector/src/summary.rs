@@ -1,6 +1,6 @@
 //! The closing summary on standard error: top kernels, files written, and whether the trace is complete.
 
-use rocprof_records::{Caveats, Ending, TextId, Traced};
+use rocprof_records::{Caveats, Ending, TextId, Traced, Vendor};
 use rocprof_run::{Run, Total, names, totals_by_name};
 use rocprof_settings::rocprofv3::CounterFilter;
 use rocprof_settings::{Filter, Settings, why_no_runtime};
@@ -64,6 +64,7 @@ impl Summary {
         let is_rocprofv3 = self.settings.rocprofv3.is_some();
         let wrote = if is_rocprofv3 { "Opened result file:" } else { "wrote" };
         messages.extend(self.top_kernels().filter(|_| !is_rocprofv3 && !self.settings.explains));
+        messages.extend(self.sample_notes());
         for Outcome { report, .. } in &self.outcomes {
             // The verdict follows, and must still fit on the screen.
             if let Some(folder) = report
@@ -82,6 +83,17 @@ impl Summary {
         messages
     }
 
+    fn sample_notes(&self) -> Vec<String> {
+        let Some(one_in) = self.settings.sample else { return Vec::new() };
+        let mut notes = vec![format!(
+            "--sample {one_in}: times are estimates, with their errors at 95% confidence; only timed kernels have rows"
+        )];
+        let is_nvidia = |run: &Run| run.process.runtimes.iter().any(|(vendor, _)| *vendor == Vendor::NVIDIA);
+        let saves_little = "CUPTI still times every kernel, so --sample saves output and not the program's time";
+        notes.extend(self.runs().any(is_nvidia).then(|| saves_little.to_owned()));
+        notes
+    }
+
     fn runs(&self) -> impl Iterator<Item = &Run> {
         self.outcomes.iter().map(|outcome| &outcome.run)
     }
@@ -93,15 +105,18 @@ impl Summary {
                 .filter(|(_, total)| total.calls > 0),
         );
         let all = kernels.iter().map(|(_, total)| total.nanoseconds as f64).sum::<f64>().max(1.0);
-        let mut table =
-            format!("top kernels by GPU time\n{:>10} {:>11} {:>11} {:>6}  Kernel", "Calls", "Total", "Mean", "Share");
+        let is_sampled = self.settings.sample.is_some();
+        let error = |text: &str| if is_sampled { format!(" {text:>8}") } else { String::new() };
+        let mut table = format!("top kernels by GPU time\n{:>10} {:>11}{}", "Calls", "Total", error("Error"));
+        table += &format!(" {:>11} {:>6}  Kernel", "Mean", "Share");
         for (name, total) in kernels.iter().take(TOP_KERNELS) {
             let (calls, time) = (total.calls, total.nanoseconds as f64);
             let (sum, mean, share) = (duration(time), duration(time / calls as f64), 100.0 * time / all);
-            table += &format!("\n{calls:>10} {sum:>11} {mean:>11} {share:>5.1}%  {}", shorten(name, NAME_WIDTH));
+            let (error, name) = (error(&total.error_bar()), shorten(name, NAME_WIDTH));
+            table += &format!("\n{calls:>10} {sum:>11}{error} {mean:>11} {share:>5.1}%  {name}");
         }
         if kernels.len() > TOP_KERNELS {
-            table += &format!("\n{:>43}and {} more", "", kernels.len() - TOP_KERNELS);
+            table += &format!("\n{:>43}{}and {} more", "", error(""), kernels.len() - TOP_KERNELS);
         }
         (!kernels.is_empty()).then_some(table)
     }

@@ -61,7 +61,7 @@ typedef struct {
   uint32_t kind, thread;
 } rocprof_rs_event;
 
-/* submitted = recorded + filtered + unfinished + lost. */
+/* submitted = recorded + filtered + unfinished + lost. What --sample leaves out counts as filtered. */
 typedef struct {
   uint64_t submitted, recorded, filtered, unfinished, lost;
   uint32_t is_complete;

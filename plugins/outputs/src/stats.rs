@@ -35,22 +35,34 @@ impl Plugin for Stats {
             let Some((_, domain)) = Domain::with(rows) else { continue };
             others.entry(domain.files[1]).or_default().push((run.process.text(name).to_owned(), total));
         }
-        let kernels = self.kernel_file.take().map(|sink| write(sink, run.kernel_totals(self.basenames)));
-        let others = others.into_iter().map(|(kind, totals)| write(self.destination.table(kind, "csv")?, totals));
+        let is_sampled = run.process.sample.is_some();
+        let kernels = self.kernel_file.take().map(|sink| write(sink, run.kernel_totals(self.basenames), is_sampled));
+        let others =
+            others.into_iter().map(|(kind, totals)| write(self.destination.table(kind, "csv")?, totals, false));
         let files = kernels.into_iter().chain(others).filter_map(Result::transpose);
         files.collect::<io::Result<Vec<_>>>().map(Report::of_files)
     }
 }
 
-fn write(mut sink: Sink, totals: impl IntoIterator<Item = (String, Total)>) -> io::Result<Option<PathBuf>> {
+/// A sample adds two columns, so that no estimate passes for a measurement.
+fn write(
+    mut sink: Sink,
+    totals: impl IntoIterator<Item = (String, Total)>,
+    is_sampled: bool,
+) -> io::Result<Option<PathBuf>> {
     let rows = totals_by_name(totals);
     let whole = rows.iter().map(|(_, total)| total.nanoseconds).sum::<u128>().max(1);
-    sink.record(|out| out.extend(b"\"Name\",\"Calls\",\"TotalDurationNs\",\"AverageNs\",\"Percentage\"\n"))?;
-    for (name, Total { calls, nanoseconds, .. }) in rows {
+    let more = if is_sampled { ",\"TimedCalls\",\"TotalErrorNs\"\n" } else { "\n" };
+    sink.record(|out| _ = out.text("\"Name\",\"Calls\",\"TotalDurationNs\",\"AverageNs\",\"Percentage\"").text(more))?;
+    for (name, total @ Total { calls, nanoseconds, untimed, .. }) in rows {
         sink.record(|out| {
             out.quoted(&name).text(",").number(calls).text(",").number(nanoseconds);
             out.text(",").number(nanoseconds / u128::from(calls));
-            out.text(&format!(",{:?}\n", 100.0 * nanoseconds as f64 / whole as f64));
+            out.text(&format!(",{:?}", 100.0 * nanoseconds as f64 / whole as f64));
+            if is_sampled {
+                out.text(",").number(calls - untimed).text(",").number(total.margin().ceil() as u64);
+            }
+            out.text("\n");
         })?;
     }
     sink.finish()

@@ -12,11 +12,12 @@ mod verdict;
 use std::io;
 use std::path::PathBuf;
 
-use rocprof_analysis::KernelTable;
+use rocprof_analysis::{KernelTable, introduction};
 use rocprof_explain::{Explanation, Options, ProcessExplanation};
 use rocprof_graph::GraphSection;
 use rocprof_page::Page;
 use rocprof_run::{Columns, NO_ROW, Run};
+use rocprof_text::terminal::error_at;
 
 /// In bytes. The page's other parts take less than 1.5 MB together.
 const GRAPHS_ROOM: usize = 3_000_000;
@@ -28,8 +29,16 @@ const RANKS_ROOM: usize = 700_000;
 /// The processes whose typical step is shown.
 const MOST_STEPS: usize = 16;
 
+const SAMPLED: &str = "it was made with --sample, so its untimed kernels would pass for idle time; \
+    `rocprof-rs report` gives its totals, and --explain records what is needed";
+
 /// Explains the captures of one job, and makes its page. `progress` is told what share of the work is done.
 pub fn read(captures: &[PathBuf], options: &Options, progress: impl FnMut(f64)) -> io::Result<(Explanation, Page)> {
+    for capture in captures {
+        if introduction(capture)?.sample.is_some() {
+            return Err(error_at(capture, SAMPLED));
+        }
+    }
     let mut report = Report { graphs_room: GRAPHS_ROOM, steps_room: STEPS_ROOM, ..Report::default() };
     let (plugin, columns) = (report.graphs.plugin(), Columns { memory: true, ..rocprof_explain::columns() });
     let open = || vec![("graph".to_owned(), Ok(plugin()))];

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rocprof_records::Ending;
 
-/// What became of every dispatch: `submitted = recorded + filtered + unfinished + lost`.
+/// What became of every dispatch: `submitted = recorded + filtered + unfinished + lost + untimed`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Completeness {
     pub submitted: u64,
@@ -12,6 +12,8 @@ pub struct Completeness {
     pub filtered: u64,
     pub unfinished: u64,
     pub lost: u64,
+    /// Those that `--sample` only counted.
+    pub untimed: u64,
     /// API calls, markers and other records that found no room.
     pub lost_events: u64,
     /// Packets that bypassed us or that we could not decode; they may have been kernels.
@@ -22,7 +24,9 @@ pub struct Completeness {
 impl Completeness {
     /// Each term is counted by itself, so this fails if we mislay a dispatch.
     pub fn adds_up(&self) -> bool {
-        [self.recorded, self.filtered, self.unfinished, self.lost].into_iter().fold(0, u64::saturating_add)
+        [self.recorded, self.filtered, self.unfinished, self.lost, self.untimed]
+            .into_iter()
+            .fold(0, u64::saturating_add)
             == self.submitted
     }
 
@@ -40,6 +44,9 @@ impl fmt::Display for Completeness {
             f,
             "{submitted} submitted = {recorded} recorded + {filtered} filtered out + {unfinished} unfinished + {lost} lost"
         )?;
+        if self.untimed > 0 {
+            write!(f, " + {} only counted", self.untimed)?;
+        }
         if self.lost_events > 0 {
             write!(f, "; {} other records lost", self.lost_events)?;
         }

@@ -22,6 +22,8 @@ pub struct ProcessInfo {
     /// The simulated GPU's model, if the run was simulated.
     pub simulated: Option<String>,
     pub traced: Traced,
+    /// The N of `--sample`.
+    pub sample: Option<u32>,
     /// 0 unless the stream starts in the middle of the run. The files that hold the beginning must then be kept.
     pub part: u32,
     pub started: u64,
@@ -199,6 +201,7 @@ impl ProcessInfo {
         self.pid = process.pid;
         self.rank = process.rank_plus_one.checked_sub(1);
         self.traced = process.traced;
+        self.sample = Some(process.sample).filter(|&one_in| one_in > 0);
         self.part = process.part;
         self.started = process.started;
         self.started_wall = process.started_wall;

@@ -1,15 +1,16 @@
 //! The model of one process's run, which every analysis reads.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 
-use rocprof_records::{Api, Caveats, OperationKind, Record, Submitted, TextId, Traced};
+use rocprof_records::{Api, Caveats, Launches, OperationKind, Pick, Record, Submitted, TextId, Traced};
 use rocprof_settings::Rows;
 use rustc_hash::FxHashMap;
 
 use crate::ranges::Ranges;
+use crate::sample::Sample;
 use crate::shapes::Shapes;
 use crate::stacks::Work;
+use crate::total::Total;
 use crate::{Completeness, Graphs, Memory, NO_ROW, Operation, ProcessInfo, Range, Span, Stacks, Timeline, names};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
@@ -35,6 +36,8 @@ pub struct Run {
     /// Each kernel under each of its labels, in order of first use.
     pub kernels: Vec<(KernelKey, Total)>,
     kernel_indices: FxHashMap<KernelKey, u32>,
+    /// Under `--sample`, what the total at each of those indices is estimated from.
+    pub samples: FxHashMap<u32, Sample>,
     /// Of the kernels that have [a row](ProcessInfo::has_kernel_row) and usable times.
     pub kernel_times: Vec<KernelTime>,
     /// Of the same kernels.
@@ -67,36 +70,6 @@ pub struct KernelTime {
     pub kernel: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Total {
-    pub calls: u64,
-    pub nanoseconds: u128,
-    pub unfinished: u64,
-}
-
-impl AddAssign for Total {
-    fn add_assign(&mut self, other: Self) {
-        self.calls += other.calls;
-        self.nanoseconds += other.nanoseconds;
-        self.unfinished += other.unfinished;
-    }
-}
-
-impl Total {
-    fn of_one(nanoseconds: u64) -> Self {
-        Self { calls: 1, nanoseconds: nanoseconds.into(), unfinished: 0 }
-    }
-}
-
-/// Adds up the totals that share a name. The largest comes first.
-pub fn totals_by_name<Name: Ord>(totals: impl IntoIterator<Item = (Name, Total)>) -> Vec<(Name, Total)> {
-    let mut by_name = BTreeMap::<Name, Total>::new();
-    totals.into_iter().for_each(|(name, total)| *by_name.entry(name).or_default() += total);
-    let mut totals: Vec<_> = by_name.into_iter().collect();
-    totals.sort_by_key(|(_, total)| std::cmp::Reverse(total.nanoseconds));
-    totals
-}
-
 impl Run {
     /// Takes in a record that is no part of an operation.
     #[inline]
@@ -107,6 +80,7 @@ impl Run {
                 *total += Total::of_one(call.end.saturating_sub(call.start));
             }
             Record::Queue(_) => self.queues += 1,
+            Record::Launches(launches) => self.count_launches(launches),
             _ => self.process.learn(record),
         }
         if self.columns.graphs {
@@ -129,8 +103,8 @@ impl Run {
         self.completeness.recorded += u64::from(submitted.is_dispatch());
         let mut kernel = NO_ROW;
         if submitted.kind == OperationKind::KERNEL {
-            kernel = self.count_kernel(submitted, total);
             let span = operation.span();
+            kernel = self.count_kernel(submitted, total, span);
             let has_row = self.kernels[kernel as usize].0.has_row;
             self.add_to_stack(operation, Work::Kernel(kernel));
             if let Some(span) = span.filter(|_| self.columns.kernel_times && has_row) {
@@ -174,7 +148,7 @@ impl Run {
     pub fn add_unfinished(&mut self, submitted: &Submitted) {
         if submitted.is_dispatch() {
             self.completeness.unfinished += 1;
-            self.count_kernel(submitted, Total { unfinished: 1, ..Total::default() });
+            self.count_kernel(submitted, Total { unfinished: 1, ..Total::default() }, None);
         }
     }
 
@@ -217,14 +191,40 @@ impl Run {
     }
 
     #[inline]
-    fn count_kernel(&mut self, submitted: &Submitted, total: Total) -> u32 {
+    fn count_kernel(&mut self, submitted: &Submitted, total: Total, span: Option<Span>) -> u32 {
         let (is_dispatch, has_row) = (submitted.is_dispatch(), self.process.has_kernel_row(submitted));
         let key = KernelKey { kernel: submitted.kernel, label: submitted.label, is_dispatch, has_row };
-        let index = *self.kernel_indices.entry(key).or_insert_with(|| {
+        let (index, pick, keeps_times) = (self.kernel_index(key), submitted.pick, self.columns.kernel_times);
+        match pick {
+            Pick::NONE => self.kernels[index as usize].1 += total,
+            _ => self.estimate(index, pick.launch(), |it| it.add(pick, total, span.map(Span::length), keeps_times)),
+        }
+        index
+    }
+
+    fn count_launches(&mut self, Launches { kernel, label, count }: Launches) {
+        let index = self.kernel_index(KernelKey { kernel, label, is_dispatch: true, has_row: true });
+        let count = count.min(Pick(u64::MAX).launch());
+        self.estimate(index, count, |sample| sample.count_up_to(count));
+    }
+
+    /// A stream that starts in the middle of its run covers a kernel from the first `launch` that it tells of.
+    fn estimate(&mut self, index: u32, launch: u64, change: impl FnOnce(&mut Sample)) {
+        let first = if self.process.part > 0 { launch } else { 0 };
+        let (sample, total) = (
+            self.samples.entry(index).or_insert_with(|| Sample::starting_at(first)),
+            &mut self.kernels[index as usize].1,
+        );
+        change(sample);
+        let earlier = std::mem::replace(total, sample.total());
+        self.completeness.untimed = self.completeness.untimed.wrapping_sub(earlier.untimed).wrapping_add(total.untimed);
+    }
+
+    #[inline]
+    fn kernel_index(&mut self, key: KernelKey) -> u32 {
+        *self.kernel_indices.entry(key).or_insert_with(|| {
             self.kernels.push((key, Total::default()));
             self.kernels.len() as u32 - 1
-        });
-        self.kernels[index as usize].1 += total;
-        index
+        })
     }
 }

@@ -24,6 +24,7 @@ mod rocprim;
 mod rocprof_compute;
 mod rocprofv3;
 mod rocrand;
+mod sampling;
 mod simulator;
 mod stacks;
 mod strictness;

@@ -37,7 +37,13 @@ impl Untimed for Activity {
 
 impl Operations {
     /// Publishes those whose turn has come by the time `now`.
-    pub fn publish(&mut self, recorder: &Recorder, graphs: &Mutex<Graphs>, counters: Option<&Counters>, now: u64) {
+    pub fn publish(
+        &mut self,
+        recorder: &'static Recorder,
+        graphs: &Mutex<Graphs>,
+        counters: Option<&Counters>,
+        now: u64,
+    ) {
         self.order.release(
             now,
             |Activity { mut operation, kernel, correlation, node, start, end, untimed }, caller| {

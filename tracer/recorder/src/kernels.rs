@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::demangle::demangle;
 use crate::guest::{lock, read, write};
 use crate::publisher::Publisher;
+use crate::sampler::Samplers;
 use crate::texts::Texts;
 
 /// What a kernel allocates per work-item, wave or workgroup.
@@ -35,6 +36,7 @@ pub struct KnownKernel {
     selected: bool,
     selected_with_label: RwLock<FxHashMap<TextId, bool>>,
     launches: AtomicU64,
+    pub(crate) samplers: Samplers,
 }
 
 /// Keyed by content, so that a module that is loaded again and again costs no memory.
@@ -83,6 +85,7 @@ impl Kernels {
                 name: name.into(),
                 selected_with_label: RwLock::default(),
                 launches: AtomicU64::new(0),
+                samplers: Samplers::default(),
             }))
         })
     }

@@ -18,6 +18,7 @@ mod own_collector;
 mod pause;
 mod publisher;
 mod recorder;
+mod sampler;
 mod stacks;
 mod texts;
 

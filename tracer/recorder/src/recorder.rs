@@ -7,10 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use rocprof_records::{
-    Acquired, Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Resource, Submitted, TextId, Traced, Warning, now,
+    Acquired, Body, Completed, FIRST_REPORTED_ID, Graph, GraphNode, Pick, Resource, Submitted, TextId, Traced, Warning,
+    now,
 };
-use rocprof_settings::{Filter, Settings, introduction};
-use rocprof_transport::Segment;
+use rocprof_settings::{Filter, Schedule, Settings, introduction};
+use rocprof_transport::{Segment, Tallies};
 
 use crate::allocations::Allocations;
 use crate::collection::Collection;
@@ -22,6 +23,7 @@ use crate::kernels::{Kernels, KnownKernel, Registers};
 use crate::overhead;
 use crate::pause::Pause;
 use crate::publisher::Publisher;
+use crate::sampler::Sampler;
 use crate::stacks::Stacks;
 use crate::texts::Texts;
 
@@ -125,12 +127,12 @@ impl Recorder {
         self.publisher.try_publish(body, tail)
     }
 
-    /// Counts a dispatch and applies the filters. If it is selected, this publishes what `describe` returns, with
+    /// Counts a dispatch and applies the filters and the sample. If it is selected, this publishes what `describe` returns, with
     /// `id`, `kernel` and `label` filled in, and returns the id; a `Completed` must then follow. `is_collecting` is
     /// what [`Self::pause`] said at the launch.
     #[inline]
     pub fn submit(
-        &self,
+        &'static self,
         is_collecting: bool,
         kernel: &KnownKernel,
         gpu_ordinal: u32,
@@ -141,8 +143,34 @@ impl Recorder {
             self.publisher.skip_dispatch();
             return None;
         }
-        let submitted = Submitted { kernel: kernel.id, label, ..describe() };
+        let pick = self.settings.sample.map_or(Some(Pick::NONE), |one_in| self.pick(one_in, kernel, label))?;
+        let submitted = Submitted { kernel: kernel.id, label, pick, ..describe() };
         self.publisher.submit(submitted, |id| self.filter.selects_dispatch(id))
+    }
+
+    /// `None` for a dispatch that the sample leaves out. Like one that is filtered out, it costs two atomic additions.
+    #[inline]
+    fn pick(&'static self, one_in: u32, kernel: &KnownKernel, label: TextId) -> Option<Pick> {
+        let (segment, pick) =
+            (&self.publisher.segment, kernel.samplers.count(label, || self.new_sampler(one_in, kernel, label)));
+        match pick {
+            None => _ = segment.ring().skip_dispatch(),
+            Some(Pick::NONE) => {}
+            Some(_) => _ = segment.tallies().picked.fetch_add(1, Relaxed),
+        }
+        pick
+    }
+
+    /// The passes of a job time the same launches, so that they can be joined. Its ranks and kernels do not.
+    #[cold]
+    fn new_sampler(&'static self, one_in: u32, kernel: &KnownKernel, label: TextId) -> Option<Sampler> {
+        let Some(tally) = self.publisher.segment.tallies().add(kernel.id, label) else {
+            let most = Tallies::MOST;
+            self.warn(&format!("--sample tells {most} kernels and labels apart; every launch of the others is timed"));
+            return None;
+        };
+        let seed = (&self.settings.job, rocprof_settings::current_rank(), &kernel.symbol, &*self.texts.get(label));
+        Some(Sampler::new(tally, Schedule::new(one_in, seed)))
     }
 
     /// Applies every filter but that on dispatch ids to one more launch.

@@ -67,6 +67,7 @@ mod memory;
 mod operation;
 mod process;
 mod record;
+mod sample;
 mod stack;
 
 pub use dag::Dag;
@@ -77,6 +78,7 @@ pub use memory::*;
 pub use operation::*;
 pub use process::*;
 pub use record::Record;
+pub use sample::*;
 pub use stack::*;
 
 /// The time on the clock that all records use: nanoseconds of `CLOCK_BOOTTIME`.

@@ -1,6 +1,6 @@
 //! Records of what a device does. Every operation has one life: [`Submitted`], then [`Completed`].
 
-use crate::{Api, NO_NODE, TextId, UNSURE_NODE};
+use crate::{Api, NO_NODE, Pick, TextId, UNSURE_NODE};
 
 /// The name of a kernel whose symbol cannot be found, as rocprofv2 spells it.
 pub const UNKNOWN_KERNEL: &str = "Unknown Kernel!";
@@ -141,6 +141,7 @@ fixed! {
         pub direction: Direction,
         /// The GPU that a copy between GPUs goes to, or 0 if that is not known.
         pub peer_gpu: u32,
+        pub pick: Pick,
     }
 
     /// A submitted operation finished. These come in any order.

@@ -77,7 +77,8 @@ fixed! {
         pub started_wall: u64,
         /// How many `NAME=value` words end the tail: the variables that output names refer to.
         pub variables: u32,
-        pub reserved: u32,
+        /// The N of `--sample`, or 0 if every selected dispatch is timed.
+        pub sample: u32,
         /// The dispatches of that beginning: those recorded, and those that never finished.
         pub earlier_recorded: u64,
         pub earlier_unfinished: u64,
@@ -97,6 +98,8 @@ fixed! {
         pub reserved: u32,
         /// Dispatches that are known to have no record, or [`UNCOUNTED`].
         pub lost: u64,
+        /// Dispatches that `--sample` only counted.
+        pub untimed: u64,
     }
 
     /// Defines a name, which is its tail.

@@ -46,6 +46,7 @@ records! {
         40 => Graph,
         42 => GraphLaunch,
         43 => GraphLaunchEnd,
+        50 => Launches,
     }
     tailed {
         1 => Process,

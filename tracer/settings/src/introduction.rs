@@ -25,6 +25,7 @@ pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Pro
         started: now(),
         started_wall: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
         variables: variables.len() as u32,
+        sample: settings.sample.unwrap_or(0),
         ..Process::default()
     };
     let system = rustix::system::uname();

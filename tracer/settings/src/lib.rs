@@ -22,6 +22,7 @@ mod introduction;
 mod job;
 mod lists;
 pub mod rocprofv3;
+mod sample;
 mod settings;
 mod suggest;
 mod terms;
@@ -34,6 +35,7 @@ pub use input_file::{InputFile, MAX_PASSES, PmcLine};
 pub use introduction::introduction;
 pub use job::{current_job, current_rank};
 pub use lists::{parse_counters, parse_iteration_ranges};
+pub use sample::{MAX_SAMPLE, Schedule};
 pub use settings::{Output, PluginChoice, Settings, TracePeriod};
 pub use terms::parse_kernel_terms;
 

@@ -15,6 +15,8 @@ pub struct Settings {
     #[serde(with = "TracedBits")]
     pub trace: Traced,
     pub filter: FilterSpec,
+    /// About one in this many of the dispatches that pass the filter is timed.
+    pub sample: Option<u32>,
     /// This pass's counters and metrics, as typed.
     pub counters: Vec<String>,
     /// Definitions that add to and override the built-in ones.
@@ -60,7 +62,7 @@ impl Settings {
         let asked = self.trace;
         let implied = DOMAINS.iter().fold(asked, |all, domain| all.with(domain.implies, asked.has(domain.traced)));
         let has_rows = implied.has(Domain::all(|domain| domain.rows != Rows::None));
-        self.trace = implied.with(Traced::KERNELS, !has_rows || !self.counters.is_empty());
+        self.trace = implied.with(Traced::KERNELS, !has_rows || !self.counters.is_empty() || self.sample.is_some());
 
         let output = &mut self.output;
         if output.plugins.is_empty() {

@@ -9,12 +9,16 @@ mod link;
 mod ring;
 #[cfg(not(loom))]
 mod segment;
+#[cfg(not(loom))]
+mod tallies;
 
 #[cfg(not(loom))]
 pub use link::{ADDRESS_VARIABLE, Link, Listener, Offer};
 pub use ring::{Claim, Cursors, Damaged, Ring, Slot};
 #[cfg(not(loom))]
 pub use segment::{Counts, Segment};
+#[cfg(not(loom))]
+pub use tallies::{Tallies, Tally};
 
 #[cfg(loom)]
 use loom::sync::atomic::AtomicU64;

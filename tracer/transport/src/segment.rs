@@ -13,10 +13,10 @@ use crossbeam_utils::CachePadded;
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags};
 
-use crate::{Cursors, Ring};
+use crate::{Cursors, Ring, Tallies};
 
 /// Changes with the layout, so that a library and a collector of different releases refuse each other.
-const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG2");
+const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG3");
 
 /// What the process counts instead of recording, and how far it and its collector are.
 #[repr(C)]
@@ -42,6 +42,7 @@ struct Shared {
     capture_path: [AtomicU8; 4096],
     cursors: Cursors,
     words: CachePadded<[AtomicU64; Segment::RING_WORDS]>,
+    tallies: Tallies,
 }
 
 pub struct Segment(MmapRaw);
@@ -86,6 +87,11 @@ impl Segment {
     #[inline]
     pub fn counts(&self) -> &Counts {
         &self.shared().counts
+    }
+
+    #[inline]
+    pub fn tallies(&self) -> &Tallies {
+        &self.shared().tallies
     }
 
     /// Where the collector saves the records, so that another can go on there if it is killed.

@@ -146,7 +146,8 @@ impl Plugin for External {
 
     fn finish(&mut self, run: &Run) -> io::Result<Report> {
         run.ranges.unclosed(self.latest).try_for_each(|range| self.range(&range))?;
-        let Completeness { submitted, recorded, filtered, unfinished, lost, .. } = run.completeness;
+        let Completeness { submitted, recorded, filtered, unfinished, lost, untimed, .. } = run.completeness;
+        let filtered = filtered.saturating_add(untimed);
         let is_complete = run.completeness.is_complete().into();
         let close = self.table.close.take();
         self.call(close, Some(&abi::Counts { submitted, recorded, filtered, unfinished, lost, is_complete }))?;
