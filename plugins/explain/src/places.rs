@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rocprof_records::Traced;
 use rocprof_run::{Call, NO_ROW, Role, Run, Site, Span, Table};
 use rustc_hash::FxHashMap;
 
@@ -12,6 +13,9 @@ pub const NOWHERE: u32 = 0;
 
 /// When more ranges than this differ only in their numbers, as `step 1` and `step 2` do, they are one: `step #`.
 const MOST_NUMBERED_NAMES: usize = 8;
+
+/// How many calls away from a call with no stack we look for one that has.
+const NEARBY_CALLS: usize = 32;
 
 pub struct Places<'a> {
     run: &'a Run,
@@ -82,7 +86,7 @@ impl<'a> Places<'a> {
     }
 
     /// Cuts `span`, which is host code next to `call`, into places. A range with no call in it has the line that opened
-    /// it, and other code has the line of `call`.
+    /// it, and other code has the line of `call`, or of the next call with a stack.
     #[inline]
     pub fn of_host_code(&self, call: u32, span: Span, mut take: impl FnMut(u32, Span)) {
         const NOT_WORTH_CUTTING: u64 = 10_000;
@@ -90,6 +94,7 @@ impl<'a> Places<'a> {
             return take(self.of_call(call), span);
         }
         let timeline = &self.run.timeline;
+        let next_line = self.line_of[&self.stack(self.with_stack_from(call))];
         let call = &timeline.calls[call as usize];
         let (site, previous) = (timeline.site(call), timeline.calls.get(call.previous as usize));
         let thread = timeline.ranges.get(call.range as usize).map_or(site.thread, |range| range.thread);
@@ -98,8 +103,32 @@ impl<'a> Places<'a> {
             let range = timeline.ranges.get(index as usize);
             let within = range.filter(|range| gap.contains(&range.span.start) && gap.contains(&range.span.end));
             let line = within.map(|range| self.line_of[&range.stack]).filter(|&line| line != NO_ROW);
-            take(self.number(self.name(index), line.unwrap_or_else(|| self.line_of[&site.stack])), part);
+            take(self.number(self.name(index), line.unwrap_or(next_line)), part);
         }
+    }
+
+    /// `call` or, if it has no stack, the next of its thread that has. Libraries record an event or set a parameter
+    /// just before they launch, and those calls have none.
+    pub fn with_stack_from(&self, call: u32) -> u32 {
+        let has_stacks = self.run.process.traced.has(Traced::STACKS);
+        let later =
+            (call..).zip(&self.run.timeline.calls[call as usize..]).take(if has_stacks { NEARBY_CALLS } else { 0 });
+        let mut last = call;
+        let of_thread = later.filter(|&(index, it)| {
+            last = if it.previous == last { index } else { last };
+            last == index
+        });
+        of_thread.map(|(index, _)| index).find(|&index| self.stack(index) != 0).unwrap_or(call)
+    }
+
+    /// The last call with a stack that `call` follows.
+    pub fn with_stack_before(&self, call: u32) -> Option<u32> {
+        let previous = |&call: &u32| Some(self.run.timeline.calls[call as usize].previous).filter(|&it| it != NO_ROW);
+        std::iter::successors(previous(&call), previous).take(NEARBY_CALLS).find(|&call| self.stack(call) != 0)
+    }
+
+    fn stack(&self, call: u32) -> u32 {
+        self.run.timeline.site(&self.run.timeline.calls[call as usize]).stack
     }
 
     fn places(&self) -> MutexGuard<'_, Table<(u32, u32)>> {
@@ -110,6 +139,12 @@ impl<'a> Places<'a> {
     pub fn source(&self, place: u32) -> Option<String> {
         let &(file, line, _) = self.lines.values().get(self.places()[place].1 as usize)?;
         Some(format!("{}:{}", file.rsplit('/').next()?, line?))
+    }
+
+    /// The source line of `call` or, in a program without debug information, the function that made it.
+    pub fn caller(&self, call: u32) -> Option<String> {
+        let (.., function) = self.lines.values().get(self.line_of[&self.stack(call)] as usize)?;
+        Some(self.source(self.of_call(call)).unwrap_or_else(|| rocprof_text::basename(function).to_owned()))
     }
 
     pub fn describe(&self, place: u32) -> Place {

@@ -50,6 +50,10 @@ impl Explanation {
         self.gpus.iter().map(|gpu| gpu.span as f64).sum()
     }
 
+    fn is_busy(&self) -> bool {
+        self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum::<f64>() >= 0.8 * self.gpu_time()
+    }
+
     /// Those of all GPUs together, each with its largest place.
     fn causes(&self) -> Vec<String> {
         let (mut causes, mut places) = (BTreeMap::<Cause, u128>::new(), BTreeMap::<(Cause, &str), u128>::new());
@@ -82,8 +86,7 @@ impl Explanation {
     /// What to say if there are no findings.
     pub fn without_findings(&self) -> &'static str {
         // Idle time with no remedy is no clean bill of health.
-        let is_busy = self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum::<f64>() >= 0.8 * self.gpu_time();
-        match (self.has_searched, is_busy) {
+        match (self.has_searched, self.is_busy()) {
             (false, _) => "This capture cannot say what to change.",
             (true, false) => "There is nothing to fix on the host that would save 1% by itself.",
             (true, true) => "There is nothing to fix on the host: only faster kernels would shorten this run.",
@@ -117,12 +120,13 @@ impl Explanation {
         [vec![title], wrap(&finding.text, indent, indent, 2), wrap(&finding.remedy, indent, indent, 2)].concat()
     }
 
-    /// They take the room that findings leave.
+    /// They take the room that findings leave, and some even so if they are most of the run.
     fn top_kernels(&self) -> Vec<String> {
         let whole = self.gpu_time().max(self.kernels.iter().map(|kernel| kernel.critical as f64).sum());
-        let room = [5, 3, 2].get(self.findings.len()).copied().unwrap_or(0);
+        let room = [5, 3, 2].get(self.findings.len()).copied().unwrap_or(if self.is_busy() { 2 } else { 0 });
         // Counting takes far longer than the kernels do, so one that was counted is shown whatever its share.
-        let is_shown = |kernel: &&KernelTime| kernel.critical as f64 >= whole / 100.0 || kernel.roofline.is_some();
+        let is_shown =
+            |it: &&KernelTime| it.critical as f64 >= whole / 100.0 || it.roofline.is_some() && it.critical > 0;
         let kernels = self.kernels.iter().take(room).filter(is_shown);
         let mut lines = vec![String::new(), "The kernels that the run waits for longest".into()];
         for kernel in kernels {

@@ -30,7 +30,7 @@ pub fn find(bench: &mut Bench<'_>, _: &CriticalPath<'_>) -> Vec<Proposal> {
         allocations.often(),
         frees.mean()
     );
-    let how = if model.costs.is_python { " (in PyTorch: do not call empty_cache)" } else { "" };
+    let how = if bench.is_pytorch() { " (in PyTorch: do not call empty_cache)" } else { "" };
     let remedy = format!("Allocate once, before the loop, and use that memory again{how}.");
     vec![bench.propose(Rule::AllocationInLoop, place, gain, text, remedy)]
 }

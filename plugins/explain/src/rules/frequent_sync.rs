@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rocprof_records::Direction;
 use rocprof_run::{NO_ROW, Role};
 
 use super::pageable_copy;
@@ -9,6 +10,7 @@ use super::proposal::{Bench, LOOP, MOST_PLACES, Proposal};
 use crate::Rule;
 use crate::critical_path::CriticalPath;
 use crate::dependencies::Manner;
+use crate::model::Model;
 use crate::replay::Treatment;
 
 pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
@@ -47,12 +49,13 @@ pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
         (gains, others) = (vec![together], format!(" The waits at {} must go too.", names.join(" and ")));
     }
 
-    let remedy = "Unless the result is needed right there, wait less often, or later.";
-    let example = if model.costs.is_python { " In PyTorch, .item(), .cpu() and print all wait." } else { "" };
+    let example = if bench.is_pytorch() { " In PyTorch, .item(), .cpu() and print all wait." } else { "" };
     let proposals = places.into_iter().zip(gains).map(|((place, tally), gain)| {
-        // PyTorch reads a value with a copy and then a wait, which are one stop.
+        // PyTorch reads a value with a copy and then a wait, and ggml waits several times in a row. Each is one stop.
         let is_here = |call: u32| model.places.of_call(call) == place && call != NO_ROW && waits(call);
-        let completes = |call: u32, previous: u32| is_here(previous) && role(previous) != role(call);
+        let completes = |call: u32, previous: u32| {
+            is_here(previous) && (role(previous) != role(call) || role(call) == Role::Synchronize)
+        };
         let stops = bench.tally_calls(|it| is_here(it) && !completes(it, model.timeline.calls[it as usize].previous));
         let (function, count) = (model.function(tally.longest.1), stops.first().map_or(1, |(_, stops)| stops.count));
         let text = format!(
@@ -60,7 +63,21 @@ pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
              to do.{}",
             if others.is_empty() { example } else { &others }
         );
+        let for_uploads = bench.tally_calls(|it| is_here(it) && waits_for_upload(model, it));
+        let remedy = match for_uploads.first() {
+            Some((_, uploads)) if uploads.count * 2 > count => {
+                "Most of these wait for a copy to the GPU. Join those copies into one, or wait only after the last."
+            }
+            _ => "Unless the result is needed right there, wait less often, or later.",
+        };
         bench.propose(Rule::FrequentSync, place, gain, text, remedy.into())
     });
     proposals.collect()
+}
+
+/// Such a wait has no result that the program could need.
+fn waits_for_upload(model: &Model<'_>, call: u32) -> bool {
+    let timeline = model.timeline;
+    let awaited = model.dependencies.of_calls.of(call as usize).iter().map(|&row| &timeline.operations[row as usize]);
+    awaited.max_by_key(|it| it.span.end).is_some_and(|last| timeline.work(last).direction == Direction::HOST_TO_DEVICE)
 }

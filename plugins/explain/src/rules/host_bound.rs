@@ -84,7 +84,7 @@ fn repeated(bench: &mut Bench<'_>, stretches: &[Stretch]) -> Proposal {
         threads @ ..=64 => format!("{threads} other threads"),
         _ => "other threads".to_owned(),
     };
-    let how = if model.costs.is_python { " (in PyTorch: num_workers)" } else { "" };
+    let how = if bench.is_pytorch() { " (in PyTorch: num_workers)" } else { "" };
     let remedy = format!("Speed it up, or run it ahead of time on {threads}{how}.");
     bench.propose(Rule::HostBound, stretches[0].place, gain, text, remedy)
 }
@@ -102,11 +102,11 @@ fn one_off(bench: &mut Bench<'_>, stretches: &[Stretch]) -> Proposal {
     Proposal { is_one_off: true, ..bench.propose(Rule::HostBound, place, gain, text, remedy.into()) }
 }
 
-/// The lines of `call` and of the call before, between which the code lies.
+/// The callers of `call` and of the call before, between which the code lies.
 fn between(model: &Model<'_>, call: u32) -> Option<String> {
-    let source = |call: u32| model.places.source(model.places.of_call(call));
-    let next = source(call)?;
-    Some(match source(model.timeline.calls[call as usize].previous) {
+    let places = &model.places;
+    let next = places.caller(places.with_stack_from(call))?;
+    Some(match places.with_stack_before(call).and_then(|previous| places.caller(previous)) {
         Some(previous) if previous == next => format!(", between two calls from {next}"),
         Some(previous) => format!(", after {previous} and before {next}"),
         None => format!(", before {next}"),

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rocprof_records::Vendor;
+use rocprof_run::StackFrame;
 use rocprof_text::terminal;
 use rustc_hash::FxHashMap;
 
@@ -68,11 +69,19 @@ impl Bench<'_> {
 
     /// The way to do something in this program's language.
     pub fn how(&self, pytorch: &'static str, cuda: &'static str, hip: &'static str) -> String {
-        match self.model.costs {
-            costs if costs.is_python => format!("in PyTorch: {pytorch}"),
-            costs if costs.vendor == Vendor::NVIDIA => cuda.to_owned(),
+        match self.model.costs.vendor {
+            _ if self.is_pytorch() => format!("in PyTorch: {pytorch}"),
+            Vendor::NVIDIA => cuda.to_owned(),
             _ => hip.to_owned(),
         }
+    }
+
+    /// Without stacks to tell it from JAX or CuPy, that is the likeliest for a Python program.
+    pub fn is_pytorch(&self) -> bool {
+        let Model { run, timeline, costs, .. } = self.model;
+        let mut frames = timeline.sites.values().iter().flat_map(|site| run.stacks.frames(site.stack)).peekable();
+        let is_torch = |frame: &StackFrame| frame.file.contains("/torch/") || frame.library.contains("/libtorch");
+        costs.is_python && (frames.peek().is_none() || frames.any(is_torch))
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use rocprof_analysis::limit::{Limit, Limits};
+use rocprof_analysis::limit::{Cap, Limit, Limits};
 use rocprof_run::Work;
+use rocprof_text::terminal::shorten;
 
 use super::proposal::{Bench, MOST_PLACES, Proposal};
 use crate::critical_path::CriticalPath;
@@ -15,6 +16,8 @@ use crate::{Cause, Rule};
 const SERIAL_THREADS: u32 = 64;
 /// A limit is an estimate, so less than this is no evidence.
 const LEAST_SPEED_UP: f64 = 1.2;
+/// rocBLAS's names run to 600 letters, and would leave no room for the evidence.
+const NAME_LETTERS: usize = 48;
 
 pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
     let (model, works) = (bench.model, bench.model.timeline.works.values());
@@ -40,9 +43,13 @@ pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
         let launches = model.timeline.operations.iter().filter(|it| is_it(model.timeline.work(it)));
         let longest = launches.filter(|it| it.has_call).max_by_key(|it| it.span.length());
         let place = longest.map_or(NOWHERE, |launch| model.places.of_call(launch.call));
-        let name = model.kernel_name(kernel as u32, true);
+        let name = shorten(&model.kernel_name(kernel as u32, true), NAME_LETTERS);
         let text = format!("The kernel {name} leaves much of the GPU unused: {}.", limit.evidence);
-        let remedy = format!("{}. It could then be up to {speed_up:.1} times as fast.", limit.remedy.as_ref()?);
+        let stack = longest.map_or(0, |launch| model.timeline.site(&model.timeline.calls[launch.call as usize]).stack);
+        let is_librarys = limit.occupancy.cap == Cap::Grid && model.run.stacks.is_librarys_call(stack);
+        let or_else = if is_librarys { ", or give the library that launches it a larger batch" } else { "" };
+        let remedy =
+            format!("{}{or_else}. It could then be up to {speed_up:.1} times as fast.", limit.remedy.as_ref()?);
         let mut proposal = bench.propose(Rule::SlowKernel, place, gain, text, remedy);
         proposal.finding.kernel = Some(model.kernel_name(kernel as u32, false));
         Some(proposal)

@@ -93,6 +93,13 @@ impl Host {
         self
     }
 
+    /// The tracer takes no stack for this kind of call.
+    pub fn record_without_stack(&mut self) -> &mut Self {
+        let line = std::mem::take(&mut self.line);
+        self.record(1, 0).line = line;
+        self
+    }
+
     /// An operation of the call with this number, which may start at `ready`. Returns its end.
     pub fn operation(&mut self, operation: Submitted, call: u64, stream: u32, ready: u64, length: u64) -> u64 {
         let start = ready.max(self.end_of(stream) + GAP);

@@ -2,6 +2,7 @@
 
 mod causes;
 mod host;
+mod libraries;
 mod properties;
 mod ranks;
 mod real_gpu;

@@ -58,6 +58,11 @@ impl Stacks {
         (0..frames.len()).map(|index| place::is_own(frames, index)).collect()
     }
 
+    /// Whether a library made the call, rather than the user's own code.
+    pub fn is_librarys_call(&self, id: u32) -> bool {
+        place::is_librarys_call(self.frames(id))
+    }
+
     /// What limits the names that were asked for so far.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |symbols: &Symbols| {

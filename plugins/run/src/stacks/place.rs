@@ -13,9 +13,9 @@ const INSTALLED: [&str; 14] = [
 ];
 /// Their beginnings. Python puts the names of code that has no file in angle brackets.
 #[rustfmt::skip]
-const SYSTEM: [&str; 9] = [
-    "/usr/include/", "/usr/lib", "/lib/", "/lib64/", "/opt/rocm", "/usr/local/cuda", "/opt/nvidia/", "<frozen ",
-    "<eval_with_key>",
+const SYSTEM: [&str; 10] = [
+    "/usr/include/", "/usr/bin/", "/usr/lib", "/lib/", "/lib64/", "/opt/rocm", "/usr/local/cuda", "/opt/nvidia/",
+    "<frozen ", "<eval_with_key>",
 ];
 /// Libraries that pass calls on, wherever they are installed.
 #[rustfmt::skip]
@@ -38,7 +38,7 @@ const GENERATED: [&str; 9] = [
 const STUB: &str = "__device_stub_";
 
 /// A frame with a line comes before one without, which may be that of a library that we do not know. Where no code
-/// is the user's, as on a framework's own thread, it is the innermost frame that says something.
+/// is the user's, as on a framework's own thread or in a packaged program, it is the innermost frame that says something.
 pub fn choose(frames: &[StackFrame]) -> Option<usize> {
     let telling = || (0..frames.len()).filter(|&index| !is_plumbing(frames, index));
     let own = || telling().filter(|&index| !is_installed(&frames[index]));
@@ -47,6 +47,7 @@ pub fn choose(frames: &[StackFrame]) -> Option<usize> {
         .or_else(|| own().find(|&index| has_symbol(&frames[index])))
         .or_else(|| telling().find(|&index| frames[index].is_python))
         .or_else(|| own().next())
+        .or_else(|| telling().find(|&index| has_symbol(&frames[index]) && !is_gpu_library(&frames[index])))
         .or_else(|| telling().find(|&index| has_symbol(&frames[index])))
         .or_else(|| telling().next())
         .or((!frames.is_empty()).then_some(0))
@@ -56,15 +57,22 @@ pub fn is_own(frames: &[StackFrame], index: usize) -> bool {
     !is_installed(&frames[index]) && has_symbol(&frames[index]) && !is_plumbing(frames, index)
 }
 
+/// Whether it is installed code that calls the GPU's runtime, and so chose the kernel and its sizes.
+pub fn is_librarys_call(frames: &[StackFrame]) -> bool {
+    (0..frames.len()).find(|&index| !is_plumbing(frames, index)).is_some_and(|index| is_installed(&frames[index]))
+}
+
 fn has_symbol(frame: &StackFrame) -> bool {
     !frame.function.contains("+0x") && !frame.function.starts_with("0x")
 }
 
 fn is_installed(frame: &StackFrame) -> bool {
     let is_installed = |path: &str| INSTALLED.iter().any(|part| path.contains(part)) || starts_with_any(path, &SYSTEM);
-    is_installed(&frame.file)
-        || is_installed(&frame.library)
-        || starts_with_any(file_name(&frame.library), &GPU_LIBRARIES)
+    is_installed(&frame.file) || is_installed(&frame.library) || is_gpu_library(frame)
+}
+
+fn is_gpu_library(frame: &StackFrame) -> bool {
+    starts_with_any(file_name(&frame.library), &GPU_LIBRARIES)
 }
 
 fn is_plumbing(frames: &[StackFrame], index: usize) -> bool {
@@ -84,8 +92,11 @@ fn is_plumbing(frames: &[StackFrame], index: usize) -> bool {
         .iter()
         .filter_map(|api| function.strip_prefix(api))
         .any(|rest| rest.starts_with(char::is_uppercase) && (frame.file.is_empty() || frame.file.contains("_runtime")));
+    // In a stripped program, `_start` is known only by what it calls.
+    let is_start = index.checked_sub(1).is_some_and(|inner| frames[inner].function.starts_with("__libc_start_main"));
     is_kernel
         || is_api
+        || is_start
         || function.contains(STUB)
         || function == "_start"
         || starts_with_any(&function, &GENERATED)
@@ -125,6 +136,23 @@ mod tests {
         ];
         assert_eq!(chosen(&nvcc), Some(5));
         assert_eq!(chosen(&["__device_stub__Z5scalePf(float*)||/a/app", "main||/a/app", "_start||/a/app"]), Some(1));
+    }
+
+    #[test]
+    fn a_stripped_program_is_placed_in_the_libraries_that_do_its_work() {
+        let stack = |main| {
+            [
+                "Tensile::launchKernel()||/usr/lib/librocblas.so.4",
+                "libggml-hip.so+0x19cb1f||/usr/lib/ggml/libggml-hip.so",
+                "ggml_backend_sched_graph_compute_async||/usr/lib/libggml-base.so.0",
+                main,
+                "__libc_start_main||/usr/lib/libc.so.6",
+                "llama+0x1080||/home/me/llama",
+            ]
+        };
+        assert_eq!(chosen(&stack("llama_completion(int, char**)||/usr/lib/libllama-completion.so")), Some(2));
+        assert_eq!(chosen(&stack("llama+0x2000||/usr/bin/llama")), Some(2));
+        assert_eq!(chosen(&stack("llama+0x2000||/home/me/llama")), Some(3));
     }
 
     #[test]
