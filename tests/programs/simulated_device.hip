@@ -154,6 +154,27 @@ static void remapped() {
   OK(hipMemRelease(buffer));
 }
 
+// The first GPU may write to a buffer, though the second, which was named last, may only read it.
+static void read_only_peer() {
+  constexpr size_t kBytes = 2 << 20;
+  hipMemAllocationProp properties{};
+  properties.type = hipMemAllocationTypePinned;
+  properties.location = {hipMemLocationTypeDevice, 0};
+  hipMemAccessDesc access[] = {{properties.location, hipMemAccessFlagsProtReadWrite},
+                               {{hipMemLocationTypeDevice, 1}, hipMemAccessFlagsProtRead}};
+  hipMemGenericAllocationHandle_t buffer;
+  void* x;
+  OK(hipMemCreate(&buffer, kBytes, &properties, 0));
+  OK(hipMemAddressReserve(&x, kBytes, 0, nullptr, 0));
+  OK(hipMemMap(x, kBytes, 0, buffer, 0));
+  OK(hipMemSetAccess(x, kBytes, access, 2));
+  for (int gpu = 0; gpu < 2; gpu++) {
+    OK(hipSetDevice(gpu));
+    add<<<1, 1>>>((int*)x, 1);
+    OK(hipDeviceSynchronize());
+  }
+}
+
 // Each process sees what the other's kernel wrote, before and after the memory was shared.
 static void shared() {
   int handles[2], status;
@@ -200,6 +221,7 @@ static const std::map<std::string, void (*)()> kModes = {
     {"two-gpus", two_gpus},
     {"pool", pool},
     {"remapped", remapped},
+    {"read-only-peer", read_only_peer},
     {"forks", forks},
     {"out-of-memory", out_of_memory},
     {"plain", add_works},

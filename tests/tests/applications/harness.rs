@@ -43,6 +43,6 @@ pub fn passes(model: &str, flags: &str, add_program: impl FnOnce(&mut Command) -
 }
 
 pub fn python<'a>(command: &'a mut Command, packages: &str, script: &str) -> &'a mut Command {
-    command.env("PYTHONPATH", installed(packages)).env("LD_LIBRARY_PATH", installed("absent"));
+    command.env("PYTHONPATH", installed("site-packages").join(packages)).env("LD_LIBRARY_PATH", installed("absent"));
     command.arg("/usr/bin/python3").arg(source(&format!("{PROGRAMS}/{script}.py")))
 }

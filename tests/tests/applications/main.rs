@@ -5,6 +5,7 @@
 mod harness;
 
 mod cupy;
+mod jax;
 mod llama;
 mod opencl;
 mod openmp;

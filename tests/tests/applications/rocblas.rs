@@ -34,6 +34,22 @@ fn makes_two_operations_for_each_term() {
 }
 
 #[test]
+fn pads_a_ragged_product_to_no_more_than_whole_tiles() {
+    let (counter, sizes) = ("SQ_INSTS_VALU_MFMA_MOPS_F64", [130_u64, 70, 100]);
+    for model in MODELS {
+        let rows = passes(model, &format!("--pmc {counter}"), |command| {
+            command.arg(gemm()).args(["f64", "NN"]).args(sizes.map(|size| size.to_string()))
+        });
+        let product = rows.named("_MT");
+        // The name holds the tile, as in `_MT32x16x16_`.
+        let tile = product.row(0).kernel().split('_').find_map(|part| part.strip_prefix("MT")).unwrap().split('x');
+        let padded = sizes.iter().zip(tile).map(|(size, tile)| size.next_multiple_of(tile.parse().unwrap()));
+        let terms = sizes.iter().product::<u64>()..=padded.product();
+        assert!(terms.contains(&(512 * product.row(0).float(counter) as u64 / 2)), "{terms:?}: {:?}", product.row(0));
+    }
+}
+
+#[test]
 fn its_benchmark_finds_its_gpu_and_a_small_error() {
     let arguments = "-f gemm -r f32_r -m 256 -n 256 -k 256 --verify 1 --iters 1 --cold_iters 0".split(' ');
     let bench = "/usr/libexec/rocm/librocblas5-bench/rocblas-bench";

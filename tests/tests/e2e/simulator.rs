@@ -138,6 +138,12 @@ fn another_gpus_memory_faults_without_peer_access() {
 }
 
 #[test]
+#[ignore = "needs ROCm 7.2"]
+fn each_gpu_has_its_own_right_to_write() {
+    assert!(!run("read-only-peer").says("Memory access fault by GPU node-2").says("read-only page").status.success());
+}
+
+#[test]
 fn a_bad_setting_is_named_and_leaves_no_gpu() {
     for (name, value) in [("ROCPROF_SIM_MODEL", "h100"), ("ROCPROF_SIM_GPUS", "0"), ("ROCPROF_SIM_LAG_NS", "1ms")] {
         let run = on_device(&Sandbox::new(), "plain").env(name, value).run();
