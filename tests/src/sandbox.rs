@@ -62,6 +62,12 @@ impl Sandbox {
         Table::parse(&self.read(name), b',')
     }
 
+    /// The records of the first capture in `folder`, for facts that no output shows.
+    pub fn captured(&self, folder: &str) -> Vec<u64> {
+        let mut reader = rocprof_capture::Reader::open(&self.path(self.file_ending_in(folder, ".rpcap"))).unwrap();
+        std::iter::from_fn(|| reader.next_records().unwrap().map(<[u64]>::to_vec)).flatten().collect()
+    }
+
     /// The rows of a query, as Python's own SQLite reads them.
     pub fn query(&self, database: &str, query: &str) -> serde_json::Value {
         let script =

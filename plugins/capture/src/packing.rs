@@ -61,7 +61,7 @@ impl Guesses {
         out.push(kind);
         put_varint(out, wrong);
         set_bits(wrong).for_each(|at| put_varint(out, differences[at] << 1 ^ (differences[at] as i64 >> 63) as u64));
-        out.extend_from_slice(bytemuck::cast_slice(rest));
+        rest.iter().for_each(|word| out.extend(word.to_le_bytes()));
     }
 
     /// Moves the first record of `bytes` to `out`. After an error, only `bytes` has changed.
@@ -78,7 +78,9 @@ impl Guesses {
         let rest = bytes.split_off(..8 * (words - guessed)).ok_or(Unreadable::CutShort)?;
         *guess = steps;
         (0..guessed).for_each(|at| last[at] = steps[at].wrapping_add(origin(last, running, at)));
-        out.extend_from_slice(&last[..guessed]);
+        // A copy of fixed length needs no call.
+        out.extend_from_slice(last);
+        out.truncate(out.len() - (GUESSED_WORDS - guessed));
         out.extend(little_endian(rest));
         Ok(Header(steps[0]))
     }

@@ -35,8 +35,9 @@ pub struct Order {
 #[derive(Default)]
 struct Window {
     rows: VecDeque<Row>,
-    /// The place of each unfinished row, counted from the first that the window ever held.
+    /// The place of each unfinished row before `indexed`, counted from the first that the window ever held.
     places: FxHashMap<u64, usize>,
+    indexed: usize,
     released: usize,
 }
 
@@ -69,7 +70,7 @@ impl Order {
                 backlog.running.insert(id, backlog.count);
                 return None;
             }
-            _ if self.window.places.contains_key(&id) => {}
+            _ if self.window.find(id).is_some() => {}
             (Record::Completed(_), Some(number)) if backlog.count - number < self.capacity => {
                 backlog.late.remove(&id);
             }
@@ -137,7 +138,7 @@ impl Order {
     pub fn take_out_of_turn(&mut self) -> Vec<Row> {
         let rows = std::mem::take(&mut self.window).rows;
         let (finished, unfinished): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.result.completed.is_some());
-        unfinished.into_iter().for_each(|row| self.window.push(row));
+        self.window.rows = unfinished.into();
         self.capacity = self.capacity.max(2 * self.window.rows.len());
         finished
     }
@@ -146,25 +147,35 @@ impl Order {
 impl Window {
     #[inline]
     fn add(&mut self, record: &Record<'_>) -> Option<Row> {
-        let place = match *record {
-            Record::Submitted(submitted) => {
-                self.push(Row { submitted, result: RowResult::default() });
-                return None;
-            }
-            Record::Completed(completed) => self.places.remove(&completed.id)?,
-            _ => *self.places.get(&id_of(record)?)?,
-        };
+        if let Record::Submitted(submitted) = *record {
+            self.rows.push_back(Row { submitted, result: RowResult::default() });
+            return None;
+        }
+        let place = self.find(id_of(record)?)?;
+        if let Record::Completed(completed) = record
+            && place < self.indexed
+        {
+            self.places.remove(&completed.id);
+        }
         let (index, is_last) = (place.wrapping_sub(self.released), place + 1 == self.released + self.rows.len());
         let row = self.rows.get_mut(index)?;
         row.result.take(record);
         let is_due = is_last && row.result.completed.is_some() && row.submitted.flags.has(OperationFlags::UNORDERED);
-        is_due.then(|| self.rows.pop_back())?
+        is_due.then(|| self.indexed = self.indexed.min(place)).and_then(|()| self.rows.pop_back())
     }
 
+    /// The place of an unfinished row. Most are first in line as they finish, so rows are indexed only once one is not.
     #[inline]
-    fn push(&mut self, row: Row) {
-        self.places.insert(row.submitted.id, self.released + self.rows.len());
-        self.rows.push_back(row);
+    fn find(&mut self, id: u64) -> Option<usize> {
+        if self.rows.front().is_some_and(|row| row.submitted.id == id && row.result.completed.is_none()) {
+            return Some(self.released);
+        }
+        let first = self.indexed.max(self.released);
+        let unfinished =
+            self.rows.range(first - self.released..).zip(first..).filter(|(row, _)| row.result.completed.is_none());
+        self.places.extend(unfinished.map(|(row, place)| (row.submitted.id, place)));
+        self.indexed = self.released + self.rows.len();
+        self.places.get(&id).copied()
     }
 }
 

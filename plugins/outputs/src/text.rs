@@ -30,11 +30,9 @@ impl Append for Vec<u8> {
     }
 
     fn quoted(&mut self, text: &str) -> &mut Self {
-        self.push(b'"');
-        for piece in rocprof_text::spreadsheet::cell(text).split_inclusive('"') {
-            self.text(piece).text(if piece.ends_with('"') { "\"" } else { "" });
-        }
-        self.text("\"")
+        let cell = rocprof_text::spreadsheet::cell(text);
+        let cell = if cell.contains('"') { cell.replace('"', "\"\"").into() } else { cell };
+        self.text("\"").text(&cell).text("\"")
     }
 
     fn counter(&mut self, value: f64) -> &mut Self {

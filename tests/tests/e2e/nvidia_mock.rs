@@ -25,15 +25,9 @@ pub fn compile(sandbox: &Sandbox, words: &str) {
 
 /// The fixed part of each record of one kind in the run's capture, as 8-byte words. No output shows all of these.
 pub fn records(sandbox: &Sandbox, kind: u16) -> Vec<Vec<u64>> {
-    let bytes = fs::read(sandbox.path(sandbox.file_ending_in(".", ".rpcap"))).unwrap();
-    let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-    let (mut rest, mut found) = (&words[2..], Vec::new());
-    while let [header, after @ ..] = rest {
-        let (fixed, tail) = ((header >> 16) as u16 as usize, (header >> 32).div_ceil(8) as usize);
-        found.extend((*header as u16 == kind).then(|| [&after[..fixed], &[0; 16]].concat()));
-        rest = if *header as u16 == 0 { after } else { &after[fixed + tail..] };
-    }
-    found
+    let words = sandbox.captured(".");
+    let of_kind = rocprof_records::frames(&words).filter(|frame| frame.header().kind() == kind);
+    of_kind.map(|frame| frame.body::<[u64; 32]>().to_vec()).collect()
 }
 
 pub fn profile(sandbox: &Sandbox, flags: &str, mode: &str) -> Command {

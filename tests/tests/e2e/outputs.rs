@@ -68,7 +68,7 @@ fn a_program_that_is_faster_than_the_database_loses_nothing() {
 fn a_capture_holds_each_name_once() {
     let sandbox = Sandbox::new();
     profiler(&sandbox, "--plugin capture -d out").arg(hip("launches")).args(["stream", "100"]).succeed();
-    let capture = fs::read(sandbox.path(sandbox.file_ending_in("out", ".rpcap"))).unwrap();
+    let capture: Vec<_> = sandbox.captured("out").into_iter().flat_map(u64::to_le_bytes).collect();
     assert_eq!(String::from_utf8_lossy(&capture).matches("scale_tail(float*, int)").count(), 1);
 }
 

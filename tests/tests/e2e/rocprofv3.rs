@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use rocprof_tests::{Program, Run, Sandbox, TRACE_PROBLEMS, hip, trace_sql};
+use rocprof_tests::{Program, Release, Run, Sandbox, TRACE_PROBLEMS, hip, trace_sql};
 use serde_json::{Value, json};
 
 const KERNEL_HEADER: &str = r#""Kind","Agent_Id","Queue_Id","Stream_Id","Thread_Id","Dispatch_Id","Kernel_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","LDS_Block_Size","Scratch_Size","VGPR_Count","Accum_VGPR_Count","SGPR_Count","Workgroup_Size_X","Workgroup_Size_Y","Workgroup_Size_Z","Grid_Size_X","Grid_Size_Y","Grid_Size_Z""#;
@@ -167,6 +167,19 @@ fn instances_have_a_record_each_and_add_up() {
 #[ignore = "needs ROCm 7.2"]
 fn instances_have_a_record_each_and_add_up_on_mi300x() {
     check_instances("mi300x", [8, 4]);
+}
+
+#[test]
+fn streams_that_share_a_queue_are_told_apart_without_a_trace_of_calls() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.rocprofv3("--kernel-trace -f csv -d out -o run");
+    let run = command.env("GPU_MAX_HW_QUEUES", "1").arg(hip("counted")).args(["events", "4"]).succeed();
+    assert!(!run.stderr.contains("warning:"), "{run}");
+    assert_eq!(sandbox.list("out"), ["run_agent_info.csv", "run_kernel_trace.csv"]);
+    let kernels = sandbox.csv("out/run_kernel_trace.csv");
+    assert_eq!([kernels.numbers("Queue_Id"), kernels.numbers("Correlation_Id")], [[1; 4], [1, 2, 3, 4]]);
+    // HIP 5.2 is not asked, so there the queue stands in.
+    assert_eq!(kernels.numbers("Stream_Id"), if Release::current() == Release::System { [0; 4] } else { [1, 2, 1, 2] });
 }
 
 #[test]

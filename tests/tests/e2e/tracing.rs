@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::Stdio;
 
+use rocprof_records::{Frame, Record, frames};
 use rocprof_test_traces::{TRACE_PROBLEMS, trace_sql};
 use rocprof_tests::{Finished, Program, Release, Run, Sandbox, Table, hip, wait_until};
 use serde_json::{Value, json};
@@ -195,24 +196,17 @@ fn a_graphs_rows_are_named_as_hip_names_them() {
     assert_eq!(["chain 3 2", "capture"].map(operations), expected);
 }
 
-/// The function, stream, event and bytes of each HIP call. No table shows the last three, so they are read from the
-/// capture's words, where a call is a record of kind 20.
+/// The function, stream, event and bytes of each HIP call. No table shows the last three.
 fn captured_calls(program: &str, mode: &str) -> Vec<(String, Option<u64>, u64, u64)> {
     let (sandbox, _) = traced("--hip-api --plugin file --plugin capture", program, mode);
-    let table = sandbox.csv("out/hip_api_trace_run.csv");
-    let bytes = std::fs::read(sandbox.path(sandbox.file_ending_in("out", ".rpcap"))).unwrap();
-    let mut words = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).skip(2);
-    let (functions, mut calls) = (functions_by_id(&table), Vec::new());
-    while let Some(header) = words.next() {
-        // A block's seal has kind 0, and nothing follows it.
-        let length = if header as u16 == 0 { 0 } else { (header >> 16 & 0xffff) + (header >> 32).div_ceil(8) };
-        let mut fields: Vec<_> = words.by_ref().take(length as usize).collect();
-        fields.resize(7, 0);
-        if let (20, &[_, _, correlation, _, thread_and_stream, event, bytes]) = (header as u16, &fields[..]) {
-            calls.push((functions[&correlation].to_owned(), (thread_and_stream >> 32).checked_sub(1), event, bytes));
-        }
-    }
-    calls
+    let (table, words) = (sandbox.csv("out/hip_api_trace_run.csv"), sandbox.captured("out"));
+    let functions = functions_by_id(&table);
+    let describe = |frame: Frame<'_>| {
+        let Record::ApiCall(call) = frame.decode()? else { return None };
+        let stream = u64::from(call.stream_plus_one).checked_sub(1);
+        Some((functions[&call.correlation].to_owned(), stream, call.event, call.bytes))
+    };
+    frames(&words).filter_map(describe).collect()
 }
 
 #[test]

@@ -10,7 +10,7 @@ thread_local! {
 }
 
 /// Runs `work`, whose calls to HIP and HSA through their public entry points stay out of the trace.
-#[inline]
+#[inline(always)]
 pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {

@@ -14,7 +14,10 @@ use std::{io, mem, ptr};
 #[inline]
 pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: this thread's `errno` is always there to read and write.
-    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let (errno, saved) = unsafe {
+        let errno = libc::__errno_location();
+        (errno, *errno)
+    };
     let outcome = catch_unwind(AssertUnwindSafe(work)).ok();
     // SAFETY: as above.
     unsafe { *errno = saved };

@@ -98,8 +98,11 @@ impl<'a> Frame<'a> {
     /// Its fixed part as a `B`, whose fields are zero where the record has none.
     #[inline]
     pub fn body<B: Pod>(self) -> B {
-        let (mut body, words) = (B::zeroed(), self.header().fixed_words().min(size_of::<B>() / 8));
-        bytemuck::bytes_of_mut(&mut body)[..8 * words].copy_from_slice(bytemuck::cast_slice(&self.0[1..=words]));
+        let (mut body, fixed) = (B::zeroed(), &self.0[1..=self.header().fixed_words()]);
+        // Going word by word keeps the body in registers, which a copy of varying length would not.
+        for (at, bytes) in bytemuck::bytes_of_mut(&mut body).as_chunks_mut().0.iter_mut().enumerate() {
+            *bytes = fixed.get(at).map_or(0, |word| *word).to_ne_bytes();
+        }
         body
     }
 

@@ -73,10 +73,23 @@ impl Frame<'_> {
     /// Whether later records may depend on this one.
     #[inline]
     pub fn is_definition(self) -> bool {
-        let process = [Process::KIND, Text::KIND, Warning::KIND, Runtime::KIND, Gpu::KIND, Agent::KIND, Kernel::KIND];
-        let others =
-            [CounterLayout::KIND, Module::KIND, CallStack::KIND, FrameName::KIND, Graph::KIND, GraphNode::KIND];
-        let code = [CodeObject::KIND, KernelCode::KIND];
-        [&process[..], &others, &code].iter().any(|kinds| kinds.contains(&self.header().kind()))
+        matches!(
+            self.header().kind(),
+            Process::KIND
+                | Text::KIND
+                | Warning::KIND
+                | Runtime::KIND
+                | Gpu::KIND
+                | Agent::KIND
+                | Kernel::KIND
+                | CodeObject::KIND
+                | KernelCode::KIND
+                | CounterLayout::KIND
+                | Module::KIND
+                | CallStack::KIND
+                | FrameName::KIND
+                | Graph::KIND
+                | GraphNode::KIND
+        )
     }
 }

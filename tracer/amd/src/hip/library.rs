@@ -123,11 +123,11 @@ impl Hip {
         unsafe { text(name_of(function, 0)) }
     }
 
-    /// Runs `register`, which gives HIP `callback`, and returns whether that replaced another tool's.
+    /// Runs `register`, which gives HIP `callback`, and returns another tool's that this replaced.
     ///
     /// HIP keeps one callback, and tells neither tool when a second one registers. So that no trace is silently short,
     /// we find the word of HIP's data that holds ours, and look at it before and after.
-    pub fn register_callback(&self, callback: usize, register: impl FnOnce()) -> bool {
+    pub fn register_callback(&self, callback: usize, register: impl FnOnce()) -> Option<usize> {
         let files = loaded_files();
         let data = files.iter().filter(|file| file.path == self.library.path).flat_map(|file| &file.writable);
         let words = data.flat_map(|Range { start, end }| (start.next_multiple_of(8)..end - 7).step_by(8));
@@ -135,7 +135,7 @@ impl Hip {
         register();
         let slot = words.zip(before).find(|&(address, _)| read_data(address) == callback);
         *lock(&self.callback_slot) = slot.map(|(address, _)| (address, callback));
-        slot.is_some_and(|(_, before)| ![0, callback].contains(&before))
+        slot.map(|(_, before)| before).filter(|before| ![0, callback].contains(before))
     }
 
     /// True once, if another tool has replaced our callback.

@@ -9,7 +9,11 @@ use crate::graphs::GraphCall;
 use crate::hip::{Arguments, KernelHandle, Size};
 use crate::memory::Effect;
 
+/// What needs to hear of HIP's calls. With none of these, they are followed only for the streams that they name.
+pub const NEEDS_CALLS: Traced = Traced(Traced::HIP_API.0 | Traced::MEMORY.0 | Traced::GRAPHS.0);
+
 pub struct Function {
+    pub(super) is_followed: bool,
     /// HIP copies every string argument for a tool that wants arguments, and never frees the copy.
     pub needs_arguments: bool,
     pub(super) action: Action,
@@ -43,15 +47,19 @@ impl Function {
         let (stem, is_recorded) = (name.trim_start_matches("hip"), trace.has(Traced::HIP_API));
         let (action, effect) = (action(stem), Effect::of(stem));
         let graph_call = GraphCall::new(stem, stream_word(stem).is_some()).filter(|_| trace.has(Traced::GRAPHS));
-        let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some());
+        let is_transfer = ["Memcpy", "Memset", "DrvMemcpy"].iter().any(|start| stem.starts_with(start));
+        let gives_work = is_transfer || matches!(action, Action::LaunchKernels(_) | Action::LaunchGraph);
+        let destroys = matches!(action, Action::DestroyStream | Action::DestroyExecutable);
+        let is_for_stream = !trace.has(NEEDS_CALLS) && (gives_work || destroys);
+        let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some() || is_for_stream);
         let event = event_word(stem).filter(|_| is_recorded);
         let size = match effect {
             Some(Effect::Acquire { size, .. }) => Some(size),
             _ => transfer_size(stem).filter(|_| is_recorded),
         };
-        let is_transfer = ["Memcpy", "Memset", "DrvMemcpy"].iter().any(|start| stem.starts_with(start));
         let has_places = stream.or(event).is_some() || size.is_some() || effect.is_some() || graph_call.is_some();
         Self {
+            is_followed: trace.has(NEEDS_CALLS) || is_for_stream,
             needs_arguments: has_places || action == Action::LaunchGraph,
             action,
             has_stack: trace.has(Traced::STACKS) && gets_stack(name),

@@ -8,6 +8,7 @@ mod streams;
 use std::cell::Cell;
 use std::sync::OnceLock;
 
+pub use functions::NEEDS_CALLS;
 use functions::{Action, Function};
 use operations::{Operations, Origin};
 use rocprof_recorder::context::{self, Context};
@@ -75,7 +76,7 @@ impl HipTracer {
             let names = self.hip.function_names().or_else(|| self.give_up("it does not name its functions"));
             names.into_iter().flatten().map(|name| Function::new(name, self.runtime.recorder.settings.trace)).collect()
         };
-        self.functions.get_or_init(describe_all).get(id as usize)
+        self.functions.get_or_init(describe_all).get(id as usize).filter(|function| function.is_followed)
     }
 
     pub fn is_in_call(&self) -> bool {
@@ -89,17 +90,19 @@ impl HipTracer {
         *self.entry_word.get_or_init(|| probe::find_entry_word(&self.hip).or_else(|| self.give_up(why)))
     }
 
-    /// `arguments` are read only if the function [needs them](Function::needs_arguments).
+    /// `arguments` are read only if the function [needs them](Function::needs_arguments). HIP 5.2 has no `ticket` yet.
     #[inline]
-    pub fn enter(&'static self, function: &'static Function, arguments: Arguments) {
-        let (Self { hip, runtime, signal_handlers: handlers, .. }, mut origin) = (self, Origin::default());
+    pub fn enter(&'static self, function: &'static Function, arguments: Arguments, ticket: u64) {
+        let (Self { hip, runtime, signal_handlers: handlers, .. }, mut origin) = (self, Origin::new(ticket));
         untraced(|| {
             let acquiring = function.effect.and_then(|effect| self.memory.as_ref()?.enter(hip, effect, arguments));
             let (event, mut open) = (function.event.map_or(0, |word| arguments.word(word)), None);
             origin.bytes = arguments.bytes(function.size);
-            if runtime.traces(Traced::HIP_API) {
+            if runtime.traces(Traced::HIP_API) || !runtime.traces(NEEDS_CALLS) {
                 origin.stream_plus_one = function.stream(arguments).map_or(0, |it| self.streams.number(it) + 1);
                 context::update(|context| context.stream_plus_one = origin.stream_plus_one);
+            }
+            if runtime.traces(Traced::HIP_API) {
                 self.operations.as_ref().inspect(|it| it.enter(hip, function.action, arguments, &mut origin));
                 open = OpenCall::begin(runtime.recorder);
                 origin.correlation = open.map(|call| call.correlation);
@@ -147,6 +150,19 @@ impl HipTracer {
         self.operations.as_ref().inspect(|it| it.remember(ticket, CURRENT.get().map(|call| call.origin)));
     }
 
+    /// HIP asks this as it makes each command. Most calls make none but a kernel's, and so need not be remembered.
+    #[inline]
+    pub fn wants_report(&self, is_of_kernel: bool) -> Option<bool> {
+        let operations = self.operations.as_ref()?;
+        let is_wanted = !is_of_kernel || operations.wants_kernel_report();
+        if let Some(CallInProgress { function, origin, .. }) = CURRENT.get()
+            && (is_wanted || function.action == Action::LaunchGraph)
+        {
+            operations.remember(origin.ticket, Some(origin));
+        }
+        Some(is_wanted)
+    }
+
     /// HIP promises a report for every command that it makes, even for one that will never run.
     pub fn expect_report(&self, is_of_kernel: bool) {
         let will_run = !CURRENT.get().is_some_and(|call| call.function.prepares_graph());
@@ -156,15 +172,23 @@ impl HipTracer {
     /// At the process's exit.
     pub fn finish(&self, stage: ExitStage) {
         if stage != ExitStage::End && self.hip.has_lost_callback() {
-            let why = "another tool took HIP's one tracer callback, so HIP events from then on are missing";
-            self.runtime.recorder.report_loss(why);
+            self.report_loss("another tool took HIP's one tracer callback, so HIP events from then on are missing");
         }
         self.operations.as_ref().inspect(|operations| operations.wait_for_reports(stage));
     }
 
     pub fn give_up<T>(&self, why: &str) -> Option<T> {
         let path = self.hip.library.path.display();
-        self.runtime.recorder.report_loss(&format!("the calls of {path} cannot be traced: {why}"));
+        self.report_loss(&format!("the calls of {path} cannot be traced: {why}"));
         None
+    }
+
+    /// A trace that only lacks streams has lost no row.
+    fn report_loss(&self, why: &str) {
+        if self.runtime.traces(NEEDS_CALLS) {
+            self.runtime.recorder.report_loss(why);
+        } else {
+            self.runtime.warn(&format!("Stream_Id may not be HIP's stream: {why}"));
+        }
     }
 }

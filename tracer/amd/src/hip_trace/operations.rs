@@ -22,7 +22,7 @@ use crate::copies::direction;
 use crate::hip::{Arguments, Hip, KernelOwner, Report};
 use crate::hsa::{Gpu, Runtime};
 
-/// How many calls can be made between one and the report of its work.
+/// How many calls can surely be made between one and the report of its work.
 const ORIGINS: usize = 1 << 17;
 /// HIP reports from a thread of its own, which can lag behind the program's last wait.
 const EXIT_PATIENCE: Duration = Duration::from_millis(100);
@@ -35,6 +35,8 @@ thread_local! {
 /// What a report leaves out, taken from the call that caused the work.
 #[derive(Clone, Copy, Default)]
 pub struct Origin {
+    /// What HIP's reports call it.
+    pub ticket: u64,
     /// `None` if recording was paused.
     pub correlation: Option<u64>,
     pub stream_plus_one: u32,
@@ -45,12 +47,18 @@ pub struct Origin {
     kernel: Option<&'static KnownKernel>,
 }
 
+impl Origin {
+    pub fn new(ticket: u64) -> Self {
+        Self { ticket, ..Self::default() }
+    }
+}
+
 pub struct Operations {
     runtime: &'static Runtime,
     /// Whether the thread that launches a kernel also writes its packet.
     pub is_direct_dispatch: bool,
-    /// Each with its ticket, at that ticket's remainder.
-    origins: Vec<Mutex<(u64, Origin)>>,
+    /// Each at its ticket's remainder.
+    origins: Vec<Mutex<Origin>>,
     tickets: AtomicU64,
     /// Reports that HIP has promised and not made. ROCm 5.3 to 6.3 promise nothing.
     expected: AtomicI64,
@@ -74,7 +82,7 @@ impl Operations {
         Self {
             runtime,
             is_direct_dispatch,
-            origins: (0..ORIGINS).map(|_| Mutex::new((u64::MAX, Origin::default()))).collect(),
+            origins: (0..ORIGINS).map(|_| Mutex::new(Origin::new(u64::MAX))).collect(),
             tickets: AtomicU64::new(1),
             expected: AtomicI64::new(0),
             prebuilt: RwLock::default(),
@@ -120,12 +128,13 @@ impl Operations {
 
     /// HIP asks this as it makes a kernel command, and times the command if we agree. It also asks as any command
     /// ends, and drops that report unless we agree. So we decline only the first time that a launch call asks.
-    pub fn wants_kernel_report(&self) -> bool {
+    pub(super) fn wants_kernel_report(&self) -> bool {
         HAS_KERNEL_COMMAND.replace(true) || context::current().api == Api::NONE
     }
 
     pub(super) fn remember(&self, ticket: u64, origin: Option<Origin>) {
-        *lock(&self.origins[ticket as usize % ORIGINS]) = (ticket, origin.unwrap_or_else(|| self.outside_calls()));
+        *lock(&self.origins[ticket as usize % ORIGINS]) =
+            Origin { ticket, ..origin.unwrap_or_else(|| self.outside_calls()) };
     }
 
     /// Changes the number of reports that the exit waits for. Kernels that come from the queue need none.
@@ -192,8 +201,8 @@ impl Operations {
     }
 
     fn origin(&self, ticket: u64) -> Origin {
-        let (held, origin) = *lock(&self.origins[ticket as usize % ORIGINS]);
-        if held == ticket {
+        let origin = *lock(&self.origins[ticket as usize % ORIGINS]);
+        if origin.ticket == ticket {
             return origin;
         }
         if ticket != 0 {

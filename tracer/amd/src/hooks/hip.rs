@@ -14,7 +14,7 @@ use rocprof_records::Traced;
 use super::table::backend;
 use crate::backend::Backend;
 use crate::hip::{Arguments, Hip, Report, probe};
-use crate::hip_trace::{HipTracer, SignalHandlers};
+use crate::hip_trace::{HipTracer, NEEDS_CALLS, SignalHandlers};
 use crate::hsa::Signal;
 
 const OPERATIONS_DOMAIN: u32 = 2;
@@ -64,12 +64,18 @@ pub fn install(api: &mut Api) {
 /// Starts to trace HIP, if it is loaded and not traced yet.
 pub fn attach(backend: &'static Backend) -> Option<()> {
     let hip = backend.hip.get().is_none().then(Hip::find)??;
+    let only_streams = !backend.runtime.traces(NEEDS_CALLS);
+    // Any callback makes HIP 5.2 profile every command, which costs more than streams are worth.
+    if only_streams && hip.is_5_2 {
+        return None;
+    }
     backend
         .hip
         .set(HipTracer::new(hip, backend.runtime, &backend.services.graph_launches, backend.memory.as_ref()))
         .ok()?;
     let tracer = backend.hip()?;
-    let has_replaced_another = if tracer.hip.is_5_2 { register_with_5_2(tracer) } else { register(&tracer.hip) };
+    let has_replaced_another =
+        if tracer.hip.is_5_2 { register_with_5_2(tracer) } else { register(&tracer.hip, only_streams) };
     if has_replaced_another.or_else(|| tracer.give_up("it has no tracing interface that this release knows"))? {
         backend.runtime.warn("HIP has room for one tracer, so the tool that registered before us gets no HIP events");
     }
@@ -89,20 +95,25 @@ fn tracer() -> Option<&'static HipTracer> {
     backend()?.hip()
 }
 
-fn register(hip: &Hip) -> Option<bool> {
+/// Whether that took another tool's place. If `gives_way`, such a tool gets its place back.
+fn register(hip: &Hip, gives_way: bool) -> Option<bool> {
     type Callback = unsafe extern "C" fn(u32, u32, *mut u64) -> c_int;
     // SAFETY: that is its type.
     let register = unsafe { hip.library.function::<extern "C" fn(Callback)>(c"hipRegisterTracerCallback") }?;
-    Some(hip.register_callback(on_event as Callback as usize, || register(on_event)))
+    let other = hip.register_callback(on_event as Callback as usize, || register(on_event));
+    if let Some(other) = other.filter(|_| gives_way) {
+        // SAFETY: HIP held it as its callback.
+        register(unsafe { std::mem::transmute::<usize, Callback>(other) });
+    }
+    Some(other.is_some() && !gives_way)
 }
 
 unsafe extern "C" fn on_event(domain: u32, id: u32, data: *mut u64) -> c_int {
     // SAFETY: `data` is what HIP passes for the domain.
     let accepted = guard(|| unsafe {
-        let operations = || tracer()?.operations.as_ref();
         match (domain, data as usize) {
             (API_DOMAIN, 1..) => return probe::answer_probe(data).or_else(|| on_call(id, data).and(Some(true))),
-            (OPERATIONS_DOMAIN, QUERY) => return operations().map(|it| id != KERNELS || it.wants_kernel_report()),
+            (OPERATIONS_DOMAIN, QUERY) => return tracer()?.wants_report(id == KERNELS),
             (OPERATIONS_DOMAIN, PROMISE) => tracer()?.expect_report(id == KERNELS),
             (OPERATIONS_DOMAIN, _) => take_report(data.cast())?,
             _ => return None,
@@ -132,8 +143,7 @@ unsafe extern "C" fn on_entry(id: u32, data: *mut u64) {
     // SAFETY: `data` is that of `on_call`, with its arguments if they are needed.
     guard(|| unsafe {
         let tracer = tracer()?;
-        tracer.enter(tracer.wanted(id)?, Arguments::of(data));
-        tracer.bind_ticket(data.read());
+        tracer.enter(tracer.wanted(id)?, Arguments::of(data), data.read());
         Some(())
     });
 }
@@ -165,7 +175,7 @@ fn register_with_5_2(HipTracer { hip, operations, .. }: &HipTracer) -> Option<bo
         // HIP refuses the first id past its last function.
         let is_refused = |&id: &u32| on_calls(id, on_call_5_2, 0) != 0 || store(id, provide_storage, ENDING) != 0;
         let register_all = || _ = (1..u32::from(u16::MAX)).find(is_refused);
-        let has_replaced_another = hip.register_callback(on_call_5_2 as OnCall as usize, register_all);
+        let has_replaced_another = hip.register_callback(on_call_5_2 as OnCall as usize, register_all).is_some();
         if let Some(operations) = operations {
             on_reports(on_command_5_2, on_report_5_2, 0);
             let kinds = (KERNELS..=BARRIERS).filter(|&kind| kind != KERNELS || !operations.is_direct_dispatch);
@@ -190,7 +200,7 @@ unsafe extern "C" fn on_call_5_2(_domain: u32, id: u32, data: *mut u64, _argumen
         if tracer.is_in_call() {
             tracer.exit(arguments)
         } else {
-            tracer.enter(tracer.wanted(id)?, arguments)
+            tracer.enter(tracer.wanted(id)?, arguments, 0)
         }
         Some(())
     });

@@ -15,6 +15,7 @@ use rocprof_records::Traced;
 use super::table::{backend, set_backend};
 use super::{allocations, hip, hsa_calls, queues, signals};
 use crate::backend::Backend;
+use crate::hip_trace::NEEDS_CALLS;
 use crate::hsa::Runtime;
 use crate::poller;
 
@@ -96,7 +97,8 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize], p
     runtime.publish_agents();
     let traces_kernels = runtime.traces(Traced::KERNELS | Traced::HIP_ACTIVITY);
     let needs_poller = traces_kernels || runtime.traces(Traced::HSA_ACTIVITY);
-    let traces_hip = runtime.traces(Traced::HIP_API | Traced::MEMORY | Traced::GRAPHS);
+    let needs_streams = needs_poller && recorder.settings.rocprofv3.is_some();
+    let traces_hip = runtime.traces(NEEDS_CALLS) || needs_streams;
     if traces_kernels {
         queues::install(&mut api);
         install_executables(&mut api);
