@@ -12,6 +12,7 @@ mod profile;
 mod rocprofv3;
 mod signals;
 mod status;
+mod steering;
 mod tools;
 
 use std::env;
@@ -49,6 +50,8 @@ fn run(arguments: Arguments) -> Result<Status> {
         Some(Tool::Diff(args)) => tools::diff::run(&args),
         Some(Tool::Merge(args)) => tools::captures::merge(&args),
         Some(Tool::Graph(args)) => tools::graph::run(&args),
+        Some(Tool::Ctl(args)) => steering::ctl(&args),
+        Some(Tool::Top(args)) => steering::top(&args),
         Some(Tool::Completions { shell }) => install::print_completions(shell, Arguments::command()),
         Some(Tool::SurveyCounters { runtime }) => counters::serve_survey(runtime.as_deref()),
         Some(Tool::SurveyNvidia { gpu, names }) => counters::serve_nvidia_survey(&gpu, &names),

@@ -2,6 +2,7 @@
 
 mod dialects;
 mod domains;
+mod flight_recorder;
 mod output;
 mod profile;
 
@@ -59,6 +60,10 @@ pub enum Tool {
     Merge(captures::MergeArgs),
     /// Find what decides the run time of the kernel graphs in captures made with --graph-trace
     Graph(crate::tools::graph::GraphArgs),
+    /// Show a running job's state, start or stop its recording, or make it write a capture now
+    Ctl(crate::steering::CtlArgs),
+    /// Show a running job's rates, top kernels and long kernels, live
+    Top(crate::steering::TopArgs),
     /// Check what profiling needs on this machine, and say how to fix what is wrong
     Doctor,
     /// Make a link named rocprofv2 to this program, for Omniperf, and print its path

@@ -13,6 +13,7 @@ use rocprof_settings::{
 };
 
 use super::domains::DomainFlags;
+use super::flight_recorder::FlightRecorderArgs;
 use super::output::OutputArgs;
 
 #[derive(Debug, Args)]
@@ -48,6 +49,8 @@ pub struct ProfileArgs {
     selection: SelectionArgs,
     #[command(flatten)]
     pub counters: CounterArgs,
+    #[command(flatten)]
+    flight_recorder: FlightRecorderArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -148,6 +151,7 @@ impl ProfileArgs {
         );
         self.selection.add_to(&mut settings, input)?;
         self.output.add_to(&mut settings.output)?;
+        self.flight_recorder.add_to(&mut settings, self.counters.pmc.len() + input.passes.len())?;
         if self.explain {
             record_for_explaining(&mut settings)?;
         }

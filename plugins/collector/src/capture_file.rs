@@ -1,4 +1,7 @@
 //! The capture of a live process: the one file that must survive. Everything else is written from it.
+//!
+//! It drops its old part by being replaced. A second capture begins with a preamble, gets every later record too, and
+//! then takes the name of the first. So the file under that name is a valid capture at every moment.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -7,10 +10,10 @@ use std::path::{self, Path, PathBuf};
 
 use rocprof_capture::{EXTENSION, Reader, Writer};
 use rocprof_plugin_api::Destination;
-use rocprof_records::{Body, Frame, Process, Record, frames};
-use rocprof_run::{ProcessInfo, Run};
+use rocprof_run::ProcessInfo;
 use rocprof_settings::{PluginChoice, Settings};
-use rustix::fs::FlockOperation;
+use rustix::fs::{FlockOperation, XattrFlags};
+use tempfile::TempPath;
 
 /// A capture that nobody asked for drops its old part at this size before packing, about two million kernels.
 const MAX_BYTES: u64 = 256 << 20;
@@ -24,8 +27,7 @@ pub struct CaptureFile {
     pub path: PathBuf,
     pub writer: Writer,
     pub reader: Reader,
-    /// The records that later ones depend on, which outlive the old part. `None` if the capture must stay whole.
-    definitions: Option<Vec<u64>>,
+    next: Option<(Writer, Reader, TempPath)>,
     checked_step: u64,
 }
 
@@ -43,70 +45,93 @@ impl CaptureFile {
         } else {
             new_file(&std::env::temp_dir(), &format!("rocprof-rs_{}", destination.trace_name("partial_")), 0o600)?
         };
-        let stays_whole = is_asked_for(settings) || settings.output.spool.is_some();
-        Self::start(file, path::absolute(path)?, (!stays_whole).then(Vec::new))
+        let path = path::absolute(path)?;
+        let opened = Writer::new(file).and_then(|writer| Self::of(&path, writer));
+        opened.inspect_err(|_| _ = fs::remove_file(&path))
     }
 
-    fn start(file: File, path: PathBuf, definitions: Option<Vec<u64>>) -> io::Result<Self> {
-        let opened = Writer::new(file).and_then(|writer| Ok((writer, Reader::open(&path)?)));
-        let (writer, reader) = opened.inspect_err(|_| _ = fs::remove_file(&path))?;
-        Ok(Self { path, writer, reader, definitions, checked_step: 0 })
+    pub fn of(path: &Path, writer: Writer) -> io::Result<Self> {
+        Ok(Self { path: path.to_owned(), writer, reader: Reader::open(path)?, next: None, checked_step: 0 })
     }
 
     pub fn append(&mut self, records: &[u64]) -> io::Result<()> {
-        if let Some(definitions) = &mut self.definitions {
-            frames(records).filter(|frame| frame.is_definition()).for_each(|frame| definitions.extend(frame.words()));
-        }
+        self.next.iter_mut().try_for_each(|(next, ..)| next.append(records))?;
         self.writer.append(records)
     }
 
-    pub fn is_large(&self) -> bool {
-        self.old_bytes() > MAX_BYTES
+    /// `kept` is what would outlive the old part, in bytes before packing.
+    pub fn is_large(&self, kept: u64) -> bool {
+        self.old_bytes(kept) > MAX_BYTES
     }
 
     /// Whether what is left of the disk may be too little for the rows of the old part.
-    pub fn is_short_of_disk(&mut self) -> bool {
-        let (old, step) = (self.old_bytes(), self.old_bytes() / DISK_CHECK_BYTES);
-        let free = || rustix::fs::fstatvfs(self.writer.file()).map_or(u64::MAX, |disk| disk.f_bavail * disk.f_frsize);
-        std::mem::replace(&mut self.checked_step, step) < step && 2 * old > free()
+    pub fn is_short_of_disk(&mut self, kept: u64) -> bool {
+        let (old, step) = (self.old_bytes(kept), self.old_bytes(kept) / DISK_CHECK_BYTES);
+        std::mem::replace(&mut self.checked_step, step) < step && 2 * old > free_bytes(self.writer.file())
     }
 
     /// The size of the old part before packing, which is about that of its rows.
-    fn old_bytes(&self) -> u64 {
-        let kept = |definitions: &Vec<u64>| 2 * size_of_val(&definitions[..]) as u64;
-        self.definitions.as_ref().map_or(0, |definitions| self.writer.record_bytes().saturating_sub(kept(definitions)))
+    fn old_bytes(&self, kept: u64) -> u64 {
+        self.writer.record_bytes().saturating_sub(2 * kept)
     }
 
-    /// Starts afresh with the definitions and the records of the rows that still wait. All else that `run` has seen
-    /// must be in the other files.
-    pub fn drop_old_part(&mut self, run: &Run, waiting: &[u64]) -> io::Result<()> {
-        let definitions = self.definitions.take().unwrap_or_default();
-        let (mut first, rest) = (Vec::new(), Frame::first(&definitions).map_or(0, |frame| frame.words().len()));
-        if let Some(Record::Process(process, tail)) = Frame::first(&definitions).and_then(Frame::decode) {
-            let (earlier_recorded, earlier_unfinished) = (run.completeness.recorded, run.completeness.unfinished);
-            Process { part: 1, earlier_recorded, earlier_unfinished, ..process }.encode(tail, &mut first);
-        }
-        let (file, path) = new_file(self.path.parent().unwrap_or(&self.path), "next_partial_", 0o600)?;
-        let mut next = Self::start(file, path, None)?;
-        let replace = |next: &mut Self| {
-            [&first, &definitions[rest..], waiting].into_iter().try_for_each(|records| next.append(records))?;
-            while next.reader.next_records_before(next.writer.length())?.is_some() {}
-            let _ = fs::set_permissions(&next.path, self.writer.file().metadata()?.permissions());
-            fs::rename(&next.path, &self.path)
-        };
-        replace(&mut next).inspect_err(|_| _ = fs::remove_file(&next.path))?;
-        (self.writer, self.reader, self.definitions) = (next.writer, next.reader, Some(definitions));
+    /// Begins the capture that [`Self::drop_old_part`] will put in the place of this one. Its reader starts after
+    /// the `preamble`.
+    pub fn begin_next(&mut self, preamble: &[u64]) -> io::Result<()> {
+        let (folder, name) = (self.path.parent().unwrap_or(&self.path), self.path.file_name().unwrap_or_default());
+        // A collector that was killed may have left one.
+        let _ = fs::remove_file(self.path.with_extension(format!("{EXTENSION}.next")));
+        let (file, path) =
+            tempfile::Builder::new().prefix(name).rand_bytes(0).suffix(".next").tempfile_in(folder)?.into_parts();
+        let _ = rustix::fs::flock(&file, FlockOperation::NonBlockingLockExclusive);
+        copy_attributes(self.writer.file(), &file);
+        let mut writer = Writer::new(file)?;
+        writer.append(preamble)?;
+        let mut reader = Reader::open(&path)?;
+        while reader.next_records()?.is_some() {}
+        self.next = Some((writer, reader, path));
         Ok(())
+    }
+
+    /// Drops what came before [`Self::begin_next`], if that was called.
+    pub fn drop_old_part(&mut self) -> io::Result<()> {
+        if let Some((writer, reader, path)) = self.next.take() {
+            path.persist(&self.path)?;
+            (self.writer, self.reader) = (writer, reader);
+        }
+        Ok(())
+    }
+
+    /// The length of the capture that began last.
+    pub fn newest_length(&self) -> u64 {
+        self.next.as_ref().map_or(&self.writer, |(next, ..)| next).length()
     }
 }
 
-/// Goes on with the capture of a collector that was killed when it had saved `length` bytes.
-pub fn resume(path: &Path, length: u64) -> io::Result<Writer> {
+/// The room on the disk that holds `file`.
+pub fn free_bytes(file: &File) -> u64 {
+    let disk = rustix::fs::fstatvfs(file).ok().filter(|disk| disk.f_blocks > 0);
+    disk.map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// The extended ones say which job has claimed the name.
+fn copy_attributes(from: &File, to: &File) {
+    let _ = from.metadata().and_then(|metadata| to.set_permissions(metadata.permissions()));
+    let (mut names, mut value) = ([0_u8; 4096], [0_u8; 4096]);
+    let length = rustix::fs::flistxattr(from, &mut names).unwrap_or(0);
+    for name in names[..length].split(|&byte| byte == 0).filter(|name| name.starts_with(b"user.")) {
+        let _ = rustix::fs::fgetxattr(from, name, &mut value)
+            .and_then(|length| rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty()));
+    }
+}
+
+/// Goes on with a capture from where it had `length` bytes. `take` gets its records up to there.
+pub fn resume(path: &Path, length: u64, mut take: impl FnMut(&[u64])) -> io::Result<Writer> {
     let file = File::options().write(true).open(path)?;
     let _ = rustix::fs::flock(&file, FlockOperation::NonBlockingLockExclusive);
     file.set_len(length.min(file.metadata()?.len()))?;
     let mut reader = Reader::open(path)?;
-    while reader.next_records()?.is_some() {}
+    while reader.next_records()?.map(&mut take).is_some() {}
     Ok(Writer::resume(file, reader))
 }
 

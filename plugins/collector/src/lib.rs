@@ -3,20 +3,25 @@
 //! ```text
 //! server ─▶ session ─▶ recording ─▶ capture file ─▶ pipeline ─▶ plugins
 //!           one ring                                order         └─▶ Outcome ─▶ summary
+//!           steering: commands, triggers and dumps
 //! ```
 //!
 //! The command starts a process that runs a [`Server`]. A program that has none starts a process for [`serve_one`].
 
 mod capture_file;
+mod counts;
 mod metrics;
 mod order;
 mod pipeline;
 mod plugin_set;
+mod preamble;
 mod rebuild;
 mod recording;
 mod server;
 mod session;
+pub mod steering;
 mod summary;
+mod window;
 
 pub use capture_file::SAVED_EXTENSION;
 pub use pipeline::{Outcome, replay, replay_with_progress};

@@ -129,6 +129,11 @@ impl Order {
         Ok(true)
     }
 
+    /// The rows that wait in memory.
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.window.rows.iter()
+    }
+
     /// Every row that waits, unless some are only in the capture.
     pub fn waiting(&self) -> Option<impl Iterator<Item = &Row>> {
         self.backlog.is_none().then(|| self.window.rows.iter())

@@ -21,7 +21,7 @@ pub struct Pipeline {
     end: End,
     /// The dispatches in the stream.
     dispatches: u64,
-    is_out_of_order: bool,
+    pub is_out_of_order: bool,
 }
 
 /// Where ordered rows go.

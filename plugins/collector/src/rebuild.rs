@@ -5,12 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rocprof_plugin_api::{Destination, OpenPlugins};
+use rocprof_plugin_api::OpenPlugins;
 use rocprof_run::{Columns, ProcessInfo};
 use rocprof_settings::{PluginChoice, Settings};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
+use crate::recording::open_plugins;
 use crate::{Outcome, Summary, capture_file, replay};
 
 /// How long the collectors that took over get to close their captures.
@@ -50,7 +51,7 @@ fn wait_until_closed(capture: &Path, deadline: Instant) -> io::Result<()> {
 }
 
 fn rebuild_one(capture: &Path, settings: &Settings, open: OpenPlugins) -> io::Result<Outcome> {
-    let open = |process: &ProcessInfo| open(settings, process, &Destination::new(settings, process));
+    let open = |process: &ProcessInfo| open_plugins(settings, open, process).0;
     let mut outcome = replay(capture, Columns::default(), open)?;
     outcome.report.files.extend(capture_file::retire(capture, settings, &outcome.run.process)?);
     Ok(outcome)

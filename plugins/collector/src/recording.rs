@@ -3,29 +3,64 @@
 use std::path::Path;
 use std::{fs, io};
 
-use rocprof_plugin_api::{Destination, OpenPlugins};
-use rocprof_records::{Body, CounterValues, Traced};
-use rocprof_run::{Columns, ProcessInfo};
+use rocprof_plugin_api::{Destination, OpenPlugins, Opened};
+use rocprof_records::{Traced, now};
+use rocprof_run::{Columns, ProcessInfo, Run};
 use rocprof_settings::Settings;
 
 use crate::capture_file::{self, CaptureFile};
+use crate::order::Row;
 use crate::pipeline::{Outcome, Pipeline};
+use crate::preamble::{Preamble, with_stacks};
+use crate::window::Window;
 
 pub struct Recording<'a> {
     settings: &'a Settings,
     pipeline: Pipeline,
     /// Or why there is none. The other outputs go on without it.
     capture: io::Result<CaptureFile>,
+    pub(crate) preamble: Preamble,
+    /// A flight recorder's. Its capture forgets, so no row can wait there.
+    window: Option<Window>,
+    has_plugins: bool,
     appended_bytes: u64,
+}
+
+/// Opens a process's plugins. A flight recorder leaves out the analyses whose memory and files grow with the run.
+pub(crate) fn open_plugins(settings: &Settings, open: OpenPlugins, process: &ProcessInfo) -> (Opened, Destination) {
+    let left_out = Traced::NONE.with(Traced::STACKS | Traced::GRAPHS, settings.flight_recorder.is_some());
+    let settings = Settings { trace: Traced(settings.trace.0 & !left_out.0), ..settings.clone() };
+    let destination = Destination::new(&settings, process);
+    (open(&settings, process, &destination), destination)
 }
 
 impl<'a> Recording<'a> {
     /// Opens the files of the process whose stream starts with `records`, which are yet to be appended.
     pub fn open(settings: &'a Settings, open: OpenPlugins, records: &[u64]) -> Self {
-        let process = ProcessInfo::of(records);
-        let destination = Destination::new(settings, &process);
-        let pipeline = Pipeline::new(Columns::default(), open(settings, &process, &destination));
-        Self { settings, pipeline, capture: CaptureFile::create(settings, &destination), appended_bytes: 0 }
+        let (plugins, destination) = open_plugins(settings, open, &ProcessInfo::of(records));
+        Self::new(settings, plugins, CaptureFile::create(settings, &destination))
+    }
+
+    /// Goes on with the flight recorder of a collector that was killed when it had saved `length` bytes.
+    pub(crate) fn resume(settings: &'a Settings, path: &Path, length: u64) -> io::Result<Self> {
+        let mut recording = Self::new(settings, Vec::new(), Err(io::ErrorKind::NotFound.into()));
+        let writer = capture_file::resume(path, length, |records| recording.append(records))?;
+        recording.preamble.closed_ranges.iter_mut().for_each(Vec::clear);
+        Ok(Self { capture: Ok(CaptureFile::of(path, writer)?), ..recording })
+    }
+
+    fn new(settings: &'a Settings, plugins: Opened, capture: io::Result<CaptureFile>) -> Self {
+        let (flight_recorder, mut preamble) = (settings.flight_recorder.as_ref(), Preamble::default());
+        preamble.closed_ranges = flight_recorder.filter(|it| !it.slow_ranges.is_empty()).map(|_| Vec::new());
+        Self {
+            settings,
+            has_plugins: !plugins.is_empty(),
+            pipeline: Pipeline::new(Columns::default(), plugins),
+            capture,
+            preamble,
+            window: flight_recorder.map(Window::new),
+            appended_bytes: 0,
+        }
     }
 
     /// Writes every output of a whole stream.
@@ -45,19 +80,43 @@ impl<'a> Recording<'a> {
         self.capture.as_ref().ok().map(|capture| (&*capture.path, capture.writer.length()))
     }
 
+    /// What the outputs have seen.
+    pub(crate) fn run(&self) -> &Run {
+        &self.pipeline.events.run
+    }
+
+    /// The operations that wait in memory, for their end or for their turn.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.pipeline.order.rows()
+    }
+
+    /// Whether every record has reached [`Self::run`] or [`Self::rows`], unless it waits behind a long kernel.
+    pub(crate) fn is_caught_up(&self) -> bool {
+        self.window.is_some() || self.capture.iter().all(|it| it.reader.position() == it.writer.length())
+    }
+
+    /// Whether every record has reached them.
+    pub(crate) fn has_read_all(&self) -> bool {
+        self.is_caught_up() && self.pipeline.order.waiting().is_some()
+    }
+
     pub fn append(&mut self, records: &[u64]) {
         self.appended_bytes += size_of_val(records) as u64;
+        if self.preamble.has_many_calls(self.is_caught_up()) {
+            self.preamble.forget_calls(&self.pipeline.events.run.process, self.pipeline.order.rows());
+        }
+        self.preamble.note(records);
         match self.capture.as_mut().map(|capture| capture.append(records)) {
-            Ok(Ok(())) => return,
+            Ok(Ok(())) if self.window.is_none() => return,
             Ok(Err(error)) => self.give_up_capture(error),
-            Err(_) => {}
+            _ => {}
         }
         self.pipeline.feed(records);
     }
 
     /// Writes the outputs of some of what was appended. Returns whether there was any.
     pub fn advance(&mut self) -> bool {
-        let Ok(capture) = &mut self.capture else { return false };
+        let (Ok(capture), None) = (&mut self.capture, &self.window) else { return false };
         let has_read = self.pipeline.read(&mut capture.reader, capture.writer.length());
         has_read.map_err(|error| self.capture = Err(error)).unwrap_or(false)
     }
@@ -66,27 +125,41 @@ impl<'a> Recording<'a> {
         self.pipeline.flush();
     }
 
-    /// Keeps a long run from needing twice the disk.
+    /// Drops the capture's old part: so that a long run does not need twice the disk, or as a flight recorder does.
     pub fn trim(&mut self) {
+        self.trim_at(now());
+    }
+
+    fn trim_at(&mut self, time: u64) {
+        let (is_caught_up, kept) = (self.is_caught_up(), size_of_val(self.preamble.definitions()) as u64);
         let Ok(capture) = &mut self.capture else { return };
-        // Catching up keeps the ring waiting, which is worth it only when the disk is getting full.
-        let is_caught_up = capture.reader.position() == capture.writer.length();
-        if !(capture.is_large() && is_caught_up || capture.is_short_of_disk()) {
-            return;
+        let is_due = match &mut self.window {
+            // Passes are joined from whole captures.
+            _ if self.settings.output.spool.is_some() => false,
+            Some(window) => window.is_full(capture, self.preamble.dispatches, time),
+            None if capture_file::is_asked_for(self.settings) => false,
+            // Catching up keeps the ring waiting, which is worth it only when the disk is getting full.
+            None => capture.is_large(kept) && is_caught_up || capture.is_short_of_disk(kept),
+        };
+        if is_due && let Err(error) = self.replace_capture(time) {
+            self.give_up_capture(error);
         }
+    }
+
+    fn replace_capture(&mut self, time: u64) -> io::Result<()> {
         while self.advance() {}
-        let Some(rows) = self.pipeline.order.waiting() else { return };
-        let mut waiting = Vec::new();
-        for row in rows {
-            row.submitted.encode(&[], &mut waiting);
-            CounterValues { id: row.submitted.id }.encode(&row.result.values, &mut waiting);
-            row.result.completed.inspect(|completed| completed.encode(&[], &mut waiting));
+        if !self.has_read_all() {
+            return Ok(());
         }
         self.pipeline.flush();
-        if let Ok(capture) = &mut self.capture
-            && let Err(error) = capture.drop_old_part(&self.pipeline.events.run, &waiting)
-        {
-            self.give_up_capture(error);
+        let preamble = self.preamble.records(&self.pipeline.events.run, &self.pipeline.order);
+        let Ok(capture) = &mut self.capture else { return Ok(()) };
+        match &mut self.window {
+            Some(window) => capture
+                .drop_old_part()
+                .and_then(|()| capture.begin_next(&preamble))
+                .map(|()| window.restart(capture, time)),
+            None => capture.begin_next(&preamble).and_then(|()| capture.drop_old_part()),
         }
     }
 
@@ -94,14 +167,18 @@ impl<'a> Recording<'a> {
     pub fn name_stacks(&mut self) {
         if self.settings.trace.has(Traced::STACKS) && capture_file::is_asked_for(self.settings) {
             while self.advance() {}
-            self.append(&self.pipeline.events.run.stacks.name_records());
+            let own = (!self.run().columns.stacks).then(|| with_stacks(Run::default(), self.preamble.definitions()));
+            self.append(&own.as_ref().unwrap_or(self.run()).stacks.name_records());
         }
     }
 
     pub fn finish(mut self) -> Outcome {
         while self.advance() {}
         let end = self.saved().map_or(0, |(_, length)| length);
+        // The capture has its own order, so only other outputs can have rows out of turn.
+        self.pipeline.is_out_of_order &= self.has_plugins;
         let mut outcome = self.pipeline.finish(end);
+        outcome.report.warnings.extend(self.window.and_then(|window| window.warning()));
         if self.settings.rocprofv3.as_ref().is_some_and(|dialect| self.appended_bytes < dialect.minimum_bytes) {
             outcome.report.files.retain(|file| fs::remove_file(file).is_err());
             outcome.report.findings.push("no files are kept: the records are below --minimum-output-data".into());
@@ -128,3 +205,6 @@ impl<'a> Recording<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

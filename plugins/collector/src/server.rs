@@ -139,8 +139,7 @@ impl Shared {
             let runs_on = |_: &mut _| self.program_has_ended.load(SeqCst) && !link.is_closed_within(Duration::ZERO);
             if let Some(report) = report.take_if(runs_on) {
                 segment.counts().is_alone.store(1, SeqCst);
-                let pid = rustix::net::sockopt::socket_peercred(link).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
-                let _ = report.send(Ok(Call::RunsOn { pid, uses_gpu: session.recording.is_some() }));
+                let _ = report.send(Ok(Call::RunsOn { pid: link.caller(), uses_gpu: session.recording.is_some() }));
             }
         };
         let session = || Session::new(&segment, &self.settings, self.open).run(link, watch);

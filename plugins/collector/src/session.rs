@@ -3,15 +3,17 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use rocprof_plugin_api::OpenPlugins;
-use rocprof_records::{Body, End, Ending, Frame, Record, UNCOUNTED, frames};
+use rocprof_records::{Frame, Record, frames};
 use rocprof_settings::Settings;
 use rocprof_text::terminal::{escape, print_message};
 use rocprof_transport::{Link, Offer, Segment};
 
+use crate::counts::{close, end};
+use crate::steering::{Moment, Steering};
 use crate::{Outcome, Recording, Summary, capture_file};
 
 /// Small enough to stay in the cache between being copied and being decoded.
@@ -19,6 +21,8 @@ const BATCH_WORDS: usize = 1 << 13;
 /// The collector polls, so that no dispatch pays for a wake-up call.
 const BUSY_POLL: Duration = Duration::from_millis(2);
 const IDLE_POLL: Duration = Duration::from_millis(16);
+/// What stands for the capture of a process that has none.
+const NO_CAPTURE: &str = "/dev/null";
 const DEFAULT_FLUSH_INTERVAL_MS: u64 = 50;
 /// How much a process may record, 1 MiB, and still count as one that never used the GPU.
 const MAX_UNUSED_WORDS: usize = 1 << 17;
@@ -33,7 +37,6 @@ pub struct Session<'a> {
     /// Started when the process first uses the GPU. Until then its records stay in the ring.
     pub recording: Option<Recording<'a>>,
     batch: Vec<u64>,
-    dispatches: u64,
     is_damaged: bool,
 }
 
@@ -51,7 +54,12 @@ pub fn serve_one(socket: OwnedFd, settings: &Settings, open: OpenPlugins) -> io:
     } else {
         let shown = escape(&capture.to_string_lossy());
         print_message(&format!("warning: the collector died; the records go on into {shown}"));
-        continue_capture(&segment, &link, &capture, saved)?;
+        if settings.flight_recorder.is_some() && capture != Path::new(NO_CAPTURE) {
+            let recording = Some(Recording::resume(settings, &capture, saved)?);
+            let _ = Session { recording, ..Session::new(&segment, settings, open) }.run(&link, |_| {});
+        } else {
+            continue_capture(&segment, &link, &capture, saved)?;
+        }
     }
     segment.counts().is_collected.store(1, SeqCst);
     Ok(())
@@ -59,7 +67,7 @@ pub fn serve_one(socket: OwnedFd, settings: &Settings, open: OpenPlugins) -> io:
 
 /// Saves the rest of a killed collector's capture, and no more: an output may be what killed it.
 fn continue_capture(segment: &Segment, link: &Link, path: &Path, saved: u64) -> io::Result<()> {
-    let (mut writer, mut batch) = (capture_file::resume(path, saved)?, Vec::new());
+    let (mut writer, mut batch) = (capture_file::resume(path, saved, |_| {})?, Vec::new());
     let mut save = |is_gone| {
         batch.clear();
         let words = segment.ring().peek(&mut batch, Segment::RING_WORDS, is_gone).unwrap_or(0);
@@ -73,8 +81,7 @@ fn continue_capture(segment: &Segment, link: &Link, path: &Path, saved: u64) -> 
     };
     save(is_gone)?;
     batch.clear();
-    segment.tallies().read().for_each(|launches| launches.encode(&[], &mut batch));
-    end(segment, None, is_gone).encode(&[], &mut batch);
+    close(segment, end(segment, None, is_gone), &mut batch);
     writer.append(&batch)
 }
 
@@ -85,33 +92,18 @@ fn has_ended(segment: &Segment, link: &Link, patience: Duration) -> Option<bool>
     (is_gone || counts.is_alone.load(SeqCst) != 0 && counts.exited.load(SeqCst) != 0).then_some(is_gone)
 }
 
-/// `dispatches` is how many had a record, if every record was seen.
-fn end(segment: &Segment, dispatches: Option<u64>, is_gone: bool) -> End {
-    let counts = segment.counts();
-    let [filtered, lost, lost_events, untraced_packets] =
-        [&counts.filtered, &counts.lost, &counts.lost_events, &counts.untraced_packets].map(|n| n.load(Relaxed));
-    let awaited = if is_gone { counts.awaited.load(Relaxed) } else { 0 };
-    let (lost, untimed) = (lost.saturating_add(awaited), segment.tallies().untimed());
-    // The ring has also counted any dispatch whose thread was stopped before it reached the GPU.
-    let (submitted, lost) = match dispatches {
-        Some(dispatches) => ([filtered, lost, untimed].into_iter().fold(dispatches, u64::saturating_add), lost),
-        None => (segment.ring().dispatches().saturating_add(awaited), UNCOUNTED),
-    };
-    let ending = if counts.exited.load(Relaxed) != 0 { Ending::EXITED } else { Ending::CUT_SHORT };
-    End { submitted, filtered, lost_events, untraced_packets, ending, reserved: 0, lost, untimed }
-}
-
 impl<'a> Session<'a> {
     pub fn new(segment: &'a Segment, settings: &'a Settings, open: OpenPlugins) -> Self {
-        Self { segment, settings, open, recording: None, batch: Vec::new(), dispatches: 0, is_damaged: false }
+        Self { segment, settings, open, recording: None, batch: Vec::new(), is_damaged: false }
     }
 
     /// Collects until the process ends. `watch` is called at each turn.
     pub fn run(mut self, link: &Link, mut watch: impl FnMut(&mut Self)) -> Collected {
         let interval = self.settings.output.flush_interval_ms.unwrap_or(DEFAULT_FLUSH_INTERVAL_MS);
         let (mut flush_due, mut pause) = (None, BUSY_POLL);
+        let mut steering = Steering::start(self.segment, self.settings, link.caller());
         let is_gone = loop {
-            let words = self.save_batch(false);
+            let (moment, words) = (Moment::of(self.segment), self.save_batch(false));
             let mut has_more = words >= BATCH_WORDS;
             if let Some(recording) = &mut self.recording {
                 // Emptying the ring comes first, since rows can wait in the capture and the program cannot.
@@ -124,6 +116,11 @@ impl<'a> Session<'a> {
                 }
                 has_more = has_more || has_advanced && recording.advance();
                 recording.trim();
+                // The capture may be another file now, and a successor must know how much of that is good.
+                self.segment.ring().free(0, recording.saved().map_or(0, |(_, length)| length));
+                steering.turn(recording, (words < BATCH_WORDS && recording.is_caught_up()).then_some(moment));
+            } else {
+                steering.turn_without_gpu(&self.batch);
             }
             watch(&mut self);
             pause = if words > 0 { BUSY_POLL } else { IDLE_POLL.min(pause * 2) };
@@ -133,7 +130,10 @@ impl<'a> Session<'a> {
         };
         // Threads that run on could keep us reading for ever; this many batches empty a full ring.
         (0..=Segment::RING_WORDS / BATCH_WORDS).find(|_| self.save_batch(is_gone) == 0);
-        self.finish(is_gone)
+        let warnings = steering.finish(self.recording.as_mut());
+        let mut outcome = self.finish(is_gone)?;
+        outcome.report.warnings.extend(warnings);
+        Ok(outcome)
     }
 
     /// Returns how many words of the ring it freed.
@@ -145,10 +145,9 @@ impl<'a> Session<'a> {
         self.is_damaged |= words.is_err();
         if self.recording.is_none() && (batch.len() >= MAX_UNUSED_WORDS || frames(batch).any(shows_gpu_use)) {
             let recording = self.recording.insert(Recording::open(self.settings, self.open, batch));
-            self.segment.set_capture_path(recording.saved().map_or(Path::new("/dev/null"), |(path, _)| path));
+            self.segment.set_capture_path(recording.saved().map_or(Path::new(NO_CAPTURE), |(path, _)| path));
         }
         let (Some(recording), Ok(words)) = (&mut self.recording, words) else { return 0 };
-        self.dispatches += frames(batch).filter(|frame| frame.is_dispatch()).count() as u64;
         if words > 0 {
             recording.append(batch);
         }
@@ -157,10 +156,10 @@ impl<'a> Session<'a> {
     }
 
     fn finish(self, is_gone: bool) -> Collected {
-        let end = end(self.segment, Some(self.dispatches).filter(|_| !self.is_damaged), is_gone);
+        let dispatches = self.recording.as_ref().map_or(0, |recording| recording.preamble.dispatches);
+        let end = end(self.segment, Some(dispatches).filter(|_| !self.is_damaged), is_gone);
         let mut records = if self.recording.is_none() { self.batch } else { Vec::new() };
-        self.segment.tallies().read().for_each(|launches| launches.encode(&[], &mut records));
-        end.encode(&[], &mut records);
+        close(self.segment, end, &mut records);
         if self.recording.is_none() && end.submitted == 0 && end.lost_events == 0 && !self.is_damaged {
             return Err(records);
         }

@@ -56,6 +56,7 @@ impl fmt::Display for Completeness {
         f.write_str(match self.ending {
             Ending::EXITED => "",
             Ending::CUT_SHORT => "; the process was cut short",
+            Ending::DUMPED => "; the process was still running",
             Ending::HANDED_OVER => "; the process went on with a collector of its own",
             _ => "; the stream is cut short, so these counts are lower bounds",
         })

@@ -25,7 +25,7 @@ pub use graphs::{Graphs, Launch};
 pub use memory::{Memory, Usage, UsagePoint};
 pub use operation::{Operation, Span};
 pub use process::{CounterInfo, GpuInfo, KernelInfo, ProcessInfo};
-pub use ranges::Range;
+pub use ranges::{Range, Ranges};
 pub use run::{Columns, KernelKey, KernelTime, Run};
 pub use sample::students_t;
 pub use shapes::{CounterTotal, Shape, ShapeTotal};

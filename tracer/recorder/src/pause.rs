@@ -1,22 +1,12 @@
-//! When recording is on: `roctxProfilerPause` and `--trace-period`.
-
-use std::collections::VecDeque;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+//! When recording is on: `roctxProfilerPause`, `rocprof-rs ctl` and `--trace-period`.
 
 use rocprof_records::now;
 use rocprof_settings::{CollectionPeriod, Settings, TracePeriod};
-
-use crate::guest::lock;
-
-/// How many pauses and resumptions are remembered for events that are reported late.
-const REMEMBERED_SWITCHES: usize = 1 << 16;
+use rocprof_transport::Segment;
 
 pub struct Pause {
-    paused: AtomicBool,
-    /// When `paused` changed.
-    switches: Mutex<VecDeque<u64>>,
+    /// It holds the switch, so that the collector can pause a program that has no thread to listen.
+    segment: Segment,
     period: Option<TracePeriod>,
     /// rocprofv3's, instead of `period`.
     periods: Vec<CollectionPeriod>,
@@ -24,10 +14,10 @@ pub struct Pause {
 }
 
 impl Pause {
-    pub(crate) fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings, segment: Segment) -> Self {
+        segment.switch().set_paused(settings.start_paused, 0);
         Self {
-            paused: AtomicBool::new(settings.start_paused),
-            switches: Mutex::default(),
+            segment,
             period: settings.trace_period,
             periods: settings.rocprofv3.as_ref().map(|dialect| dialect.periods.clone()).unwrap_or_default(),
             origin: now(),
@@ -37,7 +27,8 @@ impl Pause {
     /// Whether events should be recorded now. Dispatches outside such times count as filtered out.
     #[inline]
     pub fn is_collecting(&self) -> bool {
-        !self.paused.load(Relaxed) && (self.period.is_none() && self.periods.is_empty() || self.is_in_period(now()))
+        !self.segment.switch().is_paused()
+            && (self.period.is_none() && self.periods.is_empty() || self.is_in_period(now()))
     }
 
     /// Whether `--trace-period` or `--collection-period` covers `time`.
@@ -48,20 +39,12 @@ impl Pause {
     }
 
     pub fn set_paused(&self, paused: bool) {
-        let mut switches = lock(&self.switches);
-        if self.paused.swap(paused, Relaxed) != paused {
-            if switches.len() == REMEMBERED_SWITCHES {
-                switches.pop_front();
-            }
-            switches.push_back(now());
-        }
+        self.segment.switch().set_paused(paused, now());
     }
 
     /// What [`Self::is_collecting`] would have said at `time`.
     pub fn was_collecting(&self, time: u64) -> bool {
-        let switches = lock(&self.switches);
-        let since = switches.len() - switches.partition_point(|&switch| switch <= time);
-        self.paused.load(Relaxed) == (since % 2 == 1) && self.is_in_period(time)
+        !self.segment.switch().was_paused(time) && self.is_in_period(time)
     }
 }
 

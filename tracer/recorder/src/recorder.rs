@@ -58,7 +58,7 @@ struct Ids {
 impl Recorder {
     pub(crate) fn new(settings: Settings) -> Result<Self, Box<dyn Error>> {
         let (filter, (segment, file)) = (Filter::new(&settings.filter)?, Segment::create()?);
-        let (publisher, pause) = (Publisher::new(segment), Pause::new(&settings));
+        let (publisher, pause) = (Publisher::new(segment.clone()), Pause::new(&settings, segment));
         let (process, tail) = introduction(&settings, std::process::id(), &std::env::args_os().collect::<Vec<_>>());
         publisher.define(&process, &tail);
         let collection = Collection::start(file, publisher.segment.counts(), &settings)?;

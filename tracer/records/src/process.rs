@@ -59,6 +59,8 @@ open_enum! {
         CUT_SHORT = 2,
         /// Only in captures of version 1: the process outlived the collector, and went on with another.
         HANDED_OVER = 3,
+        /// The stream is a copy that was made while the process ran on.
+        DUMPED = 4,
     }
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::rocprofv3::{Job, Pass, job_from_variables, pass};
 use crate::{
-    Domain, Error, FilterSpec, Output, PluginChoice, Settings, current_job, parse_counters, parse_kernel_terms, quoted,
+    Domain, Error, FilterSpec, FlightRecorder, Output, PluginChoice, Settings, current_job, parse_counters,
+    parse_kernel_terms, quoted,
 };
 
 /// Carries [`Settings`] from the command line to the program.
@@ -78,6 +79,7 @@ impl Settings {
             serialize: !variables.is_on("ROCPROFILER_NO_SERIALIZATION"),
             individual_xcc: variables.is_on("ROCPROFILER_INDIVIDUAL_XCC_MODE"),
             trace_period: variables.parsed("ROCPROFILER_TRACE_PERIOD", str::parse)?,
+            flight_recorder: variables.flight_recorder()?,
             output: Output {
                 directory: variables.parsed("OUTPUT_PATH", absolute)?,
                 stem: variables.text("OUT_FILE_NAME")?,
@@ -106,6 +108,20 @@ impl Variables<'_> {
 
     fn parsed<T>(&self, name: &str, parse: fn(&str) -> Result<T, Error>) -> Result<Option<T>, Error> {
         self.text(name)?.map(|value| parse(&value).map_err(|error| error.at(name))).transpose()
+    }
+
+    fn flight_recorder(&self) -> Result<Option<FlightRecorder>, Error> {
+        let details = FlightRecorder {
+            mebibytes: self.parsed("ROCPROF_RS_FLIGHT_RECORDER_SIZE", str::parse)?,
+            hang_after: self.parsed("ROCPROF_RS_HANG_AFTER", str::parse)?,
+            slow_ranges: Vec::from_iter(self.parsed("ROCPROF_RS_SLOW_RANGE", str::parse)?),
+            ..FlightRecorder::default()
+        };
+        match self.parsed("ROCPROF_RS_FLIGHT_RECORDER", str::parse)? {
+            Some(window) => Ok(Some(FlightRecorder { window, ..details })),
+            None if details == FlightRecorder::default() => Ok(None),
+            None => Err(Error("the flight recorder's other variables need ROCPROF_RS_FLIGHT_RECORDER too".into())),
+        }
     }
 
     fn is_on(&self, name: &str) -> bool {

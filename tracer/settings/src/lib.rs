@@ -17,6 +17,7 @@ mod dialect;
 mod domains;
 mod environment;
 mod filter;
+mod flight_recorder;
 mod input_file;
 mod introduction;
 mod job;
@@ -31,6 +32,7 @@ pub use dialect::{AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, Ke
 pub use domains::{DOMAINS, Domain, Rows};
 pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};
+pub use flight_recorder::{FlightRecorder, Mebibytes, Nanoseconds, SlowRange};
 pub use input_file::{InputFile, MAX_PASSES, PmcLine};
 pub use introduction::introduction;
 pub use job::{current_job, current_rank};

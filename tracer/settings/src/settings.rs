@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rocprof_records::Traced;
 use serde::{Deserialize, Serialize};
 
-use crate::{DOMAINS, Domain, Error, FilterSpec, Rocprofv3, Rows, quoted};
+use crate::{DOMAINS, Domain, Error, FilterSpec, FlightRecorder, Rocprofv3, Rows, quoted};
 
 /// Everything that the library and the collector need to know about one run of the program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +45,7 @@ pub struct Settings {
     pub fail_on_leak: bool,
     /// Ranges get stacks too, and a verdict takes the place of the summary's top kernels.
     pub explains: bool,
+    pub flight_recorder: Option<FlightRecorder>,
     pub output: Output,
     /// Set if the run was asked for in rocprofv3's words.
     pub rocprofv3: Option<Rocprofv3>,
@@ -59,6 +60,11 @@ impl Settings {
 
     /// Fills in what follows from the rest, as rocprofv2 does: what is traced, and the default plugin.
     pub fn apply_defaults(&mut self) {
+        if let Some(recorder) = &self.flight_recorder {
+            self.trace = (self.trace | Traced::KERNELS).with(Traced::MARKERS, !recorder.slow_ranges.is_empty());
+            let plugins = &mut self.output.plugins;
+            plugins.extend((!plugins.contains(&PluginChoice::Capture)).then_some(PluginChoice::Capture));
+        }
         let asked = self.trace;
         let implied = DOMAINS.iter().fold(asked, |all, domain| all.with(domain.implies, asked.has(domain.traced)));
         let has_rows = implied.has(Domain::all(|domain| domain.rows != Rows::None));

@@ -10,6 +10,8 @@ mod ring;
 #[cfg(not(loom))]
 mod segment;
 #[cfg(not(loom))]
+mod switch;
+#[cfg(not(loom))]
 mod tallies;
 
 #[cfg(not(loom))]
@@ -17,6 +19,8 @@ pub use link::{ADDRESS_VARIABLE, Link, Listener, Offer};
 pub use ring::{Claim, Cursors, Damaged, Ring, Slot};
 #[cfg(not(loom))]
 pub use segment::{Counts, Segment};
+#[cfg(not(loom))]
+pub use switch::Switch;
 #[cfg(not(loom))]
 pub use tallies::{Tallies, Tally};
 

@@ -1,7 +1,8 @@
-//! The socket over which a process hands its segment to a collector.
+//! The sockets of a collector: that over which a process hands it a segment, and those that take commands.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -21,7 +22,7 @@ pub struct Listener {
     address: String,
 }
 
-/// One process's connection. Only its closing carries news after the segment has been sent.
+/// A connection between two processes of one user. After a segment has been sent, only its closing carries news.
 pub struct Link(UnixStream);
 
 /// What a process called for.
@@ -35,8 +36,21 @@ pub enum Offer {
 impl Listener {
     /// Only the direct children of process `launcher` will [greet](Link::greet) it.
     pub fn bind(launcher: u32) -> io::Result<Self> {
-        let address = format!("{}{:016x}", address_prefix(launcher), RandomState::new().hash_one(0));
+        Self::starting_with(&address_prefix(launcher))
+    }
+
+    /// The rest of its address is random, so that nobody can take it first.
+    pub fn starting_with(prefix: &str) -> io::Result<Self> {
+        let address = format!("{prefix}{:016x}", RandomState::new().hash_one(0));
         Ok(Self { socket: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?, address })
+    }
+
+    /// The addresses in use that start with `prefix`. It calls none of them.
+    pub fn find(prefix: &str) -> io::Result<BTreeSet<String>> {
+        let table = std::fs::read("/proc/net/unix")?;
+        let table = String::from_utf8_lossy(&table);
+        let addresses = table.lines().filter_map(|line| Some(line.split_once(" @")?.1));
+        Ok(addresses.filter(|address| address.starts_with(prefix)).map(str::to_owned).collect())
     }
 
     pub fn address(&self) -> &str {
@@ -105,6 +119,27 @@ impl Link {
         }
     }
 
+    /// Sends a command or its answer, which is all that this side will say.
+    pub fn say(&self, mut message: &[u8]) -> io::Result<()> {
+        self.0.set_write_timeout(Some(Duration::from_secs(2)))?;
+        while !message.is_empty() {
+            message = &message[rustix::io::retry_on_intr(|| net::send(&self.0, message, net::SendFlags::NOSIGNAL))?..];
+        }
+        Ok(net::shutdown(&self.0, net::Shutdown::Write)?)
+    }
+
+    /// What the other side [says](Self::say), up to `most` bytes.
+    pub fn hear(&self, most: u64, patience: Duration) -> io::Result<Vec<u8>> {
+        let mut message = Vec::new();
+        self.0.set_read_timeout(Some(patience))?;
+        (&self.0).take(most).read_to_end(&mut message).map(|_| message)
+    }
+
+    /// The process that made the connection, as this one's namespace numbers it.
+    pub fn caller(&self) -> u32 {
+        net::sockopt::socket_peercred(&self.0).map_or(0, |peer| peer.pid.as_raw_pid() as u32)
+    }
+
     /// Whether the other side is gone, waiting up to `patience` for that.
     pub fn is_closed_within(&self, patience: Duration) -> bool {
         let mut socket = [PollFd::new(&self.0, PollFlags::RDHUP)];
@@ -170,7 +205,7 @@ mod tests {
         assert_eq!(stat.st_mode & 0o777, 0o600);
         let unsealed = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::ALLOW_SEALING).unwrap();
         rustix::fs::ftruncate(&unsealed, stat.st_size as u64).unwrap();
-        rustix::io::write(&unsealed, b"rprsRNG2").unwrap();
+        rustix::io::write(&unsealed, b"rprsRNG3").unwrap();
         assert!(Segment::open(unsealed).is_err());
     }
 }

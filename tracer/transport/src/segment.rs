@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
@@ -13,7 +14,7 @@ use crossbeam_utils::CachePadded;
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags};
 
-use crate::{Cursors, Ring, Tallies};
+use crate::{Cursors, Ring, Switch, Tallies};
 
 /// Changes with the layout, so that a library and a collector of different releases refuse each other.
 const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG3");
@@ -40,12 +41,19 @@ struct Shared {
     magic: AtomicU64,
     counts: Counts,
     capture_path: [AtomicU8; 4096],
+    switch: Switch,
     cursors: Cursors,
     words: CachePadded<[AtomicU64; Segment::RING_WORDS]>,
     tallies: Tallies,
 }
 
-pub struct Segment(MmapRaw);
+/// Its clones share one mapping.
+#[derive(Clone)]
+pub struct Segment {
+    /// Where the mapping starts, kept here so that a dispatch need not follow a pointer for it.
+    address: usize,
+    _mapping: Arc<MmapRaw>,
+}
 
 impl Segment {
     /// 8 MiB: 75,000 dispatches, or 30 ms of the fastest graph launches, and several of the largest record.
@@ -94,6 +102,11 @@ impl Segment {
         &self.shared().tallies
     }
 
+    #[inline]
+    pub fn switch(&self) -> &Switch {
+        &self.shared().switch
+    }
+
     /// Where the collector saves the records, so that another can go on there if it is killed.
     pub fn capture_path(&self) -> PathBuf {
         let bytes = self.shared().capture_path.iter().map(|byte| byte.load(Relaxed));
@@ -106,13 +119,14 @@ impl Segment {
     }
 
     fn map(file: impl AsFd) -> io::Result<Self> {
-        MmapOptions::new().len(size_of::<Shared>()).populate().map_raw(file.as_fd().as_raw_fd()).map(Self)
+        let mapping = MmapOptions::new().len(size_of::<Shared>()).populate().map_raw(file.as_fd().as_raw_fd())?;
+        Ok(Self { address: mapping.as_ptr().expose_provenance(), _mapping: mapping.into() })
     }
 
     #[inline]
     fn shared(&self) -> &Shared {
         // SAFETY: the mapping is page-aligned, as long as `Shared` and cannot shrink. `Shared` is all atomics,
         // so any bytes are valid and the other process may write them at any time.
-        unsafe { &*self.0.as_ptr().cast() }
+        unsafe { &*std::ptr::with_exposed_provenance(self.address) }
     }
 }

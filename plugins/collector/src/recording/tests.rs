@@ -1,0 +1,128 @@
+//! What a flight recorder's capture holds, by a clock that the tests set.
+
+use rocprof_capture::Reader;
+use rocprof_records::{
+    ApiCall, Body, Completed, End, Ending, Frame, GraphNode, Process, Record, Submitted, Text, TextId, frames,
+};
+use rocprof_settings::{FlightRecorder, Nanoseconds, Output};
+
+use super::*;
+
+const WINDOW: u64 = 10;
+const LAUNCH: TextId = TextId(1);
+const QUERY: TextId = TextId(2);
+
+fn settings(folder: &Path) -> Settings {
+    let flight_recorder = Some(FlightRecorder { window: Nanoseconds(WINDOW), ..FlightRecorder::default() });
+    let output = Output { directory: Some(folder.into()), ..Output::default() };
+    let mut settings = Settings { flight_recorder, output, ..Settings::default() };
+    settings.apply_defaults();
+    settings
+}
+
+fn record(body: impl Body, tail: &str) -> Vec<u64> {
+    let mut words = Vec::new();
+    body.encode(tail.as_bytes(), &mut words);
+    words
+}
+
+fn begin(settings: &Settings) -> Recording<'_> {
+    let name = |id, name| record(Text { id, ..Text::default() }, name);
+    let first =
+        [record(Process::default(), ""), name(LAUNCH, "hipLaunchKernel"), name(QUERY, "hipEventQuery")].concat();
+    let mut recording = Recording::open(settings, |_, _, _| Vec::new(), &first);
+    recording.append(&first);
+    recording
+}
+
+fn call(function: TextId, correlation: u64) -> Vec<u64> {
+    record(ApiCall { function, correlation, ..ApiCall::default() }, "")
+}
+
+/// Its call has the next number.
+fn launch(id: u64) -> Vec<u64> {
+    [record(Submitted { id, correlation: id + 1, ..Submitted::default() }, ""), call(LAUNCH, id + 1)].concat()
+}
+
+fn kernel(id: u64) -> Vec<u64> {
+    [launch(id), record(Completed::at(id, 1, 2), "")].concat()
+}
+
+/// What `pick` finds in the capture as it is on the disk.
+fn held(recording: &Recording<'_>, pick: impl Fn(Record<'_>) -> Option<u64>) -> Vec<u64> {
+    let (mut reader, mut found) = (Reader::open(recording.saved().unwrap().0).unwrap(), Vec::new());
+    while let Some(records) = reader.next_records().unwrap() {
+        found.extend(frames(records).filter_map(Frame::decode).filter_map(&pick));
+    }
+    found
+}
+
+fn dispatches(recording: &Recording<'_>) -> Vec<u64> {
+    held(recording, |record| if let Record::Submitted(it) = record { Some(it.id) } else { None })
+}
+
+fn launch_calls(recording: &Recording<'_>) -> Vec<u64> {
+    held(recording, |record| match record {
+        Record::ApiCall(call) if call.function == LAUNCH => Some(call.correlation),
+        _ => None,
+    })
+}
+
+#[test]
+fn the_capture_holds_between_one_window_and_two_and_forgets_nothing_while_no_kernel_comes() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = settings(folder.path());
+    let mut recording = begin(&settings);
+    for time in 0..7 * WINDOW {
+        recording.append(&[kernel(time), record(GraphNode { size: time, ..GraphNode::default() }, "")].concat());
+        recording.trim_at(time);
+        let ids = dispatches(&recording);
+        assert!(ids.iter().copied().eq(ids[0]..=time), "{ids:?}");
+        assert!((WINDOW.min(time + 1)..=2 * WINDOW).contains(&(ids.len() as u64)), "{time}: {ids:?}");
+    }
+    let (before, first) = (dispatches(&recording), dispatches(&recording)[0]);
+    let nodes = held(&recording, |record| if let Record::GraphNode(it, _) = record { Some(it.size) } else { None });
+    assert!(nodes.into_iter().eq([0].into_iter().chain(first - 1..7 * WINDOW)), "a node keeps its first and last form");
+    for time in 7 * WINDOW..20 * WINDOW {
+        recording.append(&call(QUERY, 1000 + time));
+        recording.trim_at(time);
+    }
+    assert_eq!(dispatches(&recording), before);
+}
+
+#[test]
+fn an_unfinished_kernel_and_its_call_outlast_more_rows_than_can_wait_for_it() {
+    const ROWS: u64 = 150_000;
+    let folder = tempfile::tempdir().unwrap();
+    let settings = settings(folder.path());
+    let mut recording = begin(&settings);
+    recording.append(&launch(0));
+    for time in 0..ROWS / 1000 {
+        recording.append(&(1..=1000).flat_map(|id| kernel(1000 * time + id)).collect::<Vec<_>>());
+        recording.trim_at(time);
+    }
+    let ids = dispatches(&recording);
+    assert!(ids[0] == 0 && ids[1] > ROWS / 2 && ids[1..].iter().copied().eq(ids[1]..=ROWS));
+    assert!(launch_calls(&recording).into_iter().eq(ids.iter().map(|id| id + 1)));
+
+    let path = recording.saved().unwrap().0.to_owned();
+    recording.append(&record(End { submitted: ROWS + 1, ending: Ending::EXITED, ..End::default() }, ""));
+    let (live, replayed) = (recording.finish(), crate::replay(&path, Columns::default(), |_| Vec::new()).unwrap());
+    for Outcome { run, report, errors } in [live, replayed] {
+        assert_eq!((run.completeness.recorded, run.completeness.unfinished), (ROWS, 1));
+        assert!(errors.is_empty() && report.warnings.is_empty(), "{errors:?} {report:?}");
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_launch_whose_kernel_is_yet_to_be_told_of_outlasts_the_calls_after_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = settings(folder.path());
+    let mut recording = begin(&settings);
+    recording.append(&[kernel(0), call(LAUNCH, 2), call(QUERY, 3)].concat());
+    for time in 0..2 {
+        recording.replace_capture(time).unwrap();
+    }
+    assert_eq!((dispatches(&recording), launch_calls(&recording)), (vec![], vec![2]));
+}
