@@ -16,11 +16,12 @@ import sys
 import tempfile
 import time
 import traceback
-import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from capture import fixed_parts, without_host
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 STENCIL = "void demo::stencil<float, 128>(float*, int)"
@@ -62,14 +63,8 @@ class Trace:
     def records(self, wanted: int, layout: str) -> list[tuple[int, ...]]:
         """The capture's records of one kind, for the fields that no table shows."""
         [path] = self.folder.rglob("*.rpcap")
-        capture, at, found = path.read_bytes(), 16, []
-        while at < len(capture):
-            kind, words, tail = struct.unpack_from("<HHI", capture, at)
-            if kind == wanted:
-                fixed = capture[at + 8 : at + 8 + 8 * words]
-                found.append(struct.unpack_from(layout, fixed + bytes(256)))
-            at += 8 + (8 * words + tail + -tail % 8 if kind else 0)
-        return found
+        parts = fixed_parts(path.read_bytes(), wanted)
+        return [struct.unpack_from(layout, part) for part in parts]
 
 
 def run(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
@@ -783,8 +778,35 @@ def savings() -> str:
     return figures
 
 
+def in_turns(
+    program: str, tools: dict[str, list[str]], questions: list[str]
+) -> dict[str, dict[str, list[float]]]:
+    """Each question's answers under each tool. The programs all start at once, and then take turns."""
+    samples: dict[str, dict[str, list[float]]] = {
+        question: collections.defaultdict(list) for question in questions
+    }
+    with contextlib.ExitStack() as stack:
+        pipes = {tool: [f"{program}.{tool}.{end}" for end in "qa"] for tool in tools}
+        for tool, prefix in tools.items():
+            list(map(os.mkfifo, pipes[tool]))
+            command = [*prefix, sys.executable, f"{PROGRAMS}/{program}", *pipes[tool]]
+            stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        ends = {
+            tool: (
+                stack.enter_context(open(ask, "w", buffering=1)),
+                stack.enter_context(open(answer)),
+            )
+            for tool, (ask, answer) in pipes.items()
+        }
+        for question in questions * options.rounds:
+            for tool, (ask, answer) in ends.items():
+                ask.write(f"{question}\n")
+                samples[question][tool].append(float(answer.readline()))
+    return samples
+
+
 def decoding() -> str:
-    """Microseconds per token. The programs all start at once, and then take turns."""
+    """Microseconds per token."""
     nsys = [options.nsys, "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none"]
     tools = {
         "unprofiled": [],
@@ -793,25 +815,7 @@ def decoding() -> str:
         "nodes": [options.profiler, "-qd", "nodes"],
         "nsys-nodes": [*nsys, "-o", "nodes", "--cuda-graph-trace=node"],
     }
-    samples = collections.defaultdict(list)
-    with contextlib.ExitStack() as stack:
-        for tool, prefix in tools.items():
-            pipes = [f"{tool}.ask", f"{tool}.answer"]
-            list(map(os.mkfifo, pipes))
-            command = [*prefix, sys.executable, PROGRAMS / "decode.py", *pipes]
-            stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
-        ends = {
-            tool: (
-                stack.enter_context(open(f"{tool}.ask", "w", buffering=1)),
-                stack.enter_context(open(f"{tool}.answer")),
-            )
-            for tool in tools
-        }
-        for _ in range(options.rounds):
-            for tool, (ask, answer) in ends.items():
-                ask.write("\n")
-                samples[tool].append(float(answer.readline()))
-    median, figures = summary(samples)
+    median, figures = summary(in_turns("decode.py", tools, [""])[""])
     assert (
         median["whole"] <= 1.03 * median["unprofiled"]
         and median["nodes"] <= median["nsys-nodes"]
@@ -819,30 +823,24 @@ def decoding() -> str:
     return figures
 
 
-def without_host(capture: bytes) -> bytes:
-    """The capture with a neutral host name in its first record, and its first block sealed again."""
-    _, fixed_words, tail_bytes = struct.unpack_from("<HHI", capture, 16)
-    tail = 24 + 8 * fixed_words
-    rest = seal = tail + tail_bytes + -tail_bytes % 8
-    while capture[seal : seal + 2] != b"\0\0":
-        _, words, size = struct.unpack_from("<HHI", capture, seal)
-        seal += 8 + 8 * words + size + -size % 8
-    text = b"gpu-host\0" + capture[tail : tail + tail_bytes].partition(b"\0")[2]
-    block = (
-        capture[16:20]
-        + struct.pack("<I", len(text))
-        + capture[24:tail]
-        + text
-        + bytes(-len(text) % 8)
+def training() -> str:
+    """Microseconds per step under --explain, from a batch that is bound by launches to one that keeps the GPU busy."""
+    tools = {
+        "unprofiled": [],
+        "explain": [options.profiler, "-qd", "training", "--explain"],
+    }
+    batches = ["1", "16", "32"]
+    samples = in_turns("train_steps.py", tools, batches)
+    report = json.loads(output(options.profiler, "report", "--json", "training"))
+    steps = 20 * options.rounds * len(batches)
+    kernels = sum(kernel["calls"] for kernel in report["kernels"]) / steps
+    figures = f"{kernels:.0f} kernels a step" + "".join(
+        f"\n  batch {batch}: {summary(samples[batch])[1]}" for batch in batches
     )
-    block += capture[rest:seal]
-    return (
-        capture[:16]
-        + block
-        + capture[seal : seal + 4]
-        + struct.pack("<I", zlib.crc32(block))
-        + capture[seal + 8 :]
-    )
+    busy, _ = summary(samples[batches[-1]])
+    assert busy["unprofiled"] / kernels < 50, figures
+    assert busy["explain"] <= 1.03 * busy["unprofiled"], figures
+    return figures
 
 
 def fixtures() -> str:
@@ -869,7 +867,8 @@ CHECKS: list[Callable[[], str]] = [
     by_hand,
 ]
 CHECKS += [counters, passes, roofline, leaks, domains, untimed, torch_profiler]
-CHECKS += [pytorch, compilers, python_stacks, late_cupti, overhead, savings, decoding]
+CHECKS += [pytorch, compilers, python_stacks, late_cupti]
+CHECKS += [training, decoding, savings, overhead]
 
 
 def main() -> int:
