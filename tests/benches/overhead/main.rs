@@ -1,6 +1,6 @@
 //! What profiling costs the host, against no profiler and the least possible one: `scripts/benchmark`.
 //!
-//! Arguments choose among `launches`, `rocprofv3`, `tracing`, `start`, `idle` and `memory`; without any, all run.
+//! Arguments choose among the parts that `main` lists; without any, all run.
 
 mod measure;
 
@@ -27,6 +27,7 @@ enum Tool {
 }
 
 const TRACING: Tool = Tool::Ours("--kernel-trace");
+const FILTERED: Tool = Tool::Ours("--kernel-include-regex nothing");
 const PEERS: [Tool; 2] =
     [Tool::Peer("rocprofv2", "--kernel-trace -d out"), Tool::Peer("rocprofv3", "--kernel-trace -f csv -d out --")];
 
@@ -112,7 +113,7 @@ fn launches() {
     let tracers = [[TRACING, Tool::Floor], [TRACING, Tool::None], [PEERS[0], Tool::Floor], [PEERS[1], Tool::Floor]];
     let traced = [STREAM, SYNC, GRAPH].into_iter().flat_map(|workload| tracers.map(|tools| (workload, tools)));
     // The last shows the noise.
-    let untraced = [Tool::Ours("--kernel-include-regex nothing"), Tool::Ours("--start-paused"), Tool::None];
+    let untraced = [FILTERED, Tool::Ours("--start-paused"), Tool::None];
     print_comparisons(traced.chain(untraced.map(|tool| (STREAM, [tool, Tool::None]))));
 }
 
@@ -125,10 +126,25 @@ fn tracing() {
         (STREAM, "--hip-api"),
         (STREAM, "--hip-trace"),
         (STREAM, "--sys-trace"),
-        (STREAM, "--launch-stacks"),
+        (STREAM, "--explain"),
         (GRAPH, "--graph-trace"),
     ];
-    print_comparisons(modes.map(|(workload, flags)| (workload, [Tool::Ours(flags), Tool::None])));
+    let modes = modes.map(|(workload, flags)| (workload, [Tool::Ours(flags), Tool::None]));
+    print_comparisons(modes.into_iter().chain([(GRAPH, [Tool::Ours("--graph-trace"), TRACING])]));
+}
+
+fn sampling() {
+    print_comparisons([STREAM, GRAPH].map(|workload| (workload, [Tool::Ours("--sample 100"), FILTERED])));
+}
+
+/// `launches` runs three kernels in each round.
+fn capture_size() {
+    for flags in ["--plugin capture", "--explain"] {
+        let sandbox = Sandbox::new();
+        Cost::of(Tool::Ours(flags).command(&sandbox, "launches", STREAM));
+        let bytes = std::fs::metadata(sandbox.path(sandbox.file_ending_in("out", ".rpcap"))).unwrap().len();
+        println!("A capture of `{STREAM}` under {flags} takes {:.1} bytes a kernel.", bytes as f64 / 120_000.0);
+    }
 }
 
 /// `launches` prints its line right after its last timed kernel, which divides a run into start and drain.
@@ -170,10 +186,12 @@ fn memory() {
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     println!("ROCm {}, on the simulated GPU: the host's cost only.", Release::current().name());
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 8] = [
         ("launches", launches),
         ("rocprofv3", rocprofv3),
         ("tracing", tracing),
+        ("sampling", sampling),
+        ("capture", capture_size),
         ("start", start_and_drain),
         ("idle", idle),
         ("memory", memory),
