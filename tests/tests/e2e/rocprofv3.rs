@@ -172,7 +172,7 @@ fn instances_have_a_record_each_and_add_up_on_mi300x() {
 #[test]
 fn streams_that_share_a_queue_are_told_apart_without_a_trace_of_calls() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.rocprofv3("--kernel-trace -f csv -d out -o run");
+    let mut command = sandbox.rocprofv3("--kernel-trace --marker-trace -f csv -d out -o run");
     let run = command.env("GPU_MAX_HW_QUEUES", "1").arg(hip("counted")).args(["events", "4"]).succeed();
     assert!(!run.stderr.contains("warning:"), "{run}");
     assert_eq!(sandbox.list("out"), ["run_agent_info.csv", "run_kernel_trace.csv"]);

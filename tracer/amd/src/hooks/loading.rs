@@ -97,7 +97,9 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize], p
     runtime.publish_agents();
     let traces_kernels = runtime.traces(Traced::KERNELS | Traced::HIP_ACTIVITY);
     let needs_poller = traces_kernels || runtime.traces(Traced::HSA_ACTIVITY);
-    let needs_streams = needs_poller && recorder.settings.rocprofv3.is_some();
+    // Following launch calls adds a tenth to the cost of a plain kernel trace, which so goes without.
+    let needs_streams =
+        needs_poller && recorder.settings.rocprofv3.is_some() && recorder.settings.trace != Traced::KERNELS;
     let traces_hip = runtime.traces(NEEDS_CALLS) || needs_streams;
     if traces_kernels {
         queues::install(&mut api);
