@@ -1,9 +1,10 @@
-// hsa_copies [shared]: copies straight through HSA, on one signal. Prints how long the runtime says each took.
+// hsa_copies [shared|synchronous]: copies straight through HSA, on one signal. Prints how long the runtime says each took.
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 #include <hsa/hsa_ext_image.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "expect.h"
 
@@ -31,7 +32,7 @@ static void wait(hsa_signal_t done) {
   while (hsa_signal_wait_scacquire(done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) > 0) {}
 }
 
-int main(int argc, char**) {
+int main(int argc, char** argv) {
   OK(hsa_init());
   auto note = [](hsa_agent_t agent, void*) {
     hsa_device_type_t type;
@@ -41,6 +42,15 @@ int main(int argc, char**) {
   };
   OK(hsa_iterate_agents(note, nullptr));
   allocate(HOST), allocate(DEVICE);
+  if (argc > 1 && !strcmp(argv[1], "synchronous")) {
+    static char pageable[300];
+    OK(hsa_memory_copy(memory[DEVICE], memory[HOST], 100));
+    OK(hsa_memory_copy(pageable, memory[DEVICE], 200));
+    OK(hsa_memory_copy(pageable, memory[HOST], 300));
+    OK(hsa_memory_copy(pageable, memory[HOST], 0));
+    EXPECT(hsa_memory_copy(nullptr, memory[HOST], 400) != 0);
+    return hsa_shut_down();
+  }
   OK(hsa_amd_profiling_async_copy_enable(true));
   hsa_signal_t done;
   OK(hsa_signal_create(1, 0, nullptr, &done));

@@ -193,6 +193,15 @@ void launch(const char* name, int microseconds) {
   if (now) RUNTIME_CALL(RUNTIME_LAUNCH, ([6] = &stream), CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, emit_kernel(name, 0, now(), microseconds)));
 }
 
+// Its kernel starts once the last one that was queued in this way has ended.
+void queue_kernel(const char* name, int microseconds) {
+  static uint64_t free_at;
+  if (!now) return;
+  uint64_t start = now() > free_at ? now() : free_at;
+  symbol = name, free_at = start + 1000L * microseconds;
+  RUNTIME_CALL(RUNTIME_LAUNCH, ([6] = &stream), CALL(LAUNCH_KERNEL, (void*[8]){0}, 0, emit_kernel(name, 0, start, microseconds)));
+}
+
 static void* launch_backward(void* unused) { return launch("backward", 20), NULL; }
 
 static void transfer(int kind, int copy_kind) {

@@ -1,4 +1,5 @@
-// Calls through tables that it first offers to rocprofiler-register, as librocprofiler-sdk-roctx does.
+// Calls through tables that it first offers to rocprofiler-register, as librocprofiler-sdk-roctx does. Built with
+// -DWITHOUT_TABLES it offers nothing, as libroctx64 does not.
 #include <cstdint>
 
 extern "C" int rocprofiler_register_library_api_table(const char*, void*, uint32_t, void**, uint64_t, uint64_t*);
@@ -21,9 +22,11 @@ static struct Tables {
 } own;
 
 static Tables& tables() {
+#ifndef WITHOUT_TABLES
   static void* offered[] = {&own.markers, &own.controls};
   static uint64_t id;
   [[maybe_unused]] static int status = rocprofiler_register_library_api_table("roctx", nullptr, 0, offered, 2, &id);
+#endif
   return own;
 }
 

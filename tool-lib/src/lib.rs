@@ -17,6 +17,7 @@ mod collector;
 mod cuda;
 mod hsa;
 mod kokkos;
+mod libraries;
 mod roctx;
 mod sudden_exits;
 
@@ -38,10 +39,16 @@ extern "C" fn on_load() {
         // SAFETY: it acts only if we are preloaded, and then the program has no threads yet.
         unsafe { rocprof_markers::kokkos::offer_tool() };
         rocprof_nvidia::advertise();
+        rocprof_markers::roctx::watch();
+        rocprof_libraries::rccl::watch();
+        rocprof_libraries::openmp::watch();
     });
 }
 
 extern "C" fn on_exit() {
     guard(rocprof_nvidia::explain_absence);
+    guard(rocprof_markers::roctx::explain_absence);
+    guard(rocprof_libraries::rccl::explain_absence);
+    guard(rocprof_libraries::openmp::explain_absence);
     guard(rocprof_recorder::finish);
 }

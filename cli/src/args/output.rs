@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint, value_parser};
-use rocprof_settings::{Output, PluginChoice};
+use rocprof_settings::{Output, PluginChoice, Suppressions};
 
 use crate::status::warn;
 
@@ -36,6 +36,9 @@ pub struct OutputArgs {
     /// Draw no arrows from calls to kernels in the JSON trace
     #[arg(long)]
     disable_json_data_flows: bool,
+    /// Leave out the leaks whose stack matches one of this file's leak:PATTERN lines; may be repeated
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    leak_suppressions: Vec<PathBuf>,
 }
 
 impl OutputArgs {
@@ -44,6 +47,9 @@ impl OutputArgs {
         output.basenames |= self.basenames;
         output.disable_json_flows |= self.disable_json_data_flows;
         output.flush_interval_ms = self.flush_interval.map(u64::from).or(output.flush_interval_ms);
+        for file in &self.leak_suppressions {
+            output.leak_suppressions.0.extend(Suppressions::read(file)?.0);
+        }
         if let Some(directory) = &self.output_directory {
             output.directory = Some(path::absolute(directory)?);
         }

@@ -9,7 +9,8 @@ use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum, ValueHint, value_parser};
 use rocprof_records::Traced;
 use rocprof_settings::{
-    Filter, InputFile, MAX_SAMPLE, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges,
+    DOMAINS, Domain, Filter, InputFile, MAX_SAMPLE, PluginChoice, Settings, TracePeriod, current_job,
+    parse_iteration_ranges,
 };
 
 use super::domains::DomainFlags;
@@ -79,7 +80,7 @@ enum GraphTiming {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Which kernels, and when")]
+#[command(next_help_heading = "Which kernels and calls, and when")]
 struct SelectionArgs {
     /// Only kernels whose demangled name or label matches
     #[arg(long, value_name = "REGEX")]
@@ -93,6 +94,12 @@ struct SelectionArgs {
     /// Count every dispatch, but time only about one in N, and estimate the totals
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLE)))]
     sample: Option<u32>,
+    /// Only calls whose function's name matches
+    #[arg(long, value_name = "REGEX")]
+    call_include_regex: Option<String>,
+    /// No call whose function's name matches
+    #[arg(long, value_name = "REGEX")]
+    call_exclude_regex: Option<String>,
     /// Wait DELAY ms, trace for LENGTH ms, and repeat every INTERVAL ms (also -tp)
     #[arg(long, value_name = "DELAY:LENGTH[:INTERVAL]")]
     trace_period: Option<TracePeriod>,
@@ -156,6 +163,7 @@ impl ProfileArgs {
             record_for_explaining(&mut settings)?;
         }
         check_sample(&settings)?;
+        check_call_flags(&settings)?;
         Ok(settings)
     }
 }
@@ -174,8 +182,29 @@ fn check_sample(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Refuses the flags that act on other flags' results, where they would do nothing or do harm.
+fn check_call_flags(settings: &Settings) -> Result<()> {
+    let mut settings = settings.clone();
+    settings.apply_defaults();
+    let Settings { trace, filter, output, .. } = &settings;
+    if filter.call_include_regex.is_some() || filter.call_exclude_regex.is_some() {
+        ensure!(Domain::has_calls(*trace), "a filter on calls needs calls to be traced, as by --hip-api");
+        ensure!(
+            !trace.has(Traced::STACKS),
+            "--explain and --launch-stacks need every call, so calls cannot be filtered"
+        );
+    }
+    ensure!(
+        !trace.has(Traced::CALL_ARGUMENTS) || DOMAINS.iter().any(|it| trace.has(it.traced) && it.has_arguments(*trace)),
+        "--call-arguments needs HIP's or HSA's calls to be traced, as by --hip-api"
+    );
+    let suppresses = !output.leak_suppressions.0.is_empty();
+    ensure!(!suppresses || trace.has(Traced::MEMORY), "--leak-suppressions needs --memory-trace or --fail-on-leak");
+    Ok(())
+}
+
 fn record_for_explaining(settings: &mut Settings) -> Result<()> {
-    let calls = Traced::HIP_ACTIVITY | Traced::CUDA_API | Traced::MARKERS | Traced::STACKS;
+    let calls = Traced::HIP_ACTIVITY | Traced::CUDA_API | Traced::RCCL_API | Traced::MARKERS | Traced::STACKS;
     (settings.explains, settings.trace) = (true, settings.trace | calls | Traced::KERNELS);
     settings.trace = settings.trace.with(Traced::GRAPHS, !settings.whole_graphs);
     let output = &mut settings.output;
@@ -196,6 +225,8 @@ impl SelectionArgs {
         }
         filter.include_regex.clone_from(&self.kernel_include_regex);
         filter.exclude_regex.clone_from(&self.kernel_exclude_regex);
+        filter.call_include_regex.clone_from(&self.call_include_regex);
+        filter.call_exclude_regex.clone_from(&self.call_exclude_regex);
         for ranges in &self.kernel_iteration_range {
             let ranges =
                 parse_iteration_ranges(ranges).map_err(|e| anyhow::anyhow!("--kernel-iteration-range: {e}"))?;

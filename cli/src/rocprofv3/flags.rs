@@ -98,6 +98,7 @@ fn parser() -> Command {
                 let check = |text: &str| parse_switch(text).map(|_| text.to_owned());
                 argument.num_args(0..=1).value_name("BOOL").value_parser(check)
             }
+            Takes::Parts => argument.num_args(0..).value_name("PART"),
             Takes::Word(name) => argument.value_name(name),
             Takes::Words(name) => {
                 argument.num_args(usize::from(matches!(option.support, Support::Full(_)))..).value_name(name)

@@ -4,6 +4,7 @@
 mod busy;
 mod captures;
 mod change;
+mod collectives;
 mod diff;
 mod doubts;
 mod imbalance;

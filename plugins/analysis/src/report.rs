@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::busy::GpuUse;
+use crate::collectives::{self, CollectiveStatistics, CollectiveTable};
 use crate::doubts::doubts;
 use crate::limit::Limits;
 use crate::load;
@@ -27,6 +28,8 @@ pub struct RunReport {
     /// The largest total first.
     pub kernels: Vec<KernelStatistics>,
     pub gpus: Vec<GpuUse>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub collectives: Vec<CollectiveStatistics>,
     /// Why the figures may mislead.
     pub notes: Vec<String>,
     #[serde(skip)]
@@ -163,6 +166,7 @@ pub struct Reporter {
     basenames: bool,
     most_gaps: usize,
     kernels: KernelTable,
+    collectives: CollectiveTable,
     report: RunReport,
 }
 
@@ -173,11 +177,12 @@ impl Reporter {
 
     /// `others`, and what [`Self::add`] reads of a run.
     pub fn columns(others: Columns) -> Columns {
-        Columns { kernel_times: true, shapes: true, ..others }
+        Columns { kernel_times: true, shapes: true, collectives: true, ..others }
     }
 
     pub fn add(&mut self, run: &mut Run) {
-        let Self { basenames, most_gaps, ref mut kernels, ref mut report } = *self;
+        let Self { basenames, most_gaps, ref mut kernels, ref mut collectives, ref mut report } = *self;
+        collectives.add(run);
         report.notes.extend(doubts(run).iter().map(|doubt| format!("{}: {doubt}", run.process.title())));
         kernels.add(run, run.kernel_times.iter().map(|time| (time.kernel, time.span.end - time.span.start)), basenames);
         if run.process.sample.is_some() {
@@ -190,7 +195,9 @@ impl Reporter {
     }
 
     pub fn finish(self) -> RunReport {
-        RunReport { kernels: self.kernels.finish(), ..self.report }
+        let (collectives, notes) = self.collectives.finish();
+        let notes = [self.report.notes, notes].concat();
+        RunReport { kernels: self.kernels.finish(), collectives, notes, ..self.report }
     }
 }
 
@@ -229,6 +236,7 @@ impl RunReport {
             text += if has_counters { "\nLimits, and each counter's mean\n" } else { "\nLimits\n" };
             text += &limits;
         }
+        text += &collectives::to_text(&self.collectives, size);
         for gpu in &self.gpus {
             let (busy, span) = (time(gpu.busy_ns), time(gpu.span_ns));
             let share = 100.0 * gpu.busy_ns as f64 / gpu.span_ns.max(1) as f64;

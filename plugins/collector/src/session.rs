@@ -178,7 +178,12 @@ fn shows_gpu_use(frame: Frame<'_>) -> bool {
     matches!(
         frame.decode(),
         Some(
-            Record::Queue(_) | Record::Submitted(_) | Record::ApiCall(_) | Record::Acquired(_) | Record::Allocation(_)
+            Record::Queue(_)
+                | Record::Collective(_)
+                | Record::Submitted(_)
+                | Record::ApiCall(_)
+                | Record::Acquired(_)
+                | Record::Allocation(_)
         )
     )
 }

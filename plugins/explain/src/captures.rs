@@ -13,7 +13,15 @@ use crate::{Explanation, Options};
 
 /// What [`explain`] reads of a run.
 pub fn columns() -> Columns {
-    Columns { timeline: true, ranges: true, graphs: true, stacks: true, shapes: true, ..Columns::default() }
+    Columns {
+        timeline: true,
+        ranges: true,
+        graphs: true,
+        stacks: true,
+        shapes: true,
+        collectives: true,
+        ..Columns::default()
+    }
 }
 
 /// The part of the time for one capture that goes into loading it.

@@ -12,6 +12,7 @@ mod critical_path;
 mod dependencies;
 mod job;
 mod ledger;
+mod membership;
 mod model;
 mod options;
 mod places;

@@ -54,6 +54,8 @@ impl<'a> Model<'a> {
     #[inline]
     pub fn cause_of_call(&self, call: u32) -> Cause {
         match (self.timeline.site(&self.timeline.calls[call as usize]).role, self.dependencies.manners[call as usize]) {
+            (Role::Connect, _) => Cause::Communicator,
+            (Role::Launch, _) if self.function(call).starts_with("nccl") => Cause::Communicator,
             (Role::LoadCode, _) | (_, Manner::LoadsCode) => Cause::CodeLoading,
             (Role::Copy, _) | (_, Manner::Blocks) => Cause::BlockingCopy,
             (Role::Allocate | Role::Free | Role::AsyncFree | Role::Create, _) => Cause::Allocation,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use rocprof_analysis::doubts;
 use rocprof_analysis::limit::Limits;
-use rocprof_records::{Traced, Vendor};
-use rocprof_run::{NO_ROW, Run, Table, Work};
+use rocprof_records::{TextId, Traced, Vendor};
+use rocprof_run::{Exchange, NO_ROW, Run, Table, TimedOperation, Work};
 
 use crate::critical_path::CriticalPath;
+use crate::membership::{self, Membership};
 use crate::model::Model;
 use crate::places::Places;
 use crate::replay::{Change, Gain, Replay};
@@ -34,6 +35,7 @@ pub struct ProcessExplanation {
     pub(crate) collectives: Vec<Collective>,
     /// The name and place of each kind of collective.
     pub(crate) collective_kinds: Vec<(String, Place)>,
+    pub(crate) memberships: Vec<Membership>,
     pub(crate) range_names: Vec<String>,
     pub(crate) notes: Vec<String>,
 }
@@ -44,6 +46,8 @@ pub(crate) struct Collective {
     pub length: u64,
     pub kind: u32,
     pub is_critical: bool,
+    /// Its communicator and its number there, if its call was traced.
+    pub shared: Option<(u64, u64)>,
 }
 
 /// `run` must have been loaded with [`columns`](crate::columns). `progress` is told what share of the work is done.
@@ -86,11 +90,18 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
     let mut kinds = Table::default();
     let collective = |&row: &u32| {
         let operation = &timeline.operations[row as usize];
-        let kind = kinds.number(&(timeline.work(operation).kernel, model.places.of_call(operation.call)));
-        Collective { length: operation.span.length(), kind, is_critical: path.operations[row as usize] }
+        let exchange = exchange(run, operation);
+        let shared = exchange.as_ref().and_then(Exchange::shared);
+        let what = (timeline.work(operation).kernel, shared.map(|call| call.function));
+        let kind = kinds.number(&(what, model.places.of_call(operation.call)));
+        let shared = shared.map(|call| (call.communicator.id, call.sequence));
+        Collective { length: operation.span.length(), kind, is_critical: path.operations[row as usize], shared }
     };
     let collectives = rows.iter().map(collective).collect();
-    let kind = |&(kernel, place): &(u32, u32)| (short_name(run, kernel).to_owned(), model.places.describe(place));
+    let kind = |&((kernel, function), place): &((u32, Option<TextId>), u32)| {
+        let name = function.map_or_else(|| short_name(run, kernel), |function| run.process.text(function));
+        (name.to_owned(), model.places.describe(place))
+    };
     ProcessExplanation {
         step,
         title: run.process.title(),
@@ -102,6 +113,7 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
         what_if,
         collectives,
         collective_kinds: kinds.values().iter().map(kind).collect(),
+        memberships: membership::of(run),
         range_names: model.places.range_names().to_vec(),
         notes: notes(&model, has_calls, is_faithful),
         overhead: bench.overhead,
@@ -141,7 +153,14 @@ fn collective_rows(model: &Model<'_>) -> Vec<u32> {
     };
     let is_chosen: Vec<_> = timeline.works.values().iter().zip(&model.causes_of_works).map(is_chosen).collect();
     let rows = (0..).zip(&timeline.operations);
-    rows.filter(|(_, it)| is_chosen[it.work as usize] && model.scope.has_operation(it)).map(|(row, _)| row).collect()
+    let rows = rows.filter(|(_, it)| is_chosen[it.work as usize] && model.scope.has_operation(it));
+    // RCCL has one kernel for everything, so only the calls tell.
+    let involves_all = |it: Exchange<'_>| it.calls.iter().any(|call| call.sequence != 0);
+    rows.filter(|(_, it)| exchange(model.run, it).is_none_or(involves_all)).map(|(row, _)| row).collect()
+}
+
+fn exchange<'a>(run: &'a Run, operation: &TimedOperation) -> Option<Exchange<'a>> {
+    run.collectives.in_batch(run.timeline.batch(operation)?, run.timeline.work(operation).gpu, &run.process)
 }
 
 fn kernels(model: &Model<'_>, path: &CriticalPath<'_>) -> BTreeMap<String, KernelTime> {

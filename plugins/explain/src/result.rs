@@ -13,6 +13,8 @@ pub struct Explanation {
     pub overhead: u64,
     pub range: Option<String>,
     pub gpus: Vec<GpuTime>,
+    /// The collectives that had not ended when the captures did, those that hold up the others first.
+    pub hangs: Vec<Hang>,
     /// The largest saving first.
     pub findings: Vec<Finding>,
     /// False if the capture lacks what findings need, so that having none proves nothing.
@@ -24,6 +26,20 @@ pub struct Explanation {
     pub what_if: Option<WhatIf>,
     /// What the capture lacks, and why figures may mislead.
     pub notes: Vec<String>,
+}
+
+/// A collective in which ranks were left waiting. Ranks are those of its communicator.
+#[derive(Clone, Debug, Serialize)]
+pub struct Hang {
+    pub communicator: String,
+    pub function: String,
+    /// Its number among the communicator's collectives, from 1, or 0 for a send or receive.
+    pub sequence: u64,
+    pub waiting: Vec<u32>,
+    pub never_entered: Vec<u32>,
+    pub without_capture: Vec<u32>,
+    /// The same in words, with places.
+    pub text: String,
 }
 
 /// One process's use of one GPU.
@@ -92,13 +108,14 @@ pub enum Cause {
     DispatchGap,
     Profiler,
     Unknown,
+    Communicator,
 }
 
 impl Cause {
     /// Each with what the GPU was doing, in plain words.
-    pub const ALL: [(Self, &str); 13] = [
+    pub const ALL: [(Self, &str); 14] = [
         (Self::Compute, "running kernels"),
-        (Self::Collective, "exchanging data with other GPUs"),
+        (Self::Collective, "exchanging data, or waiting for ranks"),
         (Self::Copy, "copying or filling memory"),
         (Self::HostCode, "idle: the CPU ran the program's own code"),
         (Self::Launch, "idle: the CPU was launching work"),
@@ -110,6 +127,7 @@ impl Cause {
         (Self::DispatchGap, "idle: work was sent, and about to start"),
         (Self::Profiler, "idle because of this profiler"),
         (Self::Unknown, "idle, and the trace does not say why"),
+        (Self::Communicator, "idle: the CPU was inside RCCL or NCCL"),
     ];
 
     pub fn words(self) -> &'static str {

@@ -10,6 +10,7 @@ use crate::{Cause, Explanation, Finding, KernelTime};
 const WIDTH: usize = 100;
 const SHOWN_CAUSES: usize = 5;
 const SHOWN_FINDINGS: usize = 3;
+const SHOWN_HANGS: usize = 3;
 const SHOWN_NOTES: usize = 4;
 /// Past this share of the wall time, the verdict says how much of it is the profiler's.
 const LARGE_OVERHEAD: f64 = 0.05;
@@ -33,7 +34,8 @@ impl Explanation {
     }
 
     pub fn to_text(&self) -> String {
-        let mut lines = wrap(&self.headline(), "", "", 2);
+        let mut lines = self.unfinished();
+        lines.extend(wrap(&self.headline(), "", "", 2));
         if !self.gpus.is_empty() {
             lines.extend(["".into(), "Where the time went".into()]);
             lines.extend(self.causes());
@@ -44,6 +46,18 @@ impl Explanation {
         lines.extend((!remarks.is_empty()).then(String::new));
         lines.extend(remarks);
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+
+    /// A hang comes before all else.
+    fn unfinished(&self) -> Vec<String> {
+        let mut lines =
+            Vec::from_iter(self.hangs.first().map(|_| "The run ended with ranks waiting in a collective".into()));
+        lines.extend(self.hangs.iter().take(SHOWN_HANGS).flat_map(|hang| wrap(&hang.text, "  ", "  ", 5)));
+        if let more @ 1.. = self.hangs.len().saturating_sub(SHOWN_HANGS) {
+            lines.push(format!("  {more} more communicators: see --json."));
+        }
+        lines.extend(self.hangs.first().map(|_| String::new()));
+        lines
     }
 
     fn gpu_time(&self) -> f64 {

@@ -54,9 +54,9 @@ enum {
 };
 
 typedef struct {
-  const char *domain; /* "HIP", "HSA", "CUDA" or "ROCTX". */
+  const char *domain; /* "HIP", "HSA", "CUDA", "RCCL", "OMPT" or "ROCTX". */
   const char *name;   /* The function, operation, kernel or message. */
-  const char *label;  /* A kernel's label, or empty. */
+  const char *label;  /* A kernel's label, a call's "name=value, ..." arguments, or empty. */
   uint64_t start, end, correlation, bytes;
   uint32_t kind, thread;
 } rocprof_rs_event;

@@ -4,7 +4,7 @@ use std::io;
 
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
 use rocprof_records::{Api, Caveats, Direction, MarkerKind, OperationKind, Record, Submitted, TextId};
-use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Span, names};
+use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Span, Value, names};
 use rocprof_settings::Output;
 use rustc_hash::FxHashMap;
 
@@ -167,6 +167,7 @@ impl Plugin for Json {
             Record::Submitted(it) => self.flows.iter_mut().for_each(|flows| flows.observe(&run.process, it)),
             Record::ApiCall(call) => {
                 self.describe(run.process.text(call.function), "CPU").text(r#""cid":"#).number(call.correlation);
+                write_values(&mut self.event, &run.arguments(call));
                 let span = Span::new(call.start, call.end).unwrap_or(Span::instant(self.latest));
                 let flows = self.flows.as_mut().map(|flows| flows.of_call(call.correlation));
                 self.draw(Row { pid: CPU, tid: call.thread.into() }, span, "s", flows.into_iter().flatten())?;
@@ -184,6 +185,9 @@ impl Plugin for Json {
         let launch = self.launches.get(submitted, |out| write_launch(out, process, submitted, "gpu", self.basenames));
         launch.clone_into(&mut self.event);
         self.event.number(submitted.id).text(r#","cid":"#).number(submitted.correlation);
+        if submitted.batch != 0 {
+            write_values(&mut self.event, &timeline::exchange_facts(run, submitted));
+        }
         if dispatch.caveats != Caveats::NONE {
             write_string(self.event.text(r#","caveats":"#), &names::caveats(dispatch.caveats));
         }
@@ -242,6 +246,17 @@ fn write_launch(out: &mut Vec<u8>, process: &ProcessInfo, submitted: &Submitted,
         write_string(out.text(r#""kernel":"#), kernel).text(",");
     }
     out.text(r#""gpu":"#).number(submitted.gpu).text(r#","queue":"#).number(submitted.queue).text(r#","dispatch":"#);
+}
+
+/// Each with a comma before it.
+#[inline]
+fn write_values(out: &mut Vec<u8>, values: &[(&str, Value<'_>)]) {
+    for (name, value) in values {
+        match (write_string(out.text(","), name).text(":"), value) {
+            (out, Value::Unsigned(_) | Value::Signed(_)) => out.text(&value.to_string()),
+            (out, _) => write_string(out, &value.to_string()),
+        };
+    }
 }
 
 fn write_facts<'a>(out: &'a mut Vec<u8>, facts: &[(&str, String)]) -> &'a mut Vec<u8> {

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use rocprof_plugin_api::{Destination, Plugin, Report, Sink};
 use rocprof_records::{Acquired, Ending};
 use rocprof_run::{Columns, Run, StackFrame, names};
+use rocprof_settings::{Settings, Suppressions};
 use rocprof_text::{basename, terminal};
 
 use crate::text::Append;
@@ -33,20 +34,43 @@ const HEADER_WRAPPERS: [&str; 13] = [
 pub struct Leaks {
     sink: Sink,
     fail_on_leak: bool,
+    suppressions: Suppressions,
 }
 
 impl Leaks {
-    pub fn open(destination: &Destination, fail_on_leak: bool) -> io::Result<Self> {
+    pub fn open(destination: &Destination, settings: &Settings) -> io::Result<Self> {
         let mut sink = destination.table("leaks", "csv")?;
         sink.record(|out| out.extend(HEADER.as_bytes()))?;
-        Ok(Self { sink, fail_on_leak })
+        Ok(Self { sink, fail_on_leak: settings.fail_on_leak, suppressions: settings.output.leak_suppressions.clone() })
+    }
+
+    /// The leaks that no pattern matches, and a line for each pattern that matches some.
+    fn suppress<'a>(&self, run: &'a Run) -> (Vec<&'a Acquired>, Vec<String>) {
+        let (mut left, mut totals, mut by_stack) = (Vec::new(), BTreeMap::<usize, (u64, u64)>::new(), BTreeMap::new());
+        for leak in run.memory.held.values() {
+            let names =
+                run.stacks.frames(leak.stack as u32).iter().flat_map(|it| [&*it.function, &it.file, &it.library]);
+            let names = names.chain([run.process.text(leak.function)]);
+            match *by_stack.entry((leak.stack, leak.function)).or_insert_with(|| self.suppressions.find(names)) {
+                Some(pattern) => {
+                    let (count, bytes) = totals.entry(pattern).or_default();
+                    (*count, *bytes) = (*count + 1, bytes.saturating_add(leak.bytes));
+                }
+                None => left.push(leak),
+            }
+        }
+        let line = |(pattern, (count, bytes)): (usize, (u64, u64))| {
+            let (pattern, leaks) = (&self.suppressions.0[pattern], if count == 1 { "leak" } else { "leaks" });
+            terminal::shorten(&format!("suppressed: {count} {leaks} of {}, by leak:{pattern}", size(bytes)), 200)
+        };
+        (left, totals.into_iter().map(line).collect())
     }
 
     /// Writes the rows, and returns a line for each of the largest places.
-    fn write_rows(&mut self, run: &Run) -> io::Result<Vec<String>> {
+    fn write_rows(&mut self, run: &Run, leaks: &[&Acquired]) -> io::Result<Vec<String>> {
         let process = &run.process;
         let mut places = BTreeMap::<_, (u64, u64)>::new();
-        for leak in run.memory.held.values() {
+        for leak in leaks {
             let (id, is_wrapper) =
                 (leak.stack as u32, |it: &&StackFrame| HEADER_WRAPPERS.contains(&basename(&it.function)));
             let stack = run.stacks.frames(id);
@@ -88,7 +112,7 @@ impl Plugin for Leaks {
     }
 
     fn finish(&mut self, run: &Run) -> io::Result<Report> {
-        let (process, completeness, held) = (&run.process, run.completeness, &run.memory.held);
+        let (process, completeness, (held, suppressed)) = (&run.process, run.completeness, self.suppress(run));
         let peak = |(device, &bytes)| format!("peak memory on device {device}: {}", size(bytes));
         let mut report = Report { findings: run.memory.peaks.iter().map(peak).collect(), ..Report::default() };
         let doubt = match completeness.ending {
@@ -107,15 +131,17 @@ impl Plugin for Leaks {
         report.failed_check =
             self.fail_on_leak && (!held.is_empty() || unseen.is_some()) && completeness.ending != Ending::HANDED_OVER;
 
-        let bytes = held.values().fold(0_u64, |total, leak| total.saturating_add(leak.bytes));
+        let bytes = held.iter().fold(0_u64, |total, leak| total.saturating_add(leak.bytes));
         let total = match held.len() {
+            0 if unseen.is_none() && !suppressed.is_empty() => "no leaks but those that are suppressed".to_owned(),
             0 => unseen.map_or("no leaks".to_owned(), |why| format!("cannot check for leaks: {why}")),
             1 => format!("1 leak of {}", size(bytes)),
             count => format!("{count} leaks of {} in all", size(bytes)),
         };
         report.warnings.extend(report.failed_check.then(|| format!("--fail-on-leak: {total}")));
         report.findings.push(total);
-        report.findings.extend(self.write_rows(run)?);
+        report.findings.extend(self.write_rows(run, &held)?);
+        report.findings.extend(suppressed);
         report.warnings.extend(run.stacks.warnings());
         report.files.extend(self.sink.finish()?);
         Ok(report)

@@ -49,7 +49,7 @@ pub fn open(settings: &Settings, process: &ProcessInfo, destination: &Destinatio
     let mut plugins: Opened = output.plugins.iter().filter_map(open).collect();
     plugins.extend(output.stats.then(|| named("statistics", stats::Stats::open(destination, process, basenames))));
     let (has_memory, has_graphs) = (settings.trace.has(Traced::MEMORY), settings.trace.has(Traced::GRAPHS));
-    plugins.extend(has_memory.then(|| named("leaks", leaks::Leaks::open(destination, settings.fail_on_leak))));
+    plugins.extend(has_memory.then(|| named("leaks", leaks::Leaks::open(destination, settings))));
     let has_stacks = settings.trace.has(Traced::STACKS);
     plugins.extend(has_stacks.then(|| named("stacks", stacks::StackFiles::open(destination, basenames))));
     plugins.extend(has_graphs.then(|| named("graph", GraphPlugin::open(destination))));

@@ -3,6 +3,8 @@
 //! The collector joins records into events, such as an [`Operation`], a [`Range`] or a graph's [`Launch`]. Outputs
 //! write events as they come. The [`Run`] keeps what analyses need of them, and each analysis is a function of it.
 
+mod arguments;
+mod collectives;
 mod completeness;
 mod flame;
 mod graphs;
@@ -19,6 +21,8 @@ mod timeline;
 mod topology;
 mod total;
 
+pub use arguments::{Value, arguments_text};
+pub use collectives::{Collectives, Exchange, Progress};
 pub use completeness::Completeness;
 pub use flame::{FlameKind, FlameNode, NO_STACK, StackTime, flame_graph, stack_times};
 pub use graphs::{Graphs, Launch};

@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use rocprof_records::{Api, Caveats, Launches, OperationKind, Pick, Record, Submitted, TextId, Traced};
+use rocprof_records::{Api, ApiCall, Caveats, Launches, OperationKind, Pick, Record, Submitted, TextId, Traced};
 use rocprof_settings::Rows;
 use rustc_hash::FxHashMap;
 
+use crate::arguments::LatestArguments;
 use crate::ranges::Ranges;
 use crate::sample::Sample;
 use crate::shapes::Shapes;
 use crate::stacks::Work;
 use crate::total::Total;
-use crate::{Completeness, Graphs, Memory, NO_ROW, Operation, ProcessInfo, Range, Span, Stacks, Timeline, names};
+use crate::{
+    Collectives, Completeness, Exchange, Graphs, Memory, NO_ROW, Operation, ProcessInfo, Progress, Range, Span, Stacks,
+    Timeline, Value, names,
+};
 
 /// The parts of a [`Run`] that cost memory or time, and so are filled only on request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +27,7 @@ pub struct Columns {
     pub graphs: bool,
     pub memory: bool,
     pub stacks: bool,
+    pub collectives: bool,
     /// It has ranges only with `ranges`.
     pub timeline: bool,
 }
@@ -52,6 +57,8 @@ pub struct Run {
     pub memory: Memory,
     pub stacks: Stacks,
     pub timeline: Timeline,
+    pub collectives: Collectives,
+    arguments: LatestArguments,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +88,15 @@ impl Run {
             }
             Record::Queue(_) => self.queues += 1,
             Record::Launches(launches) => self.count_launches(launches),
+            Record::CallArguments(call, tail) => self.arguments.learn(call, tail),
+            Record::Communicator(_) | Record::Collective(_) | Record::BatchEnd(_) => {
+                self.collectives.learn(record, self.columns.collectives);
+            }
+            Record::Process(..) => {
+                self.process.learn(record);
+                // Every output gives OpenMP's regions their source lines.
+                self.columns.stacks |= self.process.traced.has(Traced::OMPT);
+            }
             _ => self.process.learn(record),
         }
         if self.columns.graphs {
@@ -113,6 +129,9 @@ impl Run {
             if self.columns.shapes && has_row && span.is_some() {
                 self.shapes.add(operation, kernel, &self.process);
             }
+            if submitted.batch != 0 && self.carries_data(submitted) {
+                self.collectives.add(submitted, span.map_or(Progress::Untimed, Progress::Ran), &self.process);
+            }
             let caveats = operation.caveats.with(Caveats::BAD_TIMES, span.is_none());
             if caveats != Caveats::NONE && has_row {
                 *self.caveats.entry(caveats).or_default() += 1;
@@ -139,6 +158,7 @@ impl Run {
 
     /// The stream has ended.
     pub fn finish(&mut self) {
+        self.process.rank = self.process.rank.or(self.collectives.rank());
         if self.columns.timeline {
             self.ranges.unclosed(self.timeline.last_time()).for_each(|range| self.timeline.add_range(&range));
             self.timeline.finish(&self.process);
@@ -148,8 +168,31 @@ impl Run {
     pub fn add_unfinished(&mut self, submitted: &Submitted) {
         if submitted.is_dispatch() {
             self.completeness.unfinished += 1;
+            self.collectives.add(submitted, Progress::Unfinished, &self.process);
             self.count_kernel(submitted, Total { unfinished: 1, ..Total::default() }, None);
         }
+    }
+
+    /// Those of the call whose record has just come. OpenMP's end with their place in the source.
+    #[inline]
+    pub fn arguments(&self, call: &ApiCall) -> Vec<(&str, Value<'_>)> {
+        let mut arguments = self.arguments.of(call, &self.process);
+        if let Some(place) = (call.api == Api::OMPT).then(|| self.stacks.place(call.stack)).flatten() {
+            let line = place.line.map(|line| ("location", Value::Text(format!("{}:{line}", place.file).into())));
+            arguments.extend([("caller", Value::Text(place.function.as_ref().into()))].into_iter().chain(line));
+        }
+        arguments
+    }
+
+    /// The collectives that a kernel carries out.
+    #[inline]
+    pub fn exchange(&self, kernel: &Submitted) -> Option<Exchange<'_>> {
+        (kernel.batch != 0 && self.carries_data(kernel)).then(|| self.collectives.of(kernel, &self.process))?
+    }
+
+    /// While a library connects to its peers, HIP fills and copies for it with kernels of its own.
+    fn carries_data(&self, kernel: &Submitted) -> bool {
+        kernel.is_dispatch() && !self.process.kernel(kernel.kernel).name.starts_with("__amd_rocclr_")
     }
 
     /// The finished kernels that have rows.

@@ -1,5 +1,5 @@
 //! The databases, which only the command has: rocprofv3's in `rocpd`, and here the `sqlite` plugin's, which `schema.sql`
-//! describes.
+//! and `arguments.sql` describe.
 
 mod connection;
 mod rocpd;
@@ -11,9 +11,12 @@ use std::path::PathBuf;
 
 use rocprof_outputs::timeline;
 use rocprof_plugin_api::{Destination, Opened, Plugin, Report};
-use rocprof_records::{ApiCall, Caveats, Direction, Gpu, Kernel, MarkerKind, OperationKind, Record, Submitted, volume};
-use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, names};
-use rocprof_settings::{PluginChoice, Settings};
+use rocprof_records::{
+    ApiCall, Caveats, Collective, Communicator, Direction, Gpu, Kernel, MarkerKind, OperationKind, Record, Submitted,
+    volume,
+};
+use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Value, names};
+use rocprof_settings::{DOMAINS, PluginChoice, Settings};
 use rocprof_text::terminal::error_at;
 use rusqlite::{Connection, ToSql, params};
 
@@ -37,13 +40,20 @@ struct Sqlite {
     connection: Connection,
     path: PathBuf,
     basenames: bool,
+    /// Whether the tables for arguments and collectives exist.
+    has_arguments: bool,
 }
 
 impl Sqlite {
     fn open(settings: &Settings, process: &ProcessInfo) -> io::Result<Self> {
         let (_, path) = Destination::new(settings, process).trace_file("results", "db")?;
-        let mut plugin = Self { connection: connect(&path)?, path, basenames: settings.output.basenames };
+        let mut plugin =
+            Self { connection: connect(&path)?, path, basenames: settings.output.basenames, has_arguments: false };
         plugin.run(include_str!("schema.sql"))?;
+        if DOMAINS.iter().any(|domain| process.traced.has(domain.traced) && domain.has_arguments(process.traced)) {
+            plugin.run(include_str!("arguments.sql"))?;
+            plugin.has_arguments = true;
+        }
         plugin.insert_facts(&[("pid", process.pid.to_string())])?;
         plugin.insert_facts(&timeline::opening_facts(process))?;
         plugin.flush()?;
@@ -90,6 +100,9 @@ impl Sqlite {
         let [id, grid, workgroup, correlation] =
             [submitted.id, volume(submitted.grid), volume(submitted.workgroup), submitted.correlation]
                 .map(u64::cast_signed);
+        for call in run.exchange(submitted).filter(|_| self.has_arguments).into_iter().flat_map(|it| it.calls) {
+            self.insert("INSERT INTO collective_dispatches VALUES (?,?)", params![call.correlation.cast_signed(), id])?;
+        }
         let label = Some(submitted.label.0).filter(|&id| id != 0);
         let launch = Some(submitted.graph_launch).filter(|&launch| launch != 0);
         let (node, is_sure) = submitted.node().unzip();
@@ -106,8 +119,28 @@ impl Sqlite {
         self.insert("INSERT INTO dispatches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", &[launched, ran].concat())
     }
 
-    fn insert_call(&self, call: &ApiCall) -> io::Result<()> {
+    fn insert_collective(&self, call: &Collective) -> io::Result<()> {
+        let [correlation, sequence, count, bytes] =
+            [call.correlation, call.sequence, call.count, call.bytes].map(u64::cast_signed);
+        let (Communicator { id, rank, ranks }, peer) = (call.communicator, call.peer_plus_one.checked_sub(1));
+        let (id, sequence) = (Value::Address(id).to_string(), Some(sequence).filter(|&it| it != 0));
+        self.insert(
+            "INSERT INTO collective_records VALUES (?,?,?,?,?,?,?,?,?,?)",
+            params![correlation, call.function.0, id, rank, ranks, sequence, count, call.data_type.0, peer, bytes],
+        )
+    }
+
+    fn insert_call(&self, run: &Run, call: &ApiCall) -> io::Result<()> {
         let [start, end, correlation] = [call.start, call.end, call.correlation].map(u64::cast_signed);
+        for (position, (name, value)) in (0_u32..).zip(run.arguments(call)).filter(|_| self.has_arguments) {
+            let value: rusqlite::types::Value = match value {
+                Value::Unsigned(number @ ..0x8000_0000_0000_0000) => number.cast_signed().into(),
+                Value::Signed(number) => number.into(),
+                Value::Real(number) => number.into(),
+                _ => value.to_string().into(),
+            };
+            self.insert("INSERT INTO call_arguments VALUES (?,?,?,?)", params![correlation, position, name, value])?;
+        }
         self.insert(
             "INSERT INTO call_records VALUES (?,?,?,?,?,?)",
             params![names::api(call.api), call.function.0, call.thread, start, end, correlation],
@@ -154,7 +187,8 @@ impl Plugin for Sqlite {
             }
             Record::Gpu(gpu) => self.insert_gpu(process, gpu),
             Record::Kernel(kernel) => self.insert_kernel(process, kernel),
-            Record::ApiCall(call) => self.insert_call(call),
+            Record::ApiCall(call) => self.insert_call(run, call),
+            Record::Collective(call) if self.has_arguments => self.insert_collective(call),
             Record::Warning(_, message) => self.insert_facts(&[("warning", String::from_utf8_lossy(message).into())]),
             Record::CounterLayout(..) => (0_u32..)
                 .zip(&process.counter_columns)

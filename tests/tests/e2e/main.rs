@@ -1,5 +1,7 @@
 //! The end-to-end tests, a module per topic. They are one program, so that they are linked once.
 
+mod calls;
+mod collectives;
 mod counters;
 mod dispatches;
 mod execution;
@@ -19,6 +21,7 @@ mod mpi;
 mod nvidia_captures;
 mod nvidia_mock;
 mod omniperf;
+mod openmp;
 mod outputs;
 mod queues;
 mod rocprim;

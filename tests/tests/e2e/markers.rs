@@ -46,6 +46,36 @@ fn libroctx64_works_linked_or_through_dlsym() {
     let linked = Program::new("tests/programs/timeline.hip").link(["-Wl,--no-as-needed", "-lroctx64"]).build();
     check_markers(linked, "markers");
     check_markers(hip("timeline"), "markers-by-dlsym");
+    check_ctypes("libroctx64.so.4");
+}
+
+/// Marks and ranges through `library`, which Python opens before or after the GPU starts, and in either scope.
+fn check_ctypes(library: &str) {
+    let sandbox = Sandbox::new();
+    let start = format!("gpu = ctypes.CDLL('{}'); gpu.launch(1)", kernel_library());
+    for (index, mode) in ["os.RTLD_LOCAL", "os.RTLD_GLOBAL", "os.RTLD_DEEPBIND"].into_iter().enumerate() {
+        let open = format!("x = ctypes.CDLL('{library}', {mode}); x.roctxMarkA(b'first')");
+        let (one, other) = if index == 1 { (&start, &open) } else { (&open, &start) };
+        let script = format!(
+            "import ctypes, os; {one}; {other}; x.roctxRangePushA(b'step'); gpu.launch(2); x.roctxRangePop(); \
+             x.roctxRangeStop(x.roctxRangeStartA(b'io')); ctypes.CDLL(None).roctxMarkA(b'last')"
+        );
+        let flags = "-d out -o run --roctx-trace --kernel-trace --kernel-rename --basenames";
+        let run = sandbox.profiler(flags).args(["python3", "-c", &script]).succeed();
+        assert!(!run.stderr.contains("warning:"), "{run}");
+        assert_eq!(sandbox.csv("out/roctx_trace_run.csv").texts("Message"), ["first", "step", "", "io", "", "last"]);
+        assert_eq!(sandbox.csv("out/results_run.csv").texts("Kernel_Name"), ["work", "step [work]"]);
+    }
+}
+
+#[test]
+fn ctypes_is_heard_once_through_either_library_whenever_it_is_opened() {
+    let (folder, built) = (Sandbox::new(), Program::new("tests/programs/sdk_roctx.cpp").link(["-shared"]).build());
+    let without_tables = Program::new("tests/programs/sdk_roctx.cpp").compile(["-DWITHOUT_TABLES"]).link(["-shared"]);
+    for (name, built) in [("librocprofiler-sdk-roctx.so.1", built), ("libroctx64-1a2b.so.4", without_tables.build())] {
+        std::fs::copy(built, folder.path(name)).unwrap();
+        check_ctypes(folder.path(name).to_str().unwrap());
+    }
 }
 
 #[test]

@@ -130,3 +130,19 @@ fn names_are_never_guessed() {
     convert().says("has changed since the run");
     assert!(sandbox.csv("again/leaks_run.csv").row(0).text("Function").starts_with("app+0x"));
 }
+
+#[test]
+fn known_leaks_are_suppressed_and_counted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one.supp", "\u{feff}# Ours.\r\n\r\nleak:^forgets_*()$\r\nleak:no_such_function\r\n");
+    sandbox.write("other.supp", "leak:leaks.hip\n");
+    sandbox.write("bad.supp", "leak:a\nforgets_to_free\n");
+    let with = |files: &str| leaks_of(&sandbox, program().build(), &format!("--fail-on-leak {files}"), "typical");
+
+    let (leaks, run) = with("--leak-suppressions one.supp");
+    assert_eq!((leaks.texts("Kind"), run.status.code()), (vec!["graph"], Some(3)));
+    run.says("suppressed: 1 leak of 1000003 bytes, by leak:^forgets_*()$");
+    let (leaks, run) = with("--leak-suppressions one.supp --leak-suppressions other.supp");
+    assert!(leaks.is_empty() && run.says("no leaks but those that are suppressed").status.success(), "{run}");
+    with("--leak-suppressions bad.supp").1.says("bad.supp: line 2: 'forgets_to_free' is not leak:PATTERN");
+}

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use rocprof_recorder::{Recorder, context, now};
-use rocprof_records::ApiCall;
+use rocprof_records::{ApiCall, TextId};
 
 thread_local! {
     static UNTRACED: Cell<bool> = const { Cell::new(false) };
@@ -51,6 +51,7 @@ impl OpenCall {
     }
 
     /// Publishes what `describe` gives, with its times, correlation id and thread filled in. The call ends before that.
+    /// One whose function has no name was filtered out.
     #[inline]
     pub fn end(self, recorder: &Recorder, describe: impl FnOnce() -> ApiCall) {
         let (Self { correlation, start, is_outermost }, end) = (self, now());
@@ -60,6 +61,9 @@ impl OpenCall {
             }
             context.thread
         });
-        recorder.publish(&ApiCall { start, end, correlation, thread, ..describe() }, &[]);
+        let call = ApiCall { start, end, correlation, thread, ..describe() };
+        if call.function != TextId::NONE {
+            recorder.publish(&call, &[]);
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! Asynchronous copies, for `--hsa-trace` and for the copy nodes of `--graph-trace`.
+//! HSA's copies, for `--hsa-trace` and for the copy nodes of `--graph-trace`.
 //!
-//! A copy keeps the program's own completion signal, so nothing that the program can see changes. The copy engine
+//! An asynchronous copy keeps the program's own completion signal, so nothing that the program can see changes. The copy engine
 //! writes its times into that signal, and we read them before the signal is reset, reused or destroyed.
 
 use std::sync::Mutex;
@@ -63,21 +63,32 @@ impl Copies {
 
     /// Follows a copy that is about to be submitted. Only one with a correlation id has a row in HSA's table.
     pub fn add(&self, signal: Signal, copy: Submitted) {
+        let copy = self.of_this_thread("COPY", copy);
+        let new = || Group { copies: Vec::new(), first_value: self.runtime.load(signal) };
+        self.change(|pending| pending.entry(signal).or_insert_with(new).copies.push(copy));
+    }
+
+    /// Publishes an `hsa_memory_copy`, by its source and destination. It names no agents, so their owners stand in.
+    pub fn report_synchronous(&self, ends: [u64; 2], bytes: u64, correlation: u64, [start, end]: [u64; 2]) {
+        let owner = |address| self.runtime.pointer_info(address).unwrap_or_default().agentOwner;
+        let copy = Submitted { correlation, ..self.linear(ends.map(|address| (address, owner(address))), bytes) };
+        self.runtime.recorder.report(self.of_this_thread("SYNCHRONOUS_COPY", copy), start, end);
+    }
+
+    fn of_this_thread(&self, operation: &str, copy: Submitted) -> Submitted {
         let (context, names_stream) = (context::current(), self.runtime.recorder.settings.rocprofv3.is_some());
-        let copy = Submitted {
+        Submitted {
             api: if copy.correlation == 0 { Api::NONE } else { Api::HSA },
             kind: OperationKind::COPY,
             flags: OperationFlags::UNORDERED,
-            operation: self.runtime.recorder.text("COPY"),
+            operation: self.runtime.recorder.text(operation),
             thread: context.thread,
             // Each direction has engines of its own, which count as a queue with a number that no real one has.
             queue: u32::MAX - copy.direction.0,
             // rocprofv2 gives HSA's copies no stream.
             stream_plus_one: if names_stream { context.stream_plus_one.max(1) } else { 1 },
             ..copy
-        };
-        let new = || Group { copies: Vec::new(), first_value: self.runtime.load(signal) };
-        self.change(|pending| pending.entry(signal).or_insert_with(new).copies.push(copy));
+        }
     }
 
     pub fn cancel_latest(&self, signal: Signal) {

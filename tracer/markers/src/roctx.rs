@@ -1,31 +1,41 @@
 //! ROCTx, through `libroctx64` or `librocprofiler-sdk-roctx`.
 //!
 //! Our library exports the functions, which catches every caller that the dynamic loader links, and passes each
-//! call on. A caller that asks `libroctx64` itself with `dlsym`, as Python's `ctypes` does, is caught by that
-//! library's callback instead. See `roctx_tables` for the other library.
+//! call on. For a caller that asks a ROCTx library itself with `dlsym`, as Python's `ctypes` does, we also stand
+//! in front of that library's own functions.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
-use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use rocprof_recorder::ExitStage;
 use rocprof_recorder::guest::guard;
 use rocprof_recorder::library::{Library, c_bytes, next_function};
+use rocprof_recorder::redirect::Interface;
 
 use crate::ranges;
 
 const OLD_LIBRARY: &str = "libroctx64";
 const NEW_LIBRARY: &str = "librocprofiler-sdk-roctx";
 
-static SAW_A_CALL: AtomicBool = AtomicBool::new(false);
-static ATTACHED_TO: OnceLock<Library> = OnceLock::new();
+/// In the order of the entries of the new library's tables.
+#[rustfmt::skip]
+const FUNCTIONS: [&str; 7] = [
+    "roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA", "roctxRangeStop", "roctxProfilerPause",
+    "roctxProfilerResume",
+];
+
+/// What we stand in front of: the old library's functions, the new one's, and the entries of its tables.
+pub(crate) static ORIGINALS: [[AtomicUsize; 7]; 3] = [const { [const { AtomicUsize::new(0) }; _] }; _];
+static INTERFACES: [Interface; 2] = [
+    Interface { files: &[OLD_LIBRARY], functions: entries::<0>, originals: &ORIGINALS[0] },
+    Interface { files: &[NEW_LIBRARY], functions: entries::<1>, originals: &ORIGINALS[1] },
+];
 
 thread_local! {
-    /// The call in progress came through our exports, so the callback must not record it again.
+    /// The call in progress has passed us already, and must not be recorded again.
     static PASSING_ON: Cell<bool> = const { Cell::new(false) };
     /// What push and pop return when the program has no ROCTx library.
     static DEPTH: Cell<c_int> = const { Cell::new(0) };
@@ -49,10 +59,9 @@ macro_rules! pass_on {
 
 unsafe fn find<F: Copy>(name: &CStr) -> Option<F> {
     // One that came in with a Python module is outside the global scope, where `next_function` looks. It is
-    // looked for once, so that a push and its pop go to the same place even if `attach` loads one between them.
+    // looked for once, so that a push and its pop go to the same place even if one is loaded between them.
     static LOCAL: OnceLock<Option<Library>> = OnceLock::new();
     let local = LOCAL.get_or_init(|| [NEW_LIBRARY, OLD_LIBRARY].into_iter().find_map(Library::find_loaded));
-    SAW_A_CALL.store(true, Relaxed);
     // SAFETY: the caller vouches for the type.
     unsafe { next_function(name).or_else(|| local.as_ref()?.function(name)) }
 }
@@ -121,70 +130,54 @@ pub fn switch_roctracer(name: &CStr, is_paused: bool) {
     next.flatten().inspect(|next| next());
 }
 
-/// Takes `libroctx64`'s callback, if markers are wanted. If the program has not loaded that library yet, this
-/// loads the one in the folder of its HSA runtime: a later `dlopen` gives no notice, but finds the same copy.
-pub fn attach(runtime_folder: Option<&Path>) {
+/// Called by our constructor.
+pub fn watch() {
+    if ranges::is_wanted() {
+        INTERFACES.iter().for_each(Interface::watch);
+    }
+}
+
+/// At the exit, says so if markers may have passed us by.
+pub fn explain_absence() {
     let Some(recorder) = rocprof_recorder::get().filter(|_| ranges::is_wanted()) else { return };
-    let beside_runtime = || {
-        let folder = runtime_folder?;
-        ["libroctx64.so.4", "libroctx64.so"].iter().find_map(|name| Library::open(&folder.join(name)))
+    for path in INTERFACES.iter().flat_map(Interface::missed) {
+        let why = "only one copy of a ROCTx library can be followed, and its symbols must be writable";
+        recorder.warn(&format!("markers that reached {} through dlsym are missing: {why}", path.display()));
+    }
+}
+
+/// What stands in front of each of one row of [`ORIGINALS`].
+pub(crate) fn entries<const ROW: usize>() -> Vec<(&'static str, usize)> {
+    let entries: [unsafe extern "C" fn(u64) -> u64; 7] = [
+        entry::<ROW, 0>,
+        entry::<ROW, 1>,
+        entry::<ROW, 2>,
+        entry::<ROW, 3>,
+        entry::<ROW, 4>,
+        entry::<ROW, 5>,
+        entry::<ROW, 6>,
+    ];
+    FUNCTIONS.into_iter().zip(entries.map(|entry| entry as usize)).collect()
+}
+
+/// Each function takes and returns at most one word, which in the C calling convention the other side may ignore.
+unsafe extern "C" fn entry<const ROW: usize, const INDEX: usize>(word: u64) -> u64 {
+    let was_passing_on = PASSING_ON.replace(true);
+    // SAFETY: we stand in front of a function only once its address is stored, and the argument is the program's.
+    let result = unsafe {
+        std::mem::transmute::<usize, unsafe extern "C" fn(u64) -> u64>(ORIGINALS[ROW][INDEX].load(Acquire))(word)
     };
-    if let Some(library) = Library::find_loaded(OLD_LIBRARY).or_else(beside_runtime)
-        // SAFETY: this is the function's type from ROCm 5.3 on; earlier releases lack it.
-        && let Some(register) = unsafe { library.function::<extern "C" fn(Callback)>(c"roctxRegisterTracerCallback") }
-    {
-        register(on_call);
-        ATTACHED_TO.get_or_init(|| library);
-    }
-    recorder.on_exit(|stage| {
-        if stage == ExitStage::End {
-            explain_silence()
-        }
+    PASSING_ON.set(was_passing_on);
+    // SAFETY: it is read only for the functions that take a message.
+    let message = || unsafe { c_bytes(word as *const c_char) };
+    guard(|| match INDEX {
+        _ if was_passing_on => {}
+        0 => ranges::mark(message()),
+        1 => ranges::push(message()),
+        2 => ranges::pop(),
+        3 => ranges::start(result, message()),
+        4 => ranges::stop(word),
+        _ => ranges::set_paused(INDEX == 5),
     });
-}
-
-/// Records a call that a ROCTx library tells us of, unless it came through our exports.
-pub(crate) fn record_once(record: impl FnOnce()) {
-    if !PASSING_ON.get() {
-        SAW_A_CALL.store(true, Relaxed);
-        guard(record);
-    }
-}
-
-type Callback = unsafe extern "C" fn(u32, u32, *const Arguments) -> c_int;
-
-/// `roctx_api_data_t`.
-#[repr(C)]
-struct Arguments {
-    message: *const c_char,
-    range: u64,
-}
-
-unsafe extern "C" fn on_call(_domain: u32, operation: u32, arguments: *const Arguments) -> c_int {
-    // SAFETY: the library passes null or the arguments of the operation, in the order of `roctx_api_id_t`.
-    record_once(|| unsafe {
-        let Some(&Arguments { message, range }) = arguments.as_ref() else { return };
-        match operation {
-            0 => ranges::mark(c_bytes(message)),
-            1 => ranges::push(c_bytes(message)),
-            2 => ranges::pop(),
-            3 => ranges::start(range, c_bytes(message)),
-            4 => ranges::stop(range),
-            _ => {}
-        }
-    });
-    0
-}
-
-fn explain_silence() {
-    let unwatched = [NEW_LIBRARY, OLD_LIBRARY].into_iter().filter_map(Library::find_loaded);
-    let mut unwatched = unwatched.filter(|found| ATTACHED_TO.get().is_none_or(|ours| ours.path != found.path));
-    if let Some(recorder) = rocprof_recorder::get()
-        && recorder.settings.trace.has(rocprof_records::Traced::MARKERS)
-        && !SAW_A_CALL.load(Relaxed)
-        && let Some(library) = unwatched.next()
-    {
-        let path = library.path.display();
-        recorder.warn(&format!("no marker was seen; calls that reach {path} through dlsym cannot be traced"));
-    }
+    result
 }

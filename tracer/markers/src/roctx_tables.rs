@@ -1,4 +1,5 @@
-//! Catches callers that ask `librocprofiler-sdk-roctx` itself with `dlsym`, as Python's `ctypes` does.
+//! Catches callers that ask `librocprofiler-sdk-roctx` itself with `dlsym`, as Python's `ctypes` does, even in a run
+//! that traces no markers: there they can still pause it.
 //!
 //! That library makes each call through a table, which it first offers to rocprofiler-register. Our library stands in
 //! front of the function that takes the offer, and puts its own entries into ROCTx's tables. Those of other runtimes
@@ -6,14 +7,12 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use rocprof_recorder::guest::guard;
 use rocprof_recorder::library::{Library, c_bytes, next_function};
 
-use crate::ranges;
-use crate::roctx::record_once;
+use crate::roctx::{ORIGINALS, entries};
 
 /// `ROCP_REG_NO_TOOLS`, which callers take for a normal answer.
 const NO_TOOLS: c_int = 1;
@@ -52,35 +51,14 @@ pub unsafe fn register(
 /// # Safety
 /// They must be a `roctxCoreApiTable_t` and a `roctxControlApiTable_t`.
 unsafe fn replace_entries(markers: Table, controls: Table) {
-    macro_rules! replace {
-        ($($table:ident[$index:literal]: fn($($argument:ident: $type:ty)?) -> $output:ty = |$result:pat_param| $record:expr;)*) => {$({
-            static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
-            type Entry = unsafe extern "C" fn($($type)?) -> $output;
-            unsafe extern "C" fn entry($($argument: $type)?) -> $output {
-                // SAFETY: `ORIGINAL` was this entry, and the argument is the program's own.
-                unsafe {
-                    let result = std::mem::transmute::<usize, Entry>(ORIGINAL.load(Acquire))($($argument)?);
-                    let $result = result;
-                    record_once(|| $record);
-                    result
-                }
+    let places = (1..=5).map(|index| (markers, index)).chain([(controls, 1), (controls, 2)]);
+    for (((table, index), (_, ours)), original) in places.zip(entries::<2>()).zip(&ORIGINALS[2]) {
+        // SAFETY: the table says how long it is. One that we have filled already is left alone.
+        unsafe {
+            if *table > 8 * index && original.load(Acquire) == 0 {
+                original.store(*table.add(index), Release);
+                *table.add(index) = ours;
             }
-            // SAFETY: the table says how long it is. One that we have filled already is left alone.
-            unsafe {
-                if *$table > 8 * $index && ORIGINAL.load(Acquire) == 0 {
-                    ORIGINAL.store(*$table.add($index), Release);
-                    *$table.add($index) = entry as Entry as usize;
-                }
-            }
-        })*};
-    }
-    replace! {
-        markers[1]: fn(message: *const c_char) -> () = |()| ranges::mark(c_bytes(message));
-        markers[2]: fn(message: *const c_char) -> c_int = |_| ranges::push(c_bytes(message));
-        markers[3]: fn() -> c_int = |_| ranges::pop();
-        markers[4]: fn(message: *const c_char) -> u64 = |range| ranges::start(range, c_bytes(message));
-        markers[5]: fn(range: u64) -> () = |()| ranges::stop(range);
-        controls[1]: fn(thread: u64) -> c_int = |_| ranges::set_paused(true);
-        controls[2]: fn(thread: u64) -> c_int = |_| ranges::set_paused(false);
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use rocprof_recorder::guest::{guard, lock};
 use rocprof_recorder::library::c_bytes;
 use rocprof_recorder::{context, now, overhead};
-use rocprof_records::{Api, ApiCall, Traced};
+use rocprof_records::{Api, ApiCall, TextId, Traced};
 
 use crate::activity::{Activity, SMALL_BUFFER_BYTES};
 use crate::backend::{Backend, backend};
@@ -174,7 +174,9 @@ unsafe fn record_call(Backend { recorder, cupti, calls, .. }: &Backend, domain: 
                 overhead: overhead::take(),
                 stack: if function.has_stack { recorder.stack() } else { 0 },
             };
-            recorder.publish(&record, &[]);
+            if function.name != TextId::NONE {
+                recorder.publish(&record, &[]);
+            }
         }
     }
 }
@@ -249,11 +251,11 @@ unsafe fn begin_launch(backend: &'static Backend, call: &Call, graph_launch: Opt
             return;
         }
     }
-    let context::Context { thread, label, .. } = context::current();
+    let context::Context { thread, label, batch, .. } = context::current();
     backend.counters.iter().for_each(Counters::take_turn);
     recorder.count_awaited(1);
     lock(&backend.launches)
-        .push(LaunchEvent::Began(call.correlation, Caller { thread, label, graph_launch, is_collecting }));
+        .push(LaunchEvent::Began(call.correlation, Caller { thread, label, graph_launch, is_collecting, batch }));
     if let Some(counters) = &backend.counters {
         let is_selected = if is_graph || counters.is_capturing() {
             lock(selection).lose_count();

@@ -17,6 +17,7 @@ pub struct Calls([Vec<OnceLock<Option<Function>>>; 2]);
 
 #[derive(Clone, Copy)]
 pub struct Function {
+    /// None if the filter leaves its calls out.
     pub name: TextId,
     /// The null stream means the calling thread's own.
     pub is_per_thread: bool,
@@ -65,7 +66,13 @@ fn describe(recorder: &Recorder, name: &str, prefix: &str, places: impl Fn(&str)
         _ => None,
     };
     let has_stack = recorder.settings.trace.has(Traced::STACKS) && gets_stack(name);
-    Function { name: recorder.text(name), is_per_thread: name.contains("_pt"), has_stack, event, places: places(stem) }
+    Function {
+        name: recorder.function_name(name),
+        is_per_thread: name.contains("_pt"),
+        has_stack,
+        event,
+        places: places(stem),
+    }
 }
 
 /// Places are those in the `*_params` structures of `generated_cuda_runtime_api_meta.h`.

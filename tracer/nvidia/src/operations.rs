@@ -51,7 +51,7 @@ impl Operations {
                     recorder.count_filtered(untimed);
                     return recorder.count_awaited(-(untimed as i64));
                 }
-                let Caller { thread, label, graph_launch, is_collecting } = caller.unwrap_or_else(|| Caller {
+                let Caller { thread, label, graph_launch, is_collecting, batch } = caller.unwrap_or_else(|| Caller {
                     is_collecting: recorder.pause.was_collecting(start),
                     ..Caller::default()
                 });
@@ -60,6 +60,7 @@ impl Operations {
                     0
                 });
                 (operation.thread, operation.correlation) = (thread, call_id(recorder, correlation));
+                operation.batch = batch;
                 if let Some(launch @ 1..) = graph_launch {
                     (operation.graph_launch, operation.graph_node) = (launch, lock(graphs).index_of(node));
                 }

@@ -25,6 +25,7 @@ pub struct Caller {
     /// Set for a graph: the id of its `GraphLaunch` record, or 0 without one.
     pub graph_launch: Option<u32>,
     pub is_collecting: bool,
+    pub batch: u32,
 }
 
 /// What became of the launch call with this correlation id.

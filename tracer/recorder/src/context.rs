@@ -19,6 +19,8 @@ pub struct Context {
     pub operation: TextId,
     /// That call replays packets that were built in advance, so the API shows its own kernels among them as kernels.
     pub replays_packets: bool,
+    /// The batch of collectives that is being launched, or 0.
+    pub batch: u32,
 }
 
 const EMPTY: Context = Context {
@@ -30,6 +32,7 @@ const EMPTY: Context = Context {
     api: Api::NONE,
     operation: TextId::NONE,
     replays_packets: false,
+    batch: 0,
 };
 
 thread_local! {

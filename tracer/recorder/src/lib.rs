@@ -4,6 +4,7 @@
 //! [`get`], and pass through if it gives `None`.
 
 mod allocations;
+mod arguments;
 mod collection;
 pub mod context;
 mod counted;
@@ -18,10 +19,12 @@ mod own_collector;
 mod pause;
 mod publisher;
 mod recorder;
+pub mod redirect;
 mod sampler;
 mod stacks;
 mod texts;
 
+pub use arguments::Values;
 pub use demangle::demangle;
 pub use exit::ExitStage;
 pub use kernels::{KnownKernel, Registers};

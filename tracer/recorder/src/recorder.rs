@@ -99,6 +99,11 @@ impl Recorder {
         self.texts.id(text, &self.publisher)
     }
 
+    /// The id of a function's name, or none if the filter leaves its calls out. Hot paths should keep the answer.
+    pub fn function_name(&self, name: &str) -> TextId {
+        if self.filter.selects_call(name) { self.text(name) } else { TextId::NONE }
+    }
+
     /// The kernel with this symbol. It takes locks, so back ends keep the answer.
     pub fn kernel(&self, symbol: &str, registers: Registers) -> &'static KnownKernel {
         self.kernels.find(symbol, registers, &self.filter, &self.texts, &self.publisher)

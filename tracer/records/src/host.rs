@@ -9,6 +9,9 @@ open_enum! {
         HIP = 1,
         HSA = 2,
         CUDA = 3,
+        /// NCCL too, which has the same functions.
+        RCCL = 4,
+        OMPT = 5,
     }
 }
 
@@ -35,7 +38,34 @@ open_enum! {
     }
 }
 
+open_enum! {
+    /// How to read the 64 bits of an [`Argument`].
+    ValueKind: u32 {
+        UNSIGNED = 0,
+        SIGNED = 1,
+        REAL = 2,
+        /// A pointer or handle.
+        ADDRESS = 3,
+        /// A [`TextId`].
+        TEXT = 4,
+    }
+}
+
 fixed! {
+    /// Comes just before the [`ApiCall`] with this id, on the same thread. Its tail is [`Argument`]s.
+    pub struct CallArguments {
+        pub correlation: u64,
+        pub thread: u32,
+        pub reserved: u32,
+    }
+
+    /// Something that a call was given, wrote through a pointer or returned.
+    pub struct Argument {
+        pub value: u64,
+        pub name: TextId,
+        pub kind: ValueKind,
+    }
+
     /// A call that returned.
     pub struct ApiCall {
         pub start: u64,
@@ -73,6 +103,13 @@ fixed! {
         pub payload: u64,
         pub payload_kind: PayloadKind,
         pub reserved: u32,
+    }
+}
+
+impl Argument {
+    /// Those in the tail of a [`CallArguments`].
+    pub fn all(tail: &[u8]) -> impl Iterator<Item = Self> {
+        tail.chunks_exact(size_of::<Self>()).map(bytemuck::pod_read_unaligned)
     }
 }
 

@@ -59,6 +59,7 @@ macro_rules! fixed {
     )*};
 }
 
+mod collective;
 mod dag;
 mod frame;
 mod graph;
@@ -70,6 +71,7 @@ mod record;
 mod sample;
 mod stack;
 
+pub use collective::*;
 pub use dag::Dag;
 pub use frame::{Body, Frame, Header, MAX_TAIL_BYTES, frames};
 pub use graph::*;

@@ -142,6 +142,9 @@ fixed! {
         /// The GPU that a copy between GPUs goes to, or 0 if that is not known.
         pub peer_gpu: u32,
         pub pick: Pick,
+        /// The [batch](crate::Collective::batch) of collectives that launched it, or 0.
+        pub batch: u32,
+        pub reserved: u32,
     }
 
     /// A submitted operation finished. These come in any order.

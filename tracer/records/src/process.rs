@@ -32,6 +32,12 @@ flags! {
         CUDA_DRIVER_API = 1 << 15,
         /// HSA's allocations, as rocprofv3 lists them.
         ALLOCATIONS = 1 << 16,
+        /// RCCL's and NCCL's calls, and the collectives that they ask for.
+        RCCL_API = 1 << 17,
+        /// OpenMP's target regions and transfers.
+        OMPT = 1 << 18,
+        /// HIP's and HSA's calls have their arguments and results. Those of the two above always do.
+        CALL_ARGUMENTS = 1 << 19,
     }
 }
 

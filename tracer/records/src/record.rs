@@ -40,6 +40,9 @@ records! {
         15 => Submitted,
         19 => KernelCode,
         20 => ApiCall,
+        24 => Communicator,
+        25 => Collective,
+        26 => BatchEnd,
         32 => Acquired,
         33 => Released,
         39 => Allocation,
@@ -57,6 +60,7 @@ records! {
         14 => CounterValues,
         18 => CodeObject,
         22 => Marker,
+        23 => CallArguments,
         30 => Module,
         31 => CallStack,
         34 => FrameName,
@@ -88,6 +92,7 @@ impl Frame<'_> {
                 | Module::KIND
                 | CallStack::KIND
                 | FrameName::KIND
+                | Communicator::KIND
                 | Graph::KIND
                 | GraphNode::KIND
         )

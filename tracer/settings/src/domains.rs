@@ -11,6 +11,8 @@ pub enum Rows {
     /// Kernels, copies, fills and barriers, as an API presents them.
     Operations(Api),
     Markers,
+    /// Each collective, beside each kernel that carries it out.
+    Collectives,
     /// It has none: an analysis writes its files.
     None,
 }
@@ -35,7 +37,7 @@ pub struct Domain {
 
 /// Kernels come first.
 #[rustfmt::skip]
-pub static DOMAINS: [Domain; 12] = [
+pub static DOMAINS: [Domain; 16] = [
     Domain {
         traced: Traced::KERNELS, implies: Traced::NONE, rows: Rows::Kernels, is_in_sys_trace: false,
         flags: &["kernel-trace"], variable: "KERNEL_TRACE", label: "KERNELS", files: ["results", "stats"],
@@ -67,7 +69,7 @@ pub static DOMAINS: [Domain; 12] = [
         traced: Traced::HSA_ACTIVITY, implies: Traced::HSA_API, rows: Rows::Operations(Api::HSA),
         is_in_sys_trace: false, flags: &["hsa-trace", "hsa-activity"], variable: "HSA_ACTIVITY_TRACE",
         label: "HSA_OPS", files: ["async_copy_trace", "async_copy_stats"],
-        help: "HSA calls and asynchronous copies",
+        help: "HSA calls and copies",
     },
     Domain {
         traced: Traced::NONE, implies: Traced::NONE, rows: Rows::Operations(Api::CUDA), is_in_sys_trace: false,
@@ -77,6 +79,25 @@ pub static DOMAINS: [Domain; 12] = [
         traced: Traced::MARKERS, implies: Traced::NONE, rows: Rows::Markers, is_in_sys_trace: true,
         flags: &["roctx-trace", "marker-trace"], variable: "ROCTX_TRACE", label: "ROCTX", files: ["roctx_trace", ""],
         help: "ROCTx and NVTX markers and ranges",
+    },
+    Domain {
+        traced: Traced::RCCL_API, implies: Traced::KERNELS, rows: Rows::Calls(Api::RCCL), is_in_sys_trace: false,
+        flags: &["rccl-trace", "nccl-trace"], variable: "RCCL_API_TRACE", label: "RCCL_API",
+        files: ["rccl_api_trace", "rccl_stats"], help: "Kernels, and RCCL's or NCCL's calls with their collectives",
+    },
+    Domain {
+        traced: Traced::RCCL_API, implies: Traced::NONE, rows: Rows::Collectives, is_in_sys_trace: false,
+        flags: &[], variable: "", label: "COLLECTIVES", files: ["collectives", ""], help: "",
+    },
+    Domain {
+        traced: Traced::OMPT, implies: Traced::KERNELS, rows: Rows::Calls(Api::OMPT), is_in_sys_trace: false,
+        flags: &["ompt-trace"], variable: "OMPT_TRACE", label: "OMPT", files: ["ompt_trace", "ompt_stats"],
+        help: "Kernels, and OpenMP's target regions and transfers with their source lines",
+    },
+    Domain {
+        traced: Traced::CALL_ARGUMENTS, implies: Traced::NONE, rows: Rows::None, is_in_sys_trace: false,
+        flags: &["call-arguments"], variable: "CALL_ARGUMENTS", label: "", files: ["", ""],
+        help: "The arguments and results of the HIP and HSA calls that are traced",
     },
     Domain {
         traced: Traced::GRAPHS, implies: Traced::KERNELS, rows: Rows::None, is_in_sys_trace: false,
@@ -113,6 +134,19 @@ impl Domain {
     /// The flags of the domains that `is_chosen` accepts.
     pub fn all(is_chosen: impl Fn(&Self) -> bool) -> Traced {
         DOMAINS.iter().fold(Traced::NONE, |all, domain| all.with(domain.traced, is_chosen(domain)))
+    }
+
+    /// Whether any calls are among what is `traced`.
+    pub fn has_calls(traced: Traced) -> bool {
+        traced.has(Self::all(|domain| matches!(domain.rows, Rows::Calls(_))))
+    }
+
+    /// Whether its calls come with their arguments.
+    pub fn has_arguments(&self, traced: Traced) -> bool {
+        match self.rows {
+            Rows::Calls(Api::HIP | Api::HSA) => traced.has(Traced::CALL_ARGUMENTS),
+            rows => matches!(rows, Rows::Calls(Api::RCCL | Api::OMPT)),
+        }
     }
 
     pub fn api_name(&self) -> &'static str {

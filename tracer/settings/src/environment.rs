@@ -72,7 +72,9 @@ impl Settings {
         }
         let kernels = variables.text("ROCPROFILER_KERNEL_FILTER")?.map(|value| parse_kernel_terms(&value));
         Ok(Self {
-            trace: Domain::all(|domain| variables.is_on(&format!("ROCPROFILER_{}", domain.variable))),
+            trace: Domain::all(|it| {
+                !it.variable.is_empty() && variables.is_on(&format!("ROCPROFILER_{}", it.variable))
+            }),
             filter: FilterSpec { kernels: kernels.unwrap_or_default(), ..FilterSpec::default() },
             counters: variables.parsed("ROCPROFILER_COUNTERS", parse_counters)?.unwrap_or_default(),
             metrics_path: variables.parsed("ROCPROFILER_METRICS_PATH", absolute)?,

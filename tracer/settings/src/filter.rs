@@ -1,4 +1,4 @@
-//! Which dispatches are recorded.
+//! Which dispatches and calls are recorded.
 
 use std::ops::Range;
 
@@ -26,6 +26,9 @@ pub struct FilterSpec {
     pub dispatches: Vec<Range<u64>>,
     /// Launches of each kernel, from 1.
     pub iterations: Vec<Range<u64>>,
+    /// These two choose calls by their function's name, and leave dispatches alone.
+    pub call_include_regex: Option<String>,
+    pub call_exclude_regex: Option<String>,
 }
 
 /// A compiled [`FilterSpec`]. The default selects everything.
@@ -37,6 +40,8 @@ pub struct Filter {
     gpus: Vec<u32>,
     dispatches: NumberSet,
     iterations: NumberSet,
+    call_include: Option<Regex>,
+    call_exclude: Option<Regex>,
 }
 
 impl Filter {
@@ -53,6 +58,8 @@ impl Filter {
             gpus: spec.gpus.clone(),
             dispatches: NumberSet::new(&spec.dispatches),
             iterations: NumberSet::new(&spec.iterations),
+            call_include: compile("--call-include-regex", &spec.call_include_regex)?,
+            call_exclude: compile("--call-exclude-regex", &spec.call_exclude_regex)?,
         })
     }
 
@@ -77,6 +84,11 @@ impl Filter {
         (self.terms.is_empty() || self.terms.iter().any(has_term))
             && self.include.as_ref().is_none_or(has_match)
             && !self.exclude.as_ref().is_some_and(has_match)
+    }
+
+    pub fn selects_call(&self, function: &str) -> bool {
+        self.call_include.as_ref().is_none_or(|regex| regex.is_match(function))
+            && !self.call_exclude.as_ref().is_some_and(|regex| regex.is_match(function))
     }
 
     pub fn selects_gpu(&self, ordinal: u32) -> bool {

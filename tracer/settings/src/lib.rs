@@ -26,6 +26,7 @@ pub mod rocprofv3;
 mod sample;
 mod settings;
 mod suggest;
+mod suppressions;
 mod terms;
 
 pub use dialect::{AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, KernelNames, Rocprofv3, SummaryRequest};
@@ -39,6 +40,7 @@ pub use job::{current_job, current_rank};
 pub use lists::{parse_counters, parse_iteration_ranges};
 pub use sample::{MAX_SAMPLE, Schedule};
 pub use settings::{Output, PluginChoice, Settings, TracePeriod};
+pub use suppressions::Suppressions;
 pub use terms::parse_kernel_terms;
 
 /// The file name of the library that is preloaded into the program.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rocprof_records::Traced;
 use serde::{Deserialize, Serialize};
 
-use crate::{DOMAINS, Domain, Error, FilterSpec, FlightRecorder, Rocprofv3, Rows, quoted};
+use crate::{DOMAINS, Domain, Error, FilterSpec, FlightRecorder, Rocprofv3, Rows, Suppressions, quoted};
 
 /// Everything that the library and the collector need to know about one run of the program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -127,6 +127,7 @@ pub struct Output {
     pub flush_interval_ms: Option<u64>,
     /// The JSON trace draws no arrows from calls to the work that they caused.
     pub disable_json_flows: bool,
+    pub leak_suppressions: Suppressions,
     /// A folder that gets a capture of each process, from which passes are joined.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spool: Option<PathBuf>,

@@ -1,5 +1,7 @@
 //! Joins the explanations of a job's processes.
 
+mod hangs;
+mod late_ranks;
 mod lockstep;
 
 use std::cmp::Reverse;
@@ -15,10 +17,13 @@ use crate::{Explanation, Finding, KernelTime, Options, Rule, WhatIf};
 const TOP_KERNELS: usize = 20;
 /// Savings that differ by less than one part in this many are equal, as far as a replay can tell.
 const TIE: u64 = 20;
+const OUT_OF_STEP: &str =
+    "the ranks ran different collectives, so a saving on one rank may only make it wait longer for the others";
 
 /// Fails if `options` name a range or kernels that no process has.
 pub fn join(mut processes: Vec<ProcessExplanation>, options: &Options) -> Result<Explanation, String> {
     check_range(&processes, options)?;
+    let hangs = hangs::find(&processes);
     // Launchers and data loaders have captures too.
     if processes.iter().any(|process| !process.gpus.is_empty()) {
         processes.retain(|process| !process.gpus.is_empty());
@@ -26,7 +31,8 @@ pub fn join(mut processes: Vec<ProcessExplanation>, options: &Options) -> Result
     processes.sort_by_key(|process| process.rank);
     let mut notes = notes(&processes);
     let lockstep = Lockstep::new(&processes).unwrap_or_else(|why| {
-        notes.push(why.into());
+        let are_matched = processes.iter().flat_map(|it| &it.collectives).all(|it| it.shared.is_some());
+        notes.push(if are_matched { OUT_OF_STEP } else { why }.into());
         None
     });
     let Some(longest) = processes.iter().max_by_key(|process| process.wall) else { return Ok(Explanation::default()) };
@@ -47,6 +53,7 @@ pub fn join(mut processes: Vec<ProcessExplanation>, options: &Options) -> Result
         overhead: wall.saturating_sub(wall_after(|process| &process.overhead)),
         range: options.range.clone(),
         gpus: processes.iter().flat_map(|process| process.gpus.clone()).collect(),
+        hangs,
         findings,
         has_searched: processes.iter().all(|process| process.has_searched),
         critical_path: longest.critical_path.clone(),
@@ -110,7 +117,7 @@ fn findings(processes: &[ProcessExplanation], lockstep: Option<&Lockstep<'_>>) -
         let sharers = gains.iter().flatten().filter(|gain| gain.total as f64 * 2.0 > largest.saving as f64).count();
         Finding { saving, rank: largest.rank.filter(|_| sharers <= 1), ..largest.clone() }
     };
-    by_place.into_values().map(join).chain(lockstep.into_iter().flat_map(Lockstep::late_ranks)).collect()
+    by_place.into_values().map(join).chain(late_ranks::find(processes, lockstep.map(|it| it.count))).collect()
 }
 
 /// Two remedies often remove the same idle time. A wait may be needed and a late rank says which rank to look at, so

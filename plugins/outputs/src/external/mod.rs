@@ -11,7 +11,7 @@ use std::{io, ptr};
 
 use rocprof_plugin_api::{Destination, Plugin, Report};
 use rocprof_records::{ApiCall, Marker, MarkerKind, Record, Submitted, TextId, volume};
-use rocprof_run::{Columns, Completeness, Operation, ProcessInfo, Range, Run, names};
+use rocprof_run::{Columns, Completeness, Operation, ProcessInfo, Range, Run, arguments_text, names};
 use rustc_hash::FxHashMap;
 
 /// Says why the library at `path` cannot be used as a plugin, so that a run can be refused before it starts.
@@ -91,7 +91,7 @@ impl Plugin for External {
         let Record::ApiCall(call) = *record else { return Ok(()) };
         let ApiCall { api, function, thread, start, end, correlation, .. } = call;
         let event = abi::Event { kind: abi::API_CALL, thread, start, end, correlation, ..Default::default() };
-        self.send_event([names::api(api), run.process.text(function), ""], event)
+        self.send_event([names::api(api), run.process.text(function), &arguments_text(&run.arguments(&call))], event)
     }
 
     fn activity(&mut self, run: &Run, &Operation { submitted, start, end, .. }: &Operation<'_>) -> io::Result<()> {

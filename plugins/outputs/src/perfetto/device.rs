@@ -13,6 +13,7 @@ use super::protobuf::event::{TYPE_COUNTER, TYPE_INSTANT};
 use super::trace::{Trace, Track};
 use super::tracks::{TrackName, Tracks};
 use crate::launch_cache::LaunchCache;
+use crate::timeline::exchange_facts;
 
 /// Keeps the arrows along a graph's edges apart from those that lead from calls to their work.
 const GRAPH_ARROW: u64 = 1 << 43;
@@ -38,6 +39,9 @@ impl Device {
         event.number("Dispatch ID", submitted.id).number("Signal", submitted.signal);
         if submitted.correlation != 0 {
             event.number("Correlation ID", submitted.correlation).flows(tracks.flows.of_dispatch(submitted));
+        }
+        if submitted.batch != 0 {
+            event.values(&exchange_facts(run, submitted));
         }
         if submitted.graph_launch != 0 {
             describe_node(event, submitted);

@@ -3,16 +3,17 @@
 use std::io;
 
 use rocprof_records::{ApiCall, Marker, MarkerKind};
-use rocprof_run::{ProcessInfo, Range, Span};
+use rocprof_run::{Range, Run, Span};
 use rocprof_settings::{Domain, Rows};
 
 use super::protobuf::event::{TYPE_INSTANT, TYPE_SLICE_BEGIN, TYPE_SLICE_END};
 use super::tracks::{TrackName, Tracks};
 
-pub fn draw_call(tracks: &mut Tracks, process: &ProcessInfo, call: &ApiCall) -> io::Result<()> {
+pub fn draw_call(tracks: &mut Tracks, run: &Run, call: &ApiCall) -> io::Result<()> {
     let &ApiCall { start, end, correlation, api, function, thread, .. } = call;
     let event = tracks.trace.event(Domain::with(Rows::Calls(api)).map_or("API", |(_, domain)| domain.label));
-    event.name(process.text(function)).number("Correlation ID", correlation).flows(tracks.flows.of_call(correlation));
+    event.name(run.process.text(function)).number("Correlation ID", correlation);
+    event.values(&run.arguments(call)).flows(tracks.flows.of_call(correlation));
     tracks.draw(TrackName::Calls { api, thread }, Span::new(start, end), start, end)
 }
 

@@ -50,7 +50,7 @@ impl Plugin for Perfetto {
     fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
         match *record {
             Record::Submitted(ref submitted) => self.tracks.flows.observe(&run.process, submitted),
-            Record::ApiCall(ref call) => host::draw_call(&mut self.tracks, &run.process, call)?,
+            Record::ApiCall(ref call) => host::draw_call(&mut self.tracks, run, call)?,
             Record::Marker(ref it, text) if it.kind == MarkerKind::PUSH => {
                 host::begin_range(&mut self.tracks, it, text)?
             }

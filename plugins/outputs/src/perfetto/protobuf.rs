@@ -63,6 +63,7 @@ pub mod event {
 pub mod annotation {
     pub const NAME_IID: u32 = 1;
     pub const UINT_VALUE: u32 = 3;
+    pub const INT_VALUE: u32 = 4;
     pub const DOUBLE_VALUE: u32 = 5;
     pub const STRING_VALUE: u32 = 6;
     pub const STRING_VALUE_IID: u32 = 17;

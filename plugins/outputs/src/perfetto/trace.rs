@@ -3,7 +3,7 @@
 use std::{io, iter};
 
 use rocprof_plugin_api::Sink;
-use rocprof_run::{ProcessInfo, Span};
+use rocprof_run::{ProcessInfo, Span, Value};
 use rustc_hash::FxHashMap;
 
 use super::protobuf::{Message, annotation, event, interned, metadata, packet, process, trace, track};
@@ -154,6 +154,19 @@ impl Trace {
 
     pub fn unique_text(&mut self, name: &str, value: &str) -> &mut Self {
         self.argument(name, |out| out.string(annotation::STRING_VALUE, value))
+    }
+
+    #[inline]
+    pub fn values(&mut self, values: &[(&str, Value<'_>)]) -> &mut Self {
+        values.iter().fold(self, |event, (name, value)| match *value {
+            Value::Unsigned(number) => event.number(name, number),
+            Value::Signed(number) => {
+                event.argument(name, |out| out.uint(annotation::INT_VALUE, number.cast_unsigned()))
+            }
+            Value::Real(number) => event.fraction(name, number),
+            Value::Address(_) => event.unique_text(name, &value.to_string()),
+            Value::Text(ref text) => event.text(name, text),
+        })
     }
 
     /// Arrows join the events that share a flow id, in order of time. Ids must differ in their low 44 bits.

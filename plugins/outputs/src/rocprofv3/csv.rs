@@ -28,16 +28,18 @@ const COUNTERS: &str = "Correlation_Id,Dispatch_Id,Agent_Id,Queue_Id,Process_Id,
 const STATISTICS: &str = "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev";
 
 /// Each file's kind and columns: the domains in their order, and then the counters.
-const FILES: [(&str, &str); 7] = [
+const FILES: [(&str, &str); 9] = [
     ("hsa_api_trace", CALLS),
     ("hip_api_trace", CALLS),
     ("marker_api_trace", CALLS),
     ("kernel_trace", KERNELS),
     ("memory_copy_trace", COPIES),
     ("memory_allocation_trace", ALLOCATIONS),
+    ("rccl_api_trace", CALLS),
+    ("ompt_trace", CALLS),
     ("counter_collection", COUNTERS),
 ];
-const COUNTER_FILE: usize = 6;
+const COUNTER_FILE: usize = Domain::ALL.len();
 
 pub struct Csv {
     files: Files,

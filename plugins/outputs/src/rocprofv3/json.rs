@@ -20,7 +20,8 @@ use crate::text::Append;
 const COUNTERS: usize = Domain::ALL.len();
 const MESSAGES: usize = COUNTERS + 1;
 /// Those that we never fill.
-const EMPTY_ARRAYS: &str = r#""rccl_api":[],"scratch_memory":[],"rocdecode_api":[],"rocjpeg_api":[],"pc_sample_host_trap":[],"pc_sample_stochastic":[]"#;
+const EMPTY_ARRAYS: &str =
+    r#""scratch_memory":[],"rocdecode_api":[],"rocjpeg_api":[],"pc_sample_host_trap":[],"pc_sample_stochastic":[]"#;
 
 pub struct Json {
     destination: Destination,
@@ -282,7 +283,11 @@ fn write_record(out: &mut Vec<u8>, row: &Row<'_>, operation: usize) {
             write_handle(out, "agent_id", owner.map_or(0, Agent::handle));
             out.text(&format!(r#","address":"{address:#018x}","allocation_size":{bytes}"#));
         }
-        Detail::Call | Detail::Marker(_) => {}
+        Detail::Call([]) | Detail::Marker(_) => {}
+        Detail::Call(arguments) => {
+            let describe = |(name, value): &(&str, rocprof_run::Value<'_>)| json!({"type": value.type_name(), "name": name, "value": value.to_string()});
+            out.text(r#","args":"#).text(&Value::from_iter(arguments.iter().map(describe)).to_string());
+        }
     }
     write_handle(out, "stream_id", row.stream.into()).text("}");
 }

@@ -63,7 +63,11 @@ impl Format for Perfetto {
             }
         };
         if row.is_traced() && row.kind.domain != Domain::Allocation {
-            timeline.draw_slice(context, row, self.process.traced.has(Traced::HIP_API | Traced::HSA_API))?;
+            timeline.draw_slice(
+                context,
+                row,
+                self.process.traced.has(Traced::HIP_API | Traced::HSA_API | Traced::RCCL_API | Traced::OMPT),
+            )?;
         }
         timeline.draw_counters(context, row)
     }
@@ -86,7 +90,7 @@ impl Timeline {
         describe(self.trace.event(row.kind.domain.key()), context, row);
         self.trace.flows(has_flows.then_some(row.correlation));
         let place = match row.detail {
-            Detail::Call | Detail::Marker(_) => Place::Thread(row.thread, row.kind.domain as usize),
+            Detail::Call(_) | Detail::Marker(_) => Place::Thread(row.thread, row.kind.domain as usize),
             Detail::Dispatch(it) if context.dialect.group_by_queue => {
                 Place::Queue { gpu: it.submitted.gpu, queue: it.queue }
             }
@@ -138,7 +142,7 @@ impl Timeline {
                 let ((name, kind), held) = (agent(context, node), *held as f64);
                 self.plot(format!("ALLOCATE BYTES on {name} ({kind})"), &[(row.end, held)])
             }
-            Detail::Call | Detail::Marker(_) => Ok(()),
+            Detail::Call(_) | Detail::Marker(_) => Ok(()),
         }
     }
 
@@ -170,6 +174,9 @@ fn describe(event: &mut Trace, context: &Context, row: &Row<'_>) {
     let Detail::Dispatch(dispatch) = row.detail else {
         let operation = row.kind.operations().iter().position(|name| *name == row.operation);
         event.number("operation", operation.unwrap_or(0) as u64).number("ancestor_id", 0_u8);
+        if let Detail::Call(arguments) = row.detail {
+            event.values(arguments);
+        }
         if let Detail::Copy { from, to, bytes } = row.detail {
             event.text("src_agent", &label(from)).text("dst_agent", &label(to)).number("copy_bytes", bytes);
         }

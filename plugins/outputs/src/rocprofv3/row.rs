@@ -4,7 +4,7 @@ use std::io;
 
 use rocprof_plugin_api::Report;
 use rocprof_records::{CodeObject, MarkerKind, Submitted};
-use rocprof_run::{CounterInfo, KernelInfo, Run};
+use rocprof_run::{CounterInfo, KernelInfo, Run, Value};
 use rocprof_settings::Rocprofv3;
 
 use super::agents::Agents;
@@ -18,19 +18,24 @@ pub enum Domain {
     Kernel,
     Copy,
     Allocation,
+    Rccl,
+    Ompt,
 }
 
 impl Domain {
-    pub const ALL: [Self; 6] = [Self::Hsa, Self::Hip, Self::Marker, Self::Kernel, Self::Copy, Self::Allocation];
+    pub const ALL: [Self; 8] =
+        [Self::Hsa, Self::Hip, Self::Marker, Self::Kernel, Self::Copy, Self::Allocation, Self::Rccl, Self::Ompt];
 
     /// What summaries call it.
     pub fn label(self) -> &'static str {
-        ["HSA_API", "HIP_API", "MARKER_API", "KERNEL_DISPATCH", "MEMORY_COPY", "MEMORY_ALLOCATION"][self as usize]
+        ["HSA_API", "HIP_API", "MARKER_API", "KERNEL_DISPATCH", "MEMORY_COPY", "MEMORY_ALLOCATION", "RCCL_API", "OMPT"]
+            [self as usize]
     }
 
     /// Its array in JSON, and its category in Perfetto.
     pub fn key(self) -> &'static str {
-        ["hsa_api", "hip_api", "marker_api", "kernel_dispatch", "memory_copy", "memory_allocation"][self as usize]
+        ["hsa_api", "hip_api", "marker_api", "kernel_dispatch", "memory_copy", "memory_allocation", "rccl_api", "ompt"]
+            [self as usize]
     }
 }
 
@@ -49,6 +54,8 @@ impl Kind {
     pub const MARKER_CONTROL: Self = Self::new("MARKER_CONTROL_API", 8, Domain::Marker);
     pub const COPY: Self = Self::new("MEMORY_COPY", 10, Domain::Copy);
     pub const KERNEL: Self = Self::new("KERNEL_DISPATCH", 11, Domain::Kernel);
+    pub const RCCL: Self = Self::new("RCCL_API", 14, Domain::Rccl);
+    pub const OMPT: Self = Self::new("OMPT", 15, Domain::Ompt);
     pub const ALLOCATION: Self = Self::new("MEMORY_ALLOCATION", 16, Domain::Allocation);
     pub const HIP_RUNTIME: Self = Self::new("HIP_RUNTIME_API_EXT", 21, Domain::Hip);
     pub const HIP_COMPILER: Self = Self::new("HIP_COMPILER_API_EXT", 22, Domain::Hip);
@@ -56,9 +63,9 @@ impl Kind {
     /// rocprofv3 has no such kind. It is for the database of a run on an NVIDIA GPU.
     pub const CUDA: Self = Self::new("CUDA_API", 0, Domain::Hip);
     #[rustfmt::skip]
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::HSA_CORE, Self::HSA_AMD, Self::HSA_IMAGE, Self::MARKER_CONTROL, Self::COPY, Self::KERNEL, Self::ALLOCATION,
-        Self::HIP_RUNTIME, Self::HIP_COMPILER, Self::MARKER,
+        Self::HIP_RUNTIME, Self::HIP_COMPILER, Self::MARKER, Self::RCCL, Self::OMPT,
     ];
 
     const fn new(name: &'static str, number: u8, domain: Domain) -> Self {
@@ -109,11 +116,20 @@ pub struct Row<'a> {
 /// Agents are given by their nodes.
 #[derive(Clone, Copy, Debug)]
 pub enum Detail<'a> {
-    Call,
+    /// With its arguments, if they were recorded.
+    Call(&'a [(&'a str, Value<'a>)]),
     Marker(MarkerKind),
     Dispatch(Dispatch<'a>),
-    Copy { from: u32, to: u32, bytes: u64 },
-    Allocation { owner: Option<u32>, address: u64, bytes: u64 },
+    Copy {
+        from: u32,
+        to: u32,
+        bytes: u64,
+    },
+    Allocation {
+        owner: Option<u32>,
+        address: u64,
+        bytes: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -49,22 +49,26 @@ impl<F: Format> Translator<F> {
         self.format.row(&self.context, row)
     }
 
-    fn call(&mut self, name: &str, call: &ApiCall) -> io::Result<()> {
+    fn call(&mut self, run: &Run, call: &ApiCall) -> io::Result<()> {
+        let name = run.process.text(call.function);
         let (kind, table) = match call.api {
-            Api::HIP if name.starts_with("__") => (Kind::HIP_COMPILER, CallTable::HipCompiler),
-            Api::HIP => (Kind::HIP_RUNTIME, CallTable::HipRuntime),
-            Api::HSA if name.starts_with("hsa_amd_") => (Kind::HSA_AMD, CallTable::HsaAmd),
-            Api::HSA if name.starts_with("hsa_ext_") => (Kind::HSA_IMAGE, CallTable::HsaImage),
-            Api::HSA => (Kind::HSA_CORE, CallTable::HsaCore),
-            Api::CUDA => (Kind::CUDA, CallTable::HipRuntime),
+            Api::HIP if name.starts_with("__") => (Kind::HIP_COMPILER, Some(CallTable::HipCompiler)),
+            Api::HIP => (Kind::HIP_RUNTIME, Some(CallTable::HipRuntime)),
+            Api::HSA if name.starts_with("hsa_amd_") => (Kind::HSA_AMD, Some(CallTable::HsaAmd)),
+            Api::HSA if name.starts_with("hsa_ext_") => (Kind::HSA_IMAGE, Some(CallTable::HsaImage)),
+            Api::HSA => (Kind::HSA_CORE, Some(CallTable::HsaCore)),
+            Api::CUDA => (Kind::CUDA, Some(CallTable::HipRuntime)),
+            Api::RCCL => (Kind::RCCL, None),
+            Api::OMPT => (Kind::OMPT, None),
             _ => return Ok(()),
         };
-        if self.context.dialect.hidden_calls.contains(&table) {
+        if table.is_some_and(|table| self.context.dialect.hidden_calls.contains(&table)) {
             return Ok(());
         }
         let &ApiCall { start, end, correlation, thread, .. } = call;
-        let stream = call.stream_plus_one.saturating_sub(1);
-        self.write(&Row { kind, name, operation: name, thread, correlation, stream, start, end, detail: Detail::Call })
+        let (stream, arguments) = (call.stream_plus_one.saturating_sub(1), run.arguments(call));
+        let detail = Detail::Call(&arguments);
+        self.write(&Row { kind, name, operation: name, thread, correlation, stream, start, end, detail })
     }
 
     fn allocation(&mut self, allocation: &Allocation) -> io::Result<()> {
@@ -95,7 +99,7 @@ impl<F: Format> Plugin for Translator<F> {
     #[inline]
     fn record(&mut self, run: &Run, record: &Record<'_>) -> io::Result<()> {
         match record {
-            Record::ApiCall(call) => self.call(run.process.text(call.function), call),
+            Record::ApiCall(call) => self.call(run, call),
             Record::Allocation(allocation) => self.allocation(allocation),
             &Record::Marker(
                 Marker { kind: switch @ (MarkerKind::PAUSE | MarkerKind::RESUME), time, thread, correlation, .. },

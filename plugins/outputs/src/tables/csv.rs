@@ -4,10 +4,10 @@ use std::io;
 
 use rocprof_plugin_api::{Destination, Sink};
 use rocprof_records::{Api, ApiCall, Marker};
-use rocprof_run::{Operation, ProcessInfo};
+use rocprof_run::{Operation, ProcessInfo, Run, Value, arguments_text};
 use rocprof_settings::{Domain, Rows};
 
-use super::style::{Style, activity_name, dispatch_name, has_xcc_index, properties};
+use super::style::{COLLECTIVE_COLUMNS, Style, activity_name, dispatch_name, has_xcc_index, properties};
 use crate::launch_cache::LaunchCache;
 use crate::text::Append;
 
@@ -102,6 +102,10 @@ impl Style for Csv {
     fn header(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo) {
         out.text(match domain.rows {
             Rows::Kernels | Rows::None => return self.results_header(out, process),
+            Rows::Collectives => return out.extend((COLLECTIVE_COLUMNS.join(",") + "\n").bytes()),
+            Rows::Calls(_) if domain.has_arguments(process.traced) => {
+                "Domain,Function,Start_Timestamp,End_Timestamp,Correlation_ID,Arguments\n\n"
+            }
             Rows::Calls(_) => "Domain,Function,Start_Timestamp,End_Timestamp,Correlation_ID\n\n",
             Rows::Operations(Api::HSA) => "Domain,Operation,Start_Timestamp,Stop_Timestamp,Correlation_ID\n\n",
             Rows::Operations(_) => "Domain,Operation,Kernel_Name,Start_Timestamp,Stop_Timestamp,Correlation_ID\n\n",
@@ -119,9 +123,24 @@ impl Style for Csv {
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, call: &ApiCall) {
-        out.text(domain.label).text("_DOMAIN,").quoted(process.text(call.function));
+    fn call(&self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall) {
+        out.text(domain.label).text("_DOMAIN,").quoted(run.process.text(call.function));
         write_times(out, call.start, call.end, call.correlation);
+        if domain.has_arguments(run.process.traced) {
+            out.pop();
+            write_optional(out, &arguments_text(&run.arguments(call)));
+            out.push(b'\n');
+        }
+    }
+
+    fn collective(&self, out: &mut Vec<u8>, fields: &[(&str, Value<'_>)]) {
+        for (index, (_, value)) in fields.iter().enumerate() {
+            match (out.text(if index == 0 { "" } else { "," }), value) {
+                (out, Value::Text(text)) if !text.is_empty() => out.quoted(text),
+                (out, _) => out.text(&value.to_string()),
+            };
+        }
+        out.push(b'\n');
     }
 
     fn activity(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, operation: &Operation<'_>) {

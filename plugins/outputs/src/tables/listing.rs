@@ -4,7 +4,7 @@ use std::io;
 
 use rocprof_plugin_api::{Destination, Sink};
 use rocprof_records::{ApiCall, Marker, Submitted};
-use rocprof_run::{Operation, ProcessInfo};
+use rocprof_run::{Operation, ProcessInfo, Run, Value, arguments_text};
 use rocprof_settings::Domain;
 use rocprof_text::terminal;
 
@@ -68,10 +68,22 @@ impl Style for Listing {
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, call: &ApiCall) {
+    fn call(&self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall) {
         out.text("Domain(").text(domain.label).text("_DOMAIN), Function(");
-        write_escaped(out, process.text(call.function));
+        write_escaped(out, run.process.text(call.function));
         write_times(out, call.start, call.end, call.correlation);
+        if domain.has_arguments(run.process.traced) {
+            out.pop();
+            write_escaped(out.text(", Arguments("), &arguments_text(&run.arguments(call))).text(")\n");
+        }
+    }
+
+    fn collective(&self, out: &mut Vec<u8>, fields: &[(&str, Value<'_>)]) {
+        out.text("Domain(COLLECTIVES_DOMAIN)");
+        for (label, value) in fields.iter().filter(|(_, value)| *value != Value::Text("".into())) {
+            write_escaped(out.text(", ").text(label).text("("), &value.to_string()).text(")");
+        }
+        out.push(b'\n');
     }
 
     fn activity(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, operation: &Operation<'_>) {

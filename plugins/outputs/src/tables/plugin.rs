@@ -7,7 +7,7 @@ use rocprof_records::{Record, Traced};
 use rocprof_run::{Operation, ProcessInfo, Run};
 use rocprof_settings::{DOMAINS, Domain, Rows};
 
-use super::style::Style;
+use super::style::{Style, collective_fields};
 
 pub struct Tables<S> {
     style: S,
@@ -73,7 +73,7 @@ impl<S: Style> Plugin for Tables<S> {
         let process = &run.process;
         match record {
             Record::ApiCall(call) => {
-                self.write(Rows::Calls(call.api), process, |style, out, domain| style.call(out, domain, process, call))
+                self.write(Rows::Calls(call.api), process, |style, out, domain| style.call(out, domain, run, call))
             }
             Record::Marker(marker, message) => self.write(Rows::Markers, process, |style, out, _| {
                 style.marker(out, marker, &String::from_utf8_lossy(message));
@@ -83,6 +83,10 @@ impl<S: Style> Plugin for Tables<S> {
     }
 
     fn dispatch(&mut self, run: &Run, dispatch: &Operation<'_>) -> io::Result<()> {
+        for call in run.exchange(dispatch.submitted).into_iter().flat_map(|exchange| exchange.calls) {
+            let fields = collective_fields(&run.process, call, dispatch);
+            self.write(Rows::Collectives, &run.process, |style, out, _| style.collective(out, &fields))?;
+        }
         self.write(Rows::Kernels, &run.process, |style, out, _| style.dispatch(out, &run.process, dispatch))
     }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rocprof_records::Submitted;
 use rocprof_run::ProcessInfo;
-use rocprof_settings::{Domain, Rows};
+use rocprof_settings::Domain;
 
 /// Calls that have submitted work and not returned. Only lost records make this more than the number of threads.
 const MAX_OPEN_CALLS: usize = 4096;
@@ -24,7 +24,7 @@ pub struct Flows {
 
 impl Flows {
     pub fn new(process: &ProcessInfo) -> Self {
-        let traces_calls = process.traced.has(Domain::all(|domain| matches!(domain.rows, Rows::Calls(_))));
+        let traces_calls = Domain::has_calls(process.traced);
         let returned = vec![(0, 0); if traces_calls { RECENT_CALLS } else { 0 }];
         Self { open_calls: BTreeMap::new(), returned, next_dispatch: 0 }
     }

@@ -5,7 +5,8 @@ mod lanes;
 
 pub use flows::Flows;
 pub use lanes::Lanes;
-use rocprof_run::{GpuInfo, ProcessInfo, Run};
+use rocprof_records::{Communicator, Submitted};
+use rocprof_run::{GpuInfo, ProcessInfo, Run, Value};
 
 /// What is known about a run when it starts, as names and values.
 pub fn opening_facts(process: &ProcessInfo) -> Vec<(&'static str, String)> {
@@ -27,4 +28,15 @@ pub fn closing_facts(run: &Run) -> Vec<(&'static str, String)> {
         ("runtimes", runtimes.join("; ")),
         ("gpus", process.gpus.iter().map(describe).collect::<Vec<_>>().join("; ")),
     ]
+}
+
+/// What a kernel says of the collectives that it carries out; nothing if there are none.
+pub fn exchange_facts(run: &Run, kernel: &Submitted) -> Vec<(&'static str, Value<'static>)> {
+    let Some(exchange) = run.exchange(kernel) else { return Vec::new() };
+    let first = exchange.shared().unwrap_or(exchange.calls[0]);
+    let Communicator { id, rank, ranks } = first.communicator;
+    let numbers =
+        [("rank", rank.into()), ("nranks", ranks.into()), ("sequence", first.sequence), ("bytes", exchange.bytes())];
+    let names = [("collective", Value::Text(exchange.name(&run.process).into())), ("communicator", Value::Address(id))];
+    names.into_iter().chain(numbers.map(|(name, number)| (name, Value::Unsigned(number)))).collect()
 }

@@ -1,5 +1,6 @@
 //! Every call, operation and range of a run, and what ties them together.
 
+mod library_work;
 mod open_ranges;
 mod role;
 mod rows;
@@ -38,6 +39,8 @@ pub struct Timeline {
     pub range_names: Table<String>,
     /// The ids of threads.
     pub threads: Table<u32>,
+    /// The batch of each kernel that carries out collectives, by its GPU and start.
+    batches: FxHashMap<(u32, u64), u32>,
     events: Table<u64>,
     roles: FxHashMap<TextId, Role>,
     graphs_of_launches: FxHashMap<u32, u32>,
@@ -63,6 +66,11 @@ impl Timeline {
         self.ranges.get(self.calls.get(operation.call as usize)?.range as usize)
     }
 
+    /// The batch of collectives that launched an operation.
+    pub fn batch(&self, operation: &TimedOperation) -> Option<u32> {
+        self.batches.get(&(self.work(operation).gpu, operation.span.start)).copied()
+    }
+
     /// How many events the calls name.
     pub fn events(&self) -> usize {
         self.events.values().len()
@@ -71,8 +79,8 @@ impl Timeline {
     #[inline]
     pub(crate) fn learn(&mut self, record: &Record<'_>, process: &ProcessInfo) {
         match record {
-            // HSA's calls say nothing of streams, and mostly lie within HIP's.
-            Record::ApiCall(call) if call.api != Api::HSA => self.add_call(call, process),
+            // HSA's calls say nothing of streams, and mostly lie within HIP's. Nor do OpenMP's.
+            Record::ApiCall(call) if ![Api::HSA, Api::OMPT].contains(&call.api) => self.add_call(call, process),
             Record::GraphLaunch(launch) => _ = self.graphs_of_launches.insert(launch.id, launch.graph),
             _ => {}
         }
@@ -127,6 +135,9 @@ impl Timeline {
             is_pageable: submitted.flags.has(OperationFlags::PAGEABLE),
             fills_gpu: is_kernel && volume(submitted.grid) >= threads.saturating_mul(compute_units.into()),
         };
+        if submitted.batch != 0 {
+            self.batches.insert((submitted.gpu, span.start), submitted.batch);
+        }
         self.operations.push(TimedOperation {
             span,
             call: submitted.correlation as u32,
@@ -161,6 +172,12 @@ impl Timeline {
         let by_correlation = self.keep_outer_calls(threads);
         turns::follow(&mut self.calls, self.sites.values(), &self.open_ranges, threads, main_thread);
         self.link_operations(&by_correlation);
+        let Self { operations, calls, sites, .. } = self;
+        let is_librarys = Vec::from_iter(sites.values().iter().map(|it| process.text(it.function).starts_with("nccl")));
+        if is_librarys.contains(&true) {
+            let is_set_up = library_work::sites_of(calls, sites.values(), &is_librarys, threads);
+            operations.retain(|it| !(it.has_call && is_set_up[calls[it.call as usize].site as usize]));
+        }
     }
 
     /// Returns every call's correlation id, in order, with the row that stands for it.

@@ -1,4 +1,4 @@
-//! What a HIP or CUDA function does, as far as time is concerned.
+//! What a function of HIP, CUDA, RCCL or NCCL does, as far as time is concerned.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -25,6 +25,8 @@ pub enum Role {
     /// Makes or destroys a stream, an event or a context.
     Create,
     LoadCode,
+    /// Makes or destroys a communicator.
+    Connect,
     /// Reads or sets a value on the host.
     Bookkeeping,
     Other,
@@ -35,6 +37,11 @@ impl Role {
         let stem = function.trim_start_matches('_').trim_start_matches(|letter: char| letter.is_ascii_lowercase());
         let has = |words: &[&str]| words.iter().any(|word| stem.contains(word));
         match stem {
+            _ if function.starts_with("nccl") && !has(&["Mem"]) => match stem {
+                _ if has(&["Comm", "UniqueId"]) => Self::Connect,
+                _ if has(&["GroupStart", "Simulate", "RedOp"]) => Self::Bookkeeping,
+                _ => Self::Launch,
+            },
             _ if has(&["GraphLaunch"]) => Self::GraphLaunch,
             _ if has(&["ModuleLoad", "LibraryLoad", "FuncLoad", "GraphInstantiate", "GraphUpload"]) => Self::LoadCode,
             _ if stem.starts_with("Link") || has(&["RegisterFatBinary"]) => Self::LoadCode,

@@ -8,7 +8,7 @@ use crate::Span;
 /// In place of an index: there is no such row.
 pub const NO_ROW: u32 = u32::MAX;
 
-/// A HIP or CUDA call that the program made.
+/// A call that the program made.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
     pub span: Span,

@@ -23,6 +23,7 @@ pub enum Table {
     Dispatch,
     Copy,
     Allocation,
+    Argument,
 }
 
 /// Each table's name, and its columns after `id`, with the abbreviations of [`WORDS`]. A plain name is an integer.

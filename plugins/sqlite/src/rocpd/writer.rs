@@ -48,6 +48,13 @@ impl Writer {
             insert!(self.database, Table::Thread, { id: tid, nid: nid, pid: pid, tid: tid })?;
         }
         let event_id = self.event(row)?;
+        if let Detail::Call(arguments) = row.detail {
+            for (position, (name, value)) in (0_u32..).zip(arguments) {
+                insert!(self.database, Table::Argument, {
+                    event_id: event_id, position: position, type: value.type_name(), name: *name, value: value.to_string(),
+                })?;
+            }
+        }
         match row.detail {
             Detail::Dispatch(ref dispatch) => self.dispatch(context, row, dispatch, event_id),
             Detail::Marker(MarkerKind::MARK) if row.kind == Kind::MARKER => {
@@ -57,7 +64,7 @@ impl Writer {
                 }
                 insert!(self.database, Table::Sample, { track_id: tid, timestamp: start, event_id: event_id })
             }
-            Detail::Call | Detail::Marker(_) => insert!(self.database, Table::Region, {
+            Detail::Call(_) | Detail::Marker(_) => insert!(self.database, Table::Region, {
                 nid: nid, pid: pid, tid: tid, start: start, end: end, name_id: self.string(row.operation)?,
                 event_id: event_id,
             }),

@@ -20,6 +20,7 @@ pub struct Hip {
     pub is_before_5_5: bool,
     pub is_7_or_later: bool,
     command_name: Option<extern "C" fn(u32) -> *const c_char>,
+    error_name: Option<extern "C" fn(u32) -> *const c_char>,
     last_error: Option<extern "C" fn() -> u32>,
     get_device: Option<extern "C" fn(&mut u32) -> u32>,
     /// For each [`KernelHandle`]. The first also takes a stream.
@@ -66,6 +67,7 @@ impl Hip {
             Some(Self {
                 is_5_2: !exports(c"hipRegisterTracerCallback"),
                 is_before_5_5: !exports(c"hipGraphAddMemAllocNode"),
+                error_name: library.function(c"hipGetErrorName"),
                 last_error: library.function(c"hipPeekAtLastError"),
                 is_7_or_later: exports(c"hipLaunchKernelExC"),
                 command_name: library.function(c"hipGetCmdName"),
@@ -95,6 +97,12 @@ impl Hip {
     /// HIP does not tell a tool whether a call succeeded, but as the call ends this does. Asking changes nothing.
     pub fn last_error(&self) -> u32 {
         self.last_error.map_or(0, |last_error| last_error())
+    }
+
+    /// Asking changes nothing.
+    pub fn error_name(&self, error: u32) -> Option<&'static str> {
+        // SAFETY: it answers any error with a string constant.
+        self.error_name.and_then(|name_of| unsafe { text(name_of(error)) })
     }
 
     /// The error that will still be the thread's last if the call that is beginning succeeds.

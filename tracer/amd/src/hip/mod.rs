@@ -3,7 +3,9 @@
 pub mod graph;
 mod library;
 pub mod probe;
+mod signature;
 mod trace_data;
 
 pub use library::{Hip, KernelHandle, KernelOwner};
+pub use signature::Signature;
 pub use trace_data::{Arguments, Report, Size};

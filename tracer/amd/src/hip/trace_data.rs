@@ -40,6 +40,11 @@ impl Arguments {
         unsafe { self.0.add(index).read() }
     }
 
+    /// The address so many bytes into them.
+    pub(super) fn place(self, offset: usize) -> *const u8 {
+        self.0.cast::<u8>().wrapping_add(offset)
+    }
+
     /// What the argument at `index` points to, unless it is null.
     pub fn pointee<T: Copy>(self, index: usize) -> Option<T> {
         // SAFETY: the function declares such a pointer, as `of` demands, and HIP follows it too.

@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use rocprof_recorder::{Recorder, gets_stack};
+use rocprof_recorder::{Recorder, Values, gets_stack};
 use rocprof_records::{TextId, Traced};
 
 use crate::graphs::GraphCall;
-use crate::hip::{Arguments, KernelHandle, Size};
+use crate::hip::{Arguments, Hip, KernelHandle, Signature, Size};
 use crate::memory::Effect;
 
 /// What needs to hear of HIP's calls. With none of these, they are followed only for the streams that they name.
@@ -23,11 +23,14 @@ pub struct Function {
     pub(super) event: Option<usize>,
     pub(super) effect: Option<Effect>,
     pub(super) graph_call: Option<GraphCall>,
+    /// With `--call-arguments`.
+    pub(super) signature: Option<Signature>,
     stream: Option<usize>,
     /// It is a copy or fill that takes no stream.
     uses_null_stream: bool,
     name: &'static str,
     text: OnceLock<TextId>,
+    row_name: OnceLock<TextId>,
 }
 
 /// Each of these takes its object first: a copy its destination, and a launch its kernel or executable graph.
@@ -58,24 +61,49 @@ impl Function {
             _ => transfer_size(stem).filter(|_| is_recorded),
         };
         let has_places = stream.or(event).is_some() || size.is_some() || effect.is_some() || graph_call.is_some();
+        let signature = (is_recorded && trace.has(Traced::CALL_ARGUMENTS)).then(|| Signature::of(name));
         Self {
             is_followed: trace.has(NEEDS_CALLS) || is_for_stream,
-            needs_arguments: has_places || action == Action::LaunchGraph,
+            needs_arguments: has_places || signature.is_some() || action == Action::LaunchGraph,
             action,
             has_stack: trace.has(Traced::STACKS) && gets_stack(name),
             size: size.unwrap_or(Size::Bytes(&[])),
             event,
             effect,
             graph_call,
+            signature,
             stream,
             uses_null_stream: is_transfer && !stem.ends_with("Async"),
             name,
             text: OnceLock::new(),
+            row_name: OnceLock::new(),
         }
     }
 
     pub fn text(&self, recorder: &Recorder) -> TextId {
         *self.text.get_or_init(|| recorder.text(self.name))
+    }
+
+    /// Its name, or none if the filter leaves its calls out.
+    pub fn row_name(&self, recorder: &Recorder) -> TextId {
+        *self.row_name.get_or_init(|| recorder.function_name(self.name))
+    }
+
+    /// Ahead of the record of the call `correlation`, which is ending.
+    #[cold]
+    pub fn publish_arguments(
+        &self,
+        recorder: &Recorder,
+        hip: &Hip,
+        arguments: Arguments,
+        correlation: u64,
+        error_before: u32,
+    ) {
+        if let Some(signature) = self.signature.as_ref().filter(|_| self.row_name(recorder) != TextId::NONE) {
+            let mut values = Values::new(recorder);
+            signature.describe(hip, arguments, error_before, &mut values);
+            values.publish(correlation);
+        }
     }
 
     /// Whether the commands that HIP makes during a call only serve to build an executable graph's packets.

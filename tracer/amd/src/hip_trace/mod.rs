@@ -46,6 +46,8 @@ struct CallInProgress {
     event: u64,
     acquiring: Option<Acquiring>,
     expected_error: Option<u32>,
+    /// HIP's last error as the call began, if its result is wanted.
+    error_before: Option<u32>,
 }
 
 thread_local! {
@@ -97,6 +99,7 @@ impl HipTracer {
         untraced(|| {
             let acquiring = function.effect.and_then(|effect| self.memory.as_ref()?.enter(hip, effect, arguments));
             let (event, mut open) = (function.event.map_or(0, |word| arguments.word(word)), None);
+            let error_before = function.signature.as_ref().map(|_| hip.lasting_error());
             origin.bytes = arguments.bytes(function.size);
             if runtime.traces(Traced::HIP_API) || !runtime.traces(NEEDS_CALLS) {
                 origin.stream_plus_one = function.stream(arguments).map_or(0, |it| self.streams.number(it) + 1);
@@ -116,7 +119,15 @@ impl HipTracer {
                 _ => {}
             }
             let expected_error = function.graph_call.and_then(|call| self.graphs.as_ref()?.enter(hip, call, arguments));
-            CURRENT.set(Some(CallInProgress { function, open, origin, event, acquiring, expected_error }));
+            CURRENT.set(Some(CallInProgress {
+                function,
+                open,
+                origin,
+                event,
+                acquiring,
+                expected_error,
+                error_before,
+            }));
         });
     }
 
@@ -127,8 +138,12 @@ impl HipTracer {
         let record = ApiCall { api: Api::HIP, stream_plus_one, event, bytes, ..ApiCall::default() };
         untraced(|| {
             let stack = || if function.has_stack { recorder.stack() } else { 0 };
-            let describe =
-                || ApiCall { function: function.text(recorder), overhead: overhead::take(), stack: stack(), ..record };
+            let describe = || {
+                if let Some((error_before, open)) = call.error_before.zip(call.open) {
+                    function.publish_arguments(recorder, &self.hip, arguments, open.correlation, error_before);
+                }
+                ApiCall { function: function.row_name(recorder), overhead: overhead::take(), stack: stack(), ..record }
+            };
             call.open.inspect(|open| open.end(recorder, describe));
             context::update(|it| *it = Context { stream_plus_one: 0, api: Api::NONE, operation: TextId::NONE, ..*it });
             if let Some((graphs, graph_call)) = self.graphs.as_ref().zip(function.graph_call) {

@@ -113,6 +113,9 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize], p
             call.pass_on()
         });
     }
+    if runtime.traces(Traced::HSA_ACTIVITY) {
+        hsa_calls::install_synchronous_copy(&mut api);
+    }
     if runtime.traces(Traced::ALLOCATIONS | Traced::MEMORY) {
         allocations::install(&mut api);
     }
@@ -132,7 +135,6 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize], p
     if backend.runtime.traces(Traced::HSA_API) {
         hsa_calls::install(&mut api, images);
     }
-    rocprof_markers::roctx::attach(backend.runtime.path.parent());
     tables.write(&api);
     Ok(())
 }

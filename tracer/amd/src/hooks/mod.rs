@@ -5,6 +5,7 @@ mod table;
 
 mod allocations;
 mod hip;
+mod hsa_arguments;
 mod hsa_calls;
 mod loading;
 mod queues;

@@ -74,6 +74,7 @@ impl DispatchTracer {
                 stream_plus_one: submitter.stream_plus_one,
                 graph_launch: place.launch,
                 graph_node: place.node,
+                batch: submitter.batch,
                 signal: packet.completion_signal().map_or(0, |signal| signal.0),
                 correlation: if submitter.correlation == 0 {
                     recorder.own_correlation()

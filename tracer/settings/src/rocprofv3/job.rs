@@ -29,7 +29,7 @@ impl Job {
             (Support::Ignored(why), ..) => self.warnings.push(format!("{place} is ignored: {why}")),
             (_, Takes::Switch, []) => words = vec![true.to_string()],
             (_, Takes::Switch, [word]) => words = vec![parse_switch(word).map_err(|e| e.at(place))?.to_string()],
-            (_, Takes::Words(_), _) | (_, Takes::Word(_), [_]) => {}
+            (_, Takes::Words(_) | Takes::Parts, _) | (_, Takes::Word(_), [_]) => {}
             _ => return Err(Error("takes one value".into()).at(place)),
         }
         self.values.insert(option.name, Given { place: place.to_owned(), words });

@@ -6,7 +6,7 @@ use rocprof_records::Traced;
 
 use super::counter_filter::Pattern;
 use super::job::Job;
-use super::values::{UNITS, choose, parse_number, parse_period};
+use super::values::{UNITS, choose, parse_number, parse_period, parse_switch};
 use crate::{
     AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, Error, KernelNames, Output, PluginChoice, Rocprofv3,
     Settings, SummaryRequest, parse_counters, parse_iteration_ranges, quoted,
@@ -14,11 +14,12 @@ use crate::{
 
 /// Each switch that traces something: the flag for its whole API, whether `--runtime-trace` includes it, what it turns
 /// on, and its part of that. `--sys-trace` includes them all.
-const TRACES: [(&str, &str, bool, Traced, Option<CallTable>); 9] = [
+const TRACES: [(&str, &str, bool, Traced, Option<CallTable>); 10] = [
     ("kernel-trace", "", true, Traced::KERNELS, None),
     ("memory-copy-trace", "", true, Traced::HSA_ACTIVITY, None),
     ("memory-allocation-trace", "", true, Traced::ALLOCATIONS, None),
     ("marker-trace", "", true, Traced::MARKERS, None),
+    ("rccl-trace", "", true, Traced::RCCL_API, None),
     ("hip-runtime-trace", "hip-trace", true, Traced::HIP_API, Some(CallTable::HipRuntime)),
     ("hip-compiler-trace", "hip-trace", false, Traced::HIP_API, Some(CallTable::HipCompiler)),
     ("hsa-core-trace", "hsa-trace", false, Traced::HSA_API, Some(CallTable::HsaCore)),
@@ -43,6 +44,7 @@ pub fn pass(given: &Job, variables: &Job) -> Result<Pass, Error> {
     job.fill_from(variables);
     let (is_on, mut warnings) = (|name| job.switch(name) == Some(true), Vec::new());
     let (mut trace, hidden_calls) = traces(given, variables);
+    trace = trace.with(Traced::OMPT, traces_openmp(&job, &mut warnings)?);
     let counter_groups = job.each("pmc-groups", parse_counters)?;
     let counters = counters(&job, &counter_groups)?;
     let dialect = Rocprofv3 {
@@ -105,6 +107,17 @@ fn traces(given: &Job, variables: &Job) -> (Traced, Vec<CallTable>) {
         hidden.extend(table.filter(|_| !is_on));
     }
     (trace, hidden)
+}
+
+/// Of the parts of OpenMP that the flag can name, we have only that of the GPU.
+fn traces_openmp(job: &Job, warnings: &mut Vec<String>) -> Result<bool, Error> {
+    let parts = job.each("ompt-trace", |text| Ok(text.to_ascii_lowercase()))?.join(",");
+    let parts: Vec<_> = parts.split([',', ' ']).filter(|part| !part.is_empty()).collect();
+    let is_ours = |part: &str| parse_switch(part).ok().or(["all", "target"].contains(&part).then_some(true));
+    for part in parts.iter().filter(|part| is_ours(part).is_none()) {
+        warnings.push(format!("{} {} is ignored: only `target` is traced", job.place("ompt-trace"), quoted(part)));
+    }
+    Ok(job.has("ompt-trace") && (parts.is_empty() || parts.iter().any(|part| is_ours(part) == Some(true))))
 }
 
 fn counters(job: &Job, groups: &[Vec<String>]) -> Result<Vec<String>, Error> {

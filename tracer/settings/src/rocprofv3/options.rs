@@ -8,6 +8,8 @@ pub enum Takes {
     /// One word, which the help calls this.
     Word(&'static str),
     Words(&'static str),
+    /// A switch, or the parts to turn on.
+    Parts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +36,7 @@ pub struct Opt {
 }
 
 use Support::{Full, Ignored, Needless, Refused};
-use Takes::{Switch, Word, Words};
+use Takes::{Parts, Switch, Word, Words};
 
 const fn opt(name: &'static str, short: char, variable: &'static str, takes: Takes, support: Support) -> Opt {
     Opt { name, short: if short == ' ' { None } else { Some(short) }, variable, takes, support }
@@ -57,13 +59,15 @@ pub static OPTIONS: &[Opt] = &[
     opt("output-directory", 'd', "OUTPUT_PATH", Word("DIR"), Full("Where files go [default: %cwd%]")),
     opt("output-file", 'o', "OUTPUT_FILE_NAME", Word("PREFIX"), Full("The start of each file's path [default: %hostname%/%pid%]")),
     opt("output-format", 'f', "OUTPUT_FORMAT", Words("FORMAT"), Full("csv, json, pftrace, rocpd [default: rocpd]")),
-    opt("runtime-trace", 'r', "", Switch, Full("HIP runtime calls, markers, kernels, copies and allocations")),
+    opt("runtime-trace", 'r', "", Switch, Full("HIP runtime and RCCL calls, markers, kernels, copies and allocations")),
     opt("sys-trace", 's', "", Switch, Full("--runtime-trace, --hip-trace and --hsa-trace")),
     opt("kernel-trace", ' ', "KERNEL_TRACE", Switch, Full("Kernel dispatches")),
-    opt("memory-copy-trace", ' ', "MEMORY_COPY_TRACE", Switch, Full("HSA's asynchronous copies")),
+    opt("memory-copy-trace", ' ', "MEMORY_COPY_TRACE", Switch, Full("HSA's copies")),
     opt("memory-allocation-trace", ' ', "MEMORY_ALLOCATION_TRACE", Switch, Full("HSA's allocations")),
     opt("marker-trace", ' ', "MARKER_API_TRACE", Switch, Full("ROCTx marks and ranges")),
     opt("kokkos-trace", ' ', "", Switch, Full("Kokkos's constructs and regions, as ranges that rename kernels")),
+    opt("rccl-trace", ' ', "RCCL_API_TRACE", Switch, Full("RCCL's calls")),
+    opt("ompt-trace", ' ', "OMPT_TRACE", Parts, Full("OpenMP's target regions and transfers")),
     opt("hip-trace", ' ', "", Switch, Full("All HIP calls")),
     opt("hip-runtime-trace", ' ', "HIP_RUNTIME_API_TRACE", Switch, Full("The hip* calls")),
     opt("hip-compiler-trace", ' ', "HIP_COMPILER_API_TRACE", Switch, Full("The __hip* calls around each launch")),
@@ -111,11 +115,9 @@ pub static OPTIONS: &[Opt] = &[
     opt("suppress-marker-preload", ' ', "", Switch, Needless),
 
     opt("hsa-finalizer-trace", ' ', "HSA_FINALIZER_EXT_API_TRACE", Switch, NOT_TRACED),
-    opt("rccl-trace", ' ', "RCCL_API_TRACE", Switch, Ignored("RCCL's calls are not traced; its kernels are, with --kernel-trace")),
     opt("scratch-memory-trace", ' ', "SCRATCH_MEMORY_TRACE", Switch, NOT_TRACED),
     opt("hip-graph-trace", ' ', "", Switch, Ignored("use `rocprof-rs --graph-trace`")),
     opt("hip-event-trace", ' ', "", Switch, NOT_TRACED),
-    opt("ompt-trace", ' ', "", Words("PART"), NOT_TRACED),
     opt("selected-regions-ref-count", ' ', "SELECTED_REGIONS_REF_COUNT", Switch, Ignored("pauses and resumptions do not nest")),
     opt("output-config", ' ', "OUTPUT_CONFIG_FILE", Switch, Ignored("the json format holds the configuration")),
     opt("profile-mpi-ranks", ' ', "MPI_RANKS", ANY, ALL_RANKS),
