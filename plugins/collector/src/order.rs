@@ -83,11 +83,14 @@ impl Order {
         self.window.add(record)
     }
 
-    /// The first row, if it is finished.
+    /// Lets go of the rows before the first unfinished one.
     #[inline]
-    pub fn pop_finished(&mut self) -> Option<Row> {
-        self.window.rows.front()?.result.completed?;
-        self.pop()
+    pub fn release_finished(&mut self, mut take: impl FnMut(&Row)) {
+        while let Some(row) = self.window.rows.front().filter(|row| row.result.completed.is_some()) {
+            take(row);
+            self.window.rows.pop_front();
+            self.window.released += 1;
+        }
     }
 
     /// The first row, finished or not.
@@ -152,8 +155,8 @@ impl Order {
 impl Window {
     #[inline]
     fn add(&mut self, record: &Record<'_>) -> Option<Row> {
-        if let Record::Submitted(submitted) = *record {
-            self.rows.push_back(Row { submitted, result: RowResult::default() });
+        if let Record::Submitted(submitted) = record {
+            self.rows.push_back(Row { submitted: *submitted, result: RowResult::default() });
             return None;
         }
         let place = self.find(id_of(record)?)?;
@@ -224,13 +227,14 @@ mod tests {
         let mut writer = Writer::new(file.reopen().unwrap()).unwrap();
         let (mut reader, mut order) = (Reader::open(file.path()).unwrap(), Order { capacity, ..Order::default() });
         let (mut rows, mut most) = (Vec::new(), 0);
+        let describe = |row: &Row| (row.submitted.id, row.result.completed.map(|it| it.end), row.result.values.clone());
         Process::default().encode(&[], &mut first);
         for step in [&first].into_iter().chain(steps) {
             writer.append(step).unwrap();
             while let Some(records) = reader.next_records_before(writer.length()).unwrap() {
                 frames(records).for_each(|frame| assert!(order.add(&frame.decode().unwrap()).is_none()));
             }
-            rows.extend(std::iter::from_fn(|| order.pop_finished()));
+            order.release_finished(|row| rows.push(describe(row)));
             order.leave_rest_if_full(&reader);
             if order.read_back(reader.position(), |_| unreachable!()).unwrap() {
                 order.leave_rest_if_full(&reader);
@@ -240,10 +244,9 @@ mod tests {
         loop {
             while order.read_back(reader.position(), |_| unreachable!()).unwrap() {}
             let Some(row) = order.pop() else { break };
-            rows.push(row);
+            rows.push(describe(&row));
         }
-        let describe = |row: Row| (row.submitted.id, row.result.completed.map(|it| it.end), row.result.values);
-        (rows.into_iter().map(describe).collect(), most)
+        (rows, most)
     }
 
     fn submission(id: u64) -> Vec<u64> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rocprof_capture::Reader;
 use rocprof_plugin_api::{Opened, Report};
-use rocprof_records::{Caveats, End, Ending, Frame, Record, UNCOUNTED, frames};
+use rocprof_records::{Caveats, End, Ending, Record, UNCOUNTED, frames};
 use rocprof_run::{Columns, Completeness, Operation, ProcessInfo, Run};
 
 use crate::metrics::Metrics;
@@ -73,14 +73,14 @@ impl Pipeline {
     pub fn read(&mut self, reader: &mut Reader, end: u64) -> io::Result<bool> {
         let has_read_back = self.read_back(reader.position())?;
         let Some(records) = reader.next_records_before(end)? else { return Ok(has_read_back) };
-        frames(records).filter_map(Frame::decode).for_each(|record| self.take(&record));
+        self.take_all(records);
         self.order.leave_rest_if_full(reader);
         Ok(true)
     }
 
     /// Takes records that are in no capture. Rows cannot wait there, so when too many wait they go out of order.
     pub fn feed(&mut self, records: &[u64]) {
-        frames(records).filter_map(Frame::decode).for_each(|record| self.take(&record));
+        self.take_all(records);
         if self.order.is_full() {
             self.release_out_of_turn();
         }
@@ -131,6 +131,15 @@ impl Pipeline {
         Outcome { run, report, errors }
     }
 
+    fn take_all(&mut self, records: &[u64]) {
+        for frame in frames(records) {
+            // A record is too large to be moved for nothing.
+            if let Some(record) = &frame.decode() {
+                self.take(record);
+            }
+        }
+    }
+
     #[inline]
     fn take(&mut self, record: &Record<'_>) {
         let Events { run, plugins, metrics } = &mut self.events;
@@ -171,9 +180,7 @@ impl Pipeline {
 
     #[inline]
     fn release(&mut self) {
-        while let Some(row) = self.order.pop_finished() {
-            self.events.deliver(&row);
-        }
+        self.order.release_finished(|row| self.events.deliver(row));
     }
 
     fn release_out_of_turn(&mut self) {

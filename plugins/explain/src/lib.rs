@@ -22,6 +22,7 @@ mod result;
 mod rules;
 mod scope;
 mod step;
+mod threads;
 mod verdict;
 
 pub use captures::{columns, read, read_with};

@@ -8,6 +8,7 @@ use crate::costs::Costs;
 use crate::dependencies::{self, Dependencies, Manner};
 use crate::places::Places;
 use crate::scope::Scope;
+use crate::threads::side_by_side;
 
 pub struct Model<'a> {
     pub run: &'a Run,
@@ -30,15 +31,26 @@ pub enum Trigger {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(run: &'a Run, places: Places<'a>, scope: Scope) -> Self {
-        let (timeline, costs) = (&run.timeline, Costs::measure(run));
+    /// Its scope is the ranges with this name, or else the whole run.
+    pub fn new(run: &'a Run, range: Option<&str>) -> Self {
+        let timeline = &run.timeline;
+        let place = || {
+            let places = Places::new(run);
+            let of_range = |name| Scope::of_range(timeline, &places.names_equal_to(name));
+            (range.map_or_else(|| Scope::whole(timeline), of_range), places)
+        };
+        let link = || {
+            let costs = Costs::measure(run);
+            (costs, dependencies::build(run, &costs))
+        };
+        let ((scope, places), (costs, dependencies)) = side_by_side(place, link);
         let cause = |work: &Work| match work.kind {
             OperationKind::KERNEL if dependencies::is_collective(run, work) => Cause::Collective,
             OperationKind::KERNEL => Cause::Compute,
             _ => Cause::Copy,
         };
         let causes_of_works = timeline.works.values().iter().map(cause).collect();
-        Self { run, timeline, places, scope, costs, dependencies: dependencies::build(run, &costs), causes_of_works }
+        Self { run, timeline, places, scope, costs, dependencies, causes_of_works }
     }
 
     pub fn wall(&self) -> u64 {

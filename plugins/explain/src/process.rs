@@ -1,6 +1,8 @@
 //! Explains one process.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_analysis::doubts;
 use rocprof_analysis::limit::Limits;
@@ -10,11 +12,10 @@ use rocprof_run::{Exchange, NO_ROW, Run, Table, TimedOperation, Work};
 use crate::critical_path::CriticalPath;
 use crate::membership::{self, Membership};
 use crate::model::Model;
-use crate::places::Places;
 use crate::replay::{Change, Gain, Replay};
 use crate::rules::{self, Bench, Proposal};
-use crate::scope::Scope;
 use crate::step::Step;
+use crate::threads::side_by_side;
 use crate::{Budget, Cause, GpuTime, KernelTime, Options, Place, causes};
 
 /// What [`join`](crate::join) needs of one process. It is small beside the run.
@@ -52,18 +53,12 @@ pub(crate) struct Collective {
 
 /// `run` must have been loaded with [`columns`](crate::columns). `progress` is told what share of the work is done.
 pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> ProcessExplanation {
-    let (timeline, places) = (&run.timeline, Places::new(run));
-    let scope = match &options.range {
-        Some(name) => Scope::of_range(timeline, &places.names_equal_to(name)),
-        None => Scope::whole(timeline),
-    };
-    let model = Model::new(run, places, scope);
+    let (timeline, model) = (&run.timeline, Model::new(run, options.range.as_deref()));
     progress(0.3);
     let rows = collective_rows(&model);
     let mut replay = Replay::new(&model, &rows);
     // Only this thread meets host code, so places are numbered alike every time.
-    let (overhead, ((step, gpus), path)) =
-        side_by_side(|| replay.run(&Change::default()), || (step_and_gpus(&model), CriticalPath::find(&model)));
+    let (overhead, path) = side_by_side(|| replay.run(&Change::default()), || CriticalPath::find(&model));
     let mut bench = Bench { model: &model, overhead: overhead.clone(), replay };
 
     let in_scope = || timeline.operations.iter().filter(|operation| model.scope.has_operation(operation));
@@ -71,20 +66,26 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
     // A wait for a kernel that is not in the trace would pass for waste, and counters change every time.
     let is_faithful = !in_scope().any(|operation| operation.follows_unseen || operation.is_serialized);
     let has_searched = has_calls && is_faithful && !timeline.calls.is_empty();
-    let of_kernels = || {
+    let (rules, next) = (if has_searched { &rules::OTHERS[..] } else { &rules::OTHERS[..1] }, AtomicUsize::new(0));
+    let take_rules = |bench: &mut Bench<'_>| {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        Vec::from_iter(taken.map_while(|index| Some((index, rules.get(index)?(bench, &path)))))
+    };
+    let there = || {
         let mut bench = Bench { model: &model, overhead, replay: Replay::new(&model, &rows) };
-        (rules::find_slow_kernels(&mut bench, &path), what_if(&mut bench, options), kernels(&model, &path))
+        (what_if(&mut bench, options), kernels(&model, &path), take_rules(&mut bench))
     };
-    let of_the_host = || {
-        let mut proposals = Vec::new();
-        for (done, rule) in (0..).zip(rules::OF_THE_HOST).filter(|_| has_searched) {
-            progress(0.5 + 0.1 * f64::from(done));
-            proposals.extend(rule(&mut bench, &path));
-        }
-        proposals
+    let here = || {
+        let budgets = step_and_gpus(&model);
+        progress(0.6);
+        let host_code = if has_searched { rules::find_host_code(&mut bench, &path) } else { Vec::new() };
+        progress(0.8);
+        (budgets, host_code, take_rules(&mut bench))
     };
-    let ((mut proposals, what_if, kernels), more) = side_by_side(of_kernels, of_the_host);
-    proposals.extend(more);
+    let ((what_if, kernels, mut found), ((step, gpus), mut proposals, more)) = side_by_side(there, here);
+    found.extend(more);
+    found.sort_by_key(|&(index, _)| index);
+    proposals.extend(found.into_iter().flat_map(|(_, proposals)| proposals));
     proposals.retain(|proposal| proposal.finding.saving > 0);
 
     let mut kinds = Table::default();
@@ -120,14 +121,6 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
         proposals,
         gpus,
     }
-}
-
-/// Runs `there` on another thread, and `here` on this one.
-fn side_by_side<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
-    std::thread::scope(|scope| {
-        let (there, here) = (scope.spawn(there), here());
-        (there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), here)
-    })
 }
 
 fn step_and_gpus(model: &Model<'_>) -> (Option<Step>, Vec<GpuTime>) {

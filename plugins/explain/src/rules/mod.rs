@@ -8,11 +8,11 @@ mod pageable_copy;
 mod proposal;
 mod slow_kernel;
 
+pub use host_bound::find as find_host_code;
 pub use proposal::{Bench, Proposal};
-pub use slow_kernel::find as find_slow_kernels;
 
 use crate::critical_path::CriticalPath;
 
-/// Those that need the program's calls.
-pub const OF_THE_HOST: [fn(&mut Bench<'_>, &CriticalPath<'_>) -> Vec<Proposal>; 5] =
-    [host_bound::find, launch_bound::find, frequent_sync::find, pageable_copy::find, allocation_in_loop::find];
+/// The rules that any thread may apply. All but the first need the program's calls.
+pub const OTHERS: [fn(&mut Bench<'_>, &CriticalPath<'_>) -> Vec<Proposal>; 5] =
+    [slow_kernel::find, launch_bound::find, frequent_sync::find, pageable_copy::find, allocation_in_loop::find];
