@@ -20,11 +20,17 @@ pub struct Csv {
     is_version_1: bool,
     basenames: bool,
     launches: LaunchCache,
+    functions: LaunchCache<1>,
 }
 
 impl Csv {
     pub fn new(version: u8, basenames: bool) -> Self {
-        Self { is_version_1: version == 1, basenames, launches: LaunchCache::default() }
+        Self {
+            is_version_1: version == 1,
+            basenames,
+            launches: LaunchCache::default(),
+            functions: LaunchCache::default(),
+        }
     }
 
     fn results_header(&self, out: &mut Vec<u8>, process: &ProcessInfo) {
@@ -123,8 +129,10 @@ impl Style for Csv {
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall) {
-        out.text(domain.label).text("_DOMAIN,").quoted(run.process.text(call.function));
+    fn call(&mut self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall) {
+        let name =
+            |out: &mut Vec<u8>| _ = out.text(domain.label).text("_DOMAIN,").quoted(run.process.text(call.function));
+        out.bytes(self.functions.get_by([u64::from(call.api.0) << 32 | u64::from(call.function.0)], name));
         write_times(out, call.start, call.end, call.correlation);
         if domain.has_arguments(run.process.traced) {
             out.pop();

@@ -68,7 +68,7 @@ impl Style for Listing {
         }
     }
 
-    fn call(&self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall) {
+    fn call(&mut self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall) {
         out.text("Domain(").text(domain.label).text("_DOMAIN), Function(");
         write_escaped(out, run.process.text(call.function));
         write_times(out, call.start, call.end, call.correlation);

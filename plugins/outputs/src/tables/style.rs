@@ -15,7 +15,7 @@ pub trait Style: Send {
     fn create(destination: &Destination, kind: &str) -> io::Result<Sink>;
     fn header(&self, _out: &mut Vec<u8>, _domain: &Domain, _process: &ProcessInfo) {}
     fn dispatch(&mut self, out: &mut Vec<u8>, process: &ProcessInfo, dispatch: &Operation<'_>);
-    fn call(&self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall);
+    fn call(&mut self, out: &mut Vec<u8>, domain: &Domain, run: &Run, call: &ApiCall);
     fn collective(&self, out: &mut Vec<u8>, fields: &[(&str, Value<'_>)]);
     fn activity(&self, out: &mut Vec<u8>, domain: &Domain, process: &ProcessInfo, operation: &Operation<'_>);
     fn marker(&self, out: &mut Vec<u8>, marker: &Marker, message: &str);
