@@ -28,7 +28,7 @@ pub use flame::{FlameKind, FlameNode, NO_STACK, StackTime, flame_graph, stack_ti
 pub use graphs::{Graphs, Launch};
 pub use memory::{Memory, Usage, UsagePoint};
 pub use operation::{Operation, Span};
-pub use process::{CounterInfo, GpuInfo, KernelInfo, ProcessInfo};
+pub use process::{CounterInfo, GpuInfo, KernelInfo, ProcessInfo, SystemInfo};
 pub use ranges::{Range, Ranges};
 pub use run::{Columns, KernelKey, KernelTime, Run};
 pub use sample::students_t;

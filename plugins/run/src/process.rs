@@ -16,6 +16,7 @@ pub struct ProcessInfo {
     pub pid: u32,
     pub rank: Option<u32>,
     pub host: String,
+    pub system: SystemInfo,
     pub command: Vec<String>,
     /// `NAME=value` for each variable that the output names refer to, as the process itself had them.
     pub variables: Vec<String>,
@@ -42,6 +43,14 @@ pub struct ProcessInfo {
     texts: FxHashMap<TextId, Arc<str>>,
     kernels: FxHashMap<u32, KernelInfo>,
     unknown_kernel: KernelInfo,
+}
+
+/// Blank where a capture does not say.
+#[derive(Clone, Debug, Default)]
+pub struct SystemInfo {
+    pub parent_pid: Option<u32>,
+    /// The kernel's release and version, the machine's type and its domain.
+    pub names: [String; 4],
 }
 
 #[derive(Clone, Debug)]
@@ -98,6 +107,11 @@ impl ProcessInfo {
     pub fn learn(&mut self, record: &Record<'_>) {
         match *record {
             Record::Process(process, tail) => self.introduce(process, tail),
+            Record::System(system, tail) => {
+                let mut names = tail.split(|&byte| byte == 0).map(String::from_utf8_lossy);
+                let names = std::array::from_fn(|_| names.next().unwrap_or_default().into_owned());
+                self.system = SystemInfo { parent_pid: Some(system.parent_pid), names };
+            }
             Record::Text(text, bytes) => _ = self.texts.insert(text.id, String::from_utf8_lossy(bytes).into()),
             Record::Runtime(runtime) => {
                 let runtime = (runtime.vendor, self.shared_text(runtime.description));

@@ -183,6 +183,19 @@ fn streams_that_share_a_queue_are_told_apart_without_a_trace_of_calls() {
 }
 
 #[test]
+fn files_name_the_system_and_the_parent_process() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.rocprofv3("--kernel-trace -f json rocpd -o run");
+    let shell =
+        command.args(["sh", "-c", "\"$0\" stream 1 >&2; echo $$; uname -r; uname -m"]).arg(hip("launches")).succeed();
+    let [pid, release, machine] = shell.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{shell}") };
+    let query = "SELECT ppid, release, hardware_name FROM rocpd_info_process, rocpd_info_node";
+    assert_eq!(sandbox.query("run_results.db", query), json!([[pid.parse::<u32>().unwrap(), release, machine]]));
+    let document: Value = serde_json::from_str(&sandbox.read("run_results.json")).unwrap();
+    assert_eq!(document["rocprofiler-sdk-tool"][0]["metadata"]["node"]["release"], release);
+}
+
+#[test]
 fn kernels_name_the_code_objects_that_hold_them() {
     let (sandbox, program) = (Sandbox::new(), hip("counted"));
     sandbox.rocprofv3("--kernel-trace -f json rocpd -o run").arg(&program).succeed();

@@ -61,6 +61,8 @@ impl Recorder {
         let (publisher, pause) = (Publisher::new(segment.clone()), Pause::new(&settings, segment));
         let (process, tail) = introduction(&settings, std::process::id(), &std::env::args_os().collect::<Vec<_>>());
         publisher.define(&process, &tail);
+        let (system, tail) = rocprof_settings::system();
+        publisher.define(&system, &tail);
         let collection = Collection::start(file, publisher.segment.counts(), &settings)?;
         let counted = settings.rocprofv3.as_ref().map(Counted::new).transpose()?;
         let numbers_everything = settings.rocprofv3.is_some() && settings.trace != Traced::KERNELS;

@@ -92,6 +92,13 @@ fixed! {
         pub earlier_unfinished: u64,
     }
 
+    /// Where the process ran. Its tail is the kernel's release and version, the machine's type and its domain, as
+    /// `uname` gives them, separated by NUL bytes.
+    pub struct System {
+        pub parent_pid: u32,
+        pub reserved: u32,
+    }
+
     /// The last record, written by the collector.
     pub struct End {
         /// Dispatches seen, whatever became of them.

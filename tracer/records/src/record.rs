@@ -56,6 +56,7 @@ records! {
         3 => Text,
         4 => Warning,
         8 => Agent,
+        9 => System,
         13 => CounterLayout,
         14 => CounterValues,
         18 => CodeObject,
@@ -80,6 +81,7 @@ impl Frame<'_> {
         matches!(
             self.header().kind(),
             Process::KIND
+                | System::KIND
                 | Text::KIND
                 | Warning::KIND
                 | Runtime::KIND

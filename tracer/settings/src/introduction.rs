@@ -1,10 +1,10 @@
-//! The first record of a process's stream.
+//! The first records of a process's stream.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
-use rocprof_records::{Process, Traced, now};
+use rocprof_records::{Process, System, Traced, now};
 
 use crate::rocprofv3::{PREFIX_VARIABLE, expanded_prefix};
 use crate::{Settings, current_rank};
@@ -33,4 +33,11 @@ pub fn introduction(settings: &Settings, pid: u32, command: &[OsString]) -> (Pro
     words.extend(command.iter().map(|word| word.as_bytes()));
     words.extend(variables.iter().map(String::as_bytes));
     (process, words.join(&0))
+}
+
+/// The record that follows it, and its tail.
+pub fn system() -> (System, Vec<u8>) {
+    let (names, parent_pid) = (rustix::system::uname(), std::os::unix::process::parent_id());
+    let words = [names.release(), names.version(), names.machine(), names.domainname()].map(|it| it.to_bytes());
+    (System { parent_pid, reserved: 0 }, words.join(&0))
 }

@@ -35,7 +35,7 @@ pub use environment::SETTINGS_VARIABLE;
 pub use filter::{Filter, FilterSpec};
 pub use flight_recorder::{FlightRecorder, Mebibytes, Nanoseconds, SlowRange};
 pub use input_file::{InputFile, MAX_PASSES, PmcLine};
-pub use introduction::introduction;
+pub use introduction::{introduction, system};
 pub use job::{current_job, current_rank};
 pub use lists::{parse_counters, parse_iteration_ranges};
 pub use sample::{MAX_SAMPLE, Schedule};

@@ -101,9 +101,11 @@ impl Json {
 
     fn metadata(&self, context: &Context, run: &Run) -> io::Result<Value> {
         let (process, output, summary) = (&run.process, &self.settings.output, &context.dialect.summary);
+        let [release, version, hardware, domain] = &process.system.names;
         let has = |plugin| output.plugins.contains(&plugin);
         Ok(json!({
-            "node": {"id": 0, "hash": 0, "hostname": process.host, "system_name": "Linux"},
+            "node": {"id": 0, "hash": 0, "hostname": process.host, "system_name": "Linux", "release": release,
+                "version": version, "hardware_name": hardware, "domain_name": domain},
             "pid": process.pid, "init_time": process.started, "fini_time": self.latest, "command": process.command,
             "config": {
                 "output_path": self.destination.create_directory()?.to_string_lossy(), "output_file": self.destination.stem(),

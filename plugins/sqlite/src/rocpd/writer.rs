@@ -27,14 +27,12 @@ pub struct Writer {
 
 impl Writer {
     pub fn create(path: PathBuf, process: &ProcessInfo, context: &Context) -> io::Result<Self> {
-        let (guid, hash) = (guid(process), hash(&process.host) >> 1);
-        let (database, nid, pid) = (Database::create(path, &guid)?, hash as u32, process.pid);
+        let guid = guid(process);
+        let (database, nid, pid) = (Database::create(path, &guid)?, host_hash(process) as u32, process.pid);
         let (strings, defined) = Default::default();
         let mut writer = Self { database, nid, pid, strings, defined, events: 0, latest: process.started };
         writer.facts([("schema_version", "3".into()), ("uuid", schema::suffix(&guid)), ("guid", guid)])?;
         writer.facts(timeline::opening_facts(process))?;
-        let host = process.host.as_str();
-        insert!(writer.database, Table::Node, { id: nid, hash: hash, machine_id: host, system_name: "Linux", hostname: host })?;
         writer.lane(Table::Queue, 0)?;
         writer.lane(Table::Stream, 0)?;
         writer.describe(process, context).map(|()| writer)
@@ -172,11 +170,18 @@ impl Writer {
         Ok(id)
     }
 
-    /// Writes the process and its agents, over what was known of them before. The environment can hold secrets.
+    /// Writes the host, the process and its agents, over what was known of them before. The environment can hold secrets.
     fn describe(&mut self, process: &ProcessInfo, context: &Context) -> io::Result<()> {
         let (nid, pid, start, end) = (self.nid, self.pid, process.started, self.latest);
+        let (host, [release, version, hardware, domain]) =
+            (&*process.host, process.system.names.each_ref().map(String::as_str));
+        insert!(self.database, Table::Node, {
+            id: nid, hash: host_hash(process), machine_id: host, system_name: "Linux", hostname: host, release: release,
+            version: version, hardware_name: hardware, domain_name: domain,
+        })?;
         insert!(self.database, Table::Process, {
-            id: pid, nid: nid, pid: pid, init: start, fini: end, start: start, end: end, command: process.command.join(" "),
+            id: pid, nid: nid, ppid: process.system.parent_pid, pid: pid, init: start, fini: end, start: start, end: end,
+            command: process.command.join(" "),
         })?;
         context.agents.0.iter().try_for_each(|agent| {
             let [name, vendor, product, model] = agent.names.each_ref().map(String::as_str);
@@ -228,6 +233,11 @@ fn guid(process: &ProcessInfo) -> String {
     let hash = hash(&(&process.host, process.pid, process.started_wall, process.part));
     let (high, low, fraction) = (milliseconds >> 16, milliseconds & 0xffff, rest * 0x1000 / 1_000_000);
     format!("{high:08x}-{low:04x}-7{fraction:03x}-{:04x}-{:012x}", 0x8000 | hash >> 50, hash & 0xffff_ffff_ffff)
+}
+
+/// It must fit SQLite's signed integers.
+fn host_hash(process: &ProcessInfo) -> u64 {
+    hash(&process.host) >> 1
 }
 
 fn hash(value: &impl Hash) -> u64 {
