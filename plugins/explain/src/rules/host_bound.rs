@@ -28,6 +28,9 @@ pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
     let places: Vec<_> = places.map(|(place, _)| place).collect();
     let (mut by_place, mut once, mut proposals) = (stretches(bench.model, &places), Vec::new(), Vec::new());
     for mut stretches in places.iter().filter_map(|place| by_place.remove(place)) {
+        // A compiler that runs once among brief steps is set-up too, though the call after it is not new.
+        let total = tally(&stretches).time;
+        stretches.iter_mut().for_each(|it| it.is_first |= it.time / FIRST_PASS_FACTOR > total - it.time);
         let later = tally(stretches.iter().filter(|stretch| !stretch.is_first));
         let longest_first = if later.count + 1 >= LOOP { later.time / later.count * FIRST_PASS_FACTOR } else { 0 };
         once.extend(stretches.extract_if(.., |it| longest_first == 0 || it.is_first && it.time > longest_first));

@@ -19,6 +19,16 @@ fn host_code_before_a_call_with_no_stack_has_the_line_of_the_next() {
 }
 
 #[test]
+fn one_long_compilation_is_not_averaged_over_the_steps_around_it() {
+    let mut host = Host::new();
+    (0..10).for_each(|step| _ = host.work(if step == 4 { 90_000 } else { 1000 }).at(1).launch("a", 0, 100).sync(0));
+    let explanation = host.explain();
+    let place = "main (train.py:1)";
+    assert_eq!(findings(&explanation)[..2], [(Rule::HostBound, place, 90_000), (Rule::HostBound, place, 8 * 1000)]);
+    assert!(explanation.findings[0].text.contains("runs only once"));
+}
+
+#[test]
 fn waits_in_a_row_are_one_stop_and_those_for_uploads_have_their_own_remedy() {
     for (direction, remedy) in [(Direction::HOST_TO_DEVICE, "Join those"), (Direction::DEVICE_TO_HOST, "the result")] {
         let mut host = Host::new();
