@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use rocprof_analysis::{ComparedRun, Diff, Metric, Reporter, find_captures};
-use rocprof_explain::{Cause, Options, read_with};
+use rocprof_explain::{Cause, Options};
 
 use super::captures::Presentation;
 use super::explain::Progress;
@@ -86,7 +86,7 @@ fn read_run(captures: &[PathBuf], basenames: bool) -> Result<ComparedRun> {
     let (mut reporter, columns) = (Reporter::new(basenames, 0), Reporter::columns(rocprof_explain::columns()));
     let (options, mut progress) = (Options::default(), Progress::new());
     let explanation =
-        read_with(captures, &options, columns, Vec::new, |run, _| reporter.add(run), |done| progress.show(done))?;
+        rocprof_explain::read(captures, &options, columns, |run| reporter.add(run), |done| progress.show(done))?;
     let mut causes = BTreeMap::new();
     for (&cause, &time) in explanation.gpus.iter().flat_map(|gpu| &gpu.budget.causes) {
         *causes.entry(cause).or_insert(0.0) += time as f64 / explanation.gpus.len() as f64;

@@ -1,26 +1,32 @@
 //! `merge`: many captures in one Perfetto trace, a process for each.
 //!
-//! Perfetto sorts a trace when it loads it, so captures are simply written one after another, and memory does not
-//! grow with their number or length.
+//! Perfetto sorts a trace when it loads it, so captures are simply written one after another. Several are drawn at
+//! once, and wait in memory for their turn.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use rocprof_collector::Outcome;
 use rocprof_outputs::perfetto::{Perfetto, Placement};
 use rocprof_plugin_api::Sink;
-use rocprof_run::{Columns, ProcessInfo, names, totals_by_name};
+use rocprof_run::{Columns, ProcessInfo, Total, names, totals_by_name};
 use rocprof_text::terminal::{duration, error_at, shorten};
+use rustix::fs::MemfdFlags;
 use serde::Serialize;
 
 use crate::check;
 use crate::doubts::doubts;
 use crate::imbalance::{Imbalance, Imbalances, Named};
+use crate::parallel::in_order;
 use crate::table::TableSize;
 
 /// Processes of one host share their clock, unless it was rebooted or its date was set between them.
 const SAME_CLOCK_NS: u128 = 1_000_000_000;
+
+/// How many bytes of captures are drawn at once. Their timelines are about ten times as long.
+const ROOM: u64 = 32 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Merged {
@@ -32,50 +38,51 @@ pub struct Merged {
 struct Source<'a> {
     path: &'a Path,
     process: ProcessInfo,
-    /// The wall-clock time at which its host's clock read 0.
-    epoch: i128,
+    placement: Placement,
+}
+
+impl AsRef<Path> for Source<'_> {
+    fn as_ref(&self) -> &Path {
+        self.path
+    }
+}
+
+/// What is left of a capture that has been drawn.
+struct Drawn {
+    /// Its part of the timeline, unless that went straight to the output.
+    waiting: Option<File>,
+    totals: Vec<(Named, Total)>,
+    doubts: Vec<String>,
 }
 
 /// Writes the timeline to `output`. A process without a rank counts as a rank of its own.
 pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result<Merged> {
     let sources = survey(captures)?;
-    let first_epoch = sources.iter().map(|source| source.epoch).min().unwrap_or(0);
-    let file = create(output).map_err(|error| error_at(output, error))?;
-    let same_rank = |a: &Source<'_>, b: &Source<'_>| match (&a.process, &b.process) {
-        (a, b) if a.rank.is_some() => a.rank == b.rank,
-        (a, b) => (&a.host, a.pid) == (&b.host, b.pid),
+    let mut file = create(output).map_err(|error| error_at(output, error))?;
+    let shared = file.try_clone()?;
+    let draw = |source: &Source<'_>, is_alone: bool| {
+        let in_memory = || rustix::fs::memfd_create("timeline", MemfdFlags::CLOEXEC).map(File::from);
+        let waiting = (!is_alone).then(in_memory).transpose()?;
+        let sink = Sink::new(waiting.as_ref().unwrap_or(&shared).try_clone()?, output.to_owned());
+        source.draw(sink, basenames).map(|drawn| Drawn { waiting, ..drawn })
     };
-    let (mut imbalances, mut sequences) = (Imbalances::default(), 1..);
+    let (mut imbalances, mut of_rank) = (Imbalances::default(), Vec::new());
     // Each doubt, with the first process that raised it and how many did.
     let mut notes = BTreeMap::<String, (String, usize)>::new();
-    for rank in sources.chunk_by(same_rank) {
-        let mut totals = Vec::new();
-        for (Source { path, process, epoch }, sequence) in rank.iter().zip(&mut sequences) {
-            // Real pids can be equal on different hosts. These also put the ranks in order in the viewer.
-            let shift = i64::try_from(epoch - first_epoch).unwrap_or(0);
-            let placement = Placement { sequence, pid: sequence, name: process.title(), shift };
-            let plugin = Perfetto::new(Sink::new(file.try_clone()?, output.to_owned()), process, placement, basenames);
-            let open = |_: &ProcessInfo| vec![rocprof_outputs::named("perfetto", plugin)];
-            let mut outcome = rocprof_collector::replay(path, Columns::default(), open)?;
-            if let Some(error) = outcome.errors.pop() {
-                return Err(io::Error::other(error));
-            }
-            for doubt in doubts(&outcome.run) {
-                notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1;
-            }
-            let run = &outcome.run;
-            totals.extend(run.listed_kernels().map(|(key, total)| {
-                let (name, title) = (run.kernel_name(key, basenames), run.kernel_title(key, basenames));
-                (
-                    Named { name, title, is_collective: names::is_collective(&run.process.kernel(key.kernel).name) },
-                    total,
-                )
-            }));
+    in_order(&sources, ROOM, draw, |Source { process, placement, .. }, Drawn { waiting, totals, doubts }| {
+        waiting.map_or(Ok(()), |part| append(part, &mut file)).map_err(|error| error_at(output, error))?;
+        for doubt in doubts {
+            notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1;
         }
-        let process = &rank[0].process;
-        let name = process.rank.map_or_else(|| process.title(), |rank| format!("rank {rank}"));
-        imbalances.add_rank(&name, totals_by_name(totals));
-    }
+        of_rank.extend(totals);
+        if !sources.get(placement.sequence as usize).is_some_and(|next| is_same_rank(process, &next.process)) {
+            let name = process.rank.map_or_else(|| process.title(), |rank| format!("rank {rank}"));
+            imbalances.add_rank(&name, totals_by_name(of_rank.drain(..)));
+        }
+        Ok(())
+    })?;
+    // It reports a full disk that a network file system has kept to itself.
+    Sink::new(file, output.to_owned()).finish()?;
     let note = |(doubt, (first, count)): (String, (String, usize))| match count {
         1 => format!("{first}: {doubt}"),
         _ => format!("{count} processes: {doubt}"),
@@ -83,25 +90,57 @@ pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result
     Ok(Merged { ranks: imbalances.ranks, kernels: imbalances.finish(), notes: notes.into_iter().map(note).collect() })
 }
 
+impl Source<'_> {
+    fn draw(&self, sink: Sink, basenames: bool) -> io::Result<Drawn> {
+        let plugin = Perfetto::new(sink, &self.process, self.placement.clone(), basenames);
+        let open = |_: &ProcessInfo| vec![rocprof_outputs::named("perfetto", plugin)];
+        let Outcome { run, mut errors, .. } = rocprof_collector::replay(self.path, Columns::default(), open)?;
+        if let Some(error) = errors.pop() {
+            return Err(io::Error::other(error));
+        }
+        let totals = run.listed_kernels().map(|(key, total)| {
+            let (name, title) = (run.kernel_name(key, basenames), run.kernel_title(key, basenames));
+            (Named { name, title, is_collective: names::is_collective(&run.process.kernel(key.kernel).name) }, total)
+        });
+        Ok(Drawn { waiting: None, totals: totals.collect(), doubts: doubts(&run) })
+    }
+}
+
+fn is_same_rank(a: &ProcessInfo, b: &ProcessInfo) -> bool {
+    if a.rank.is_some() { a.rank == b.rank } else { (&a.host, a.pid) == (&b.host, b.pid) }
+}
+
 /// Checks every capture, and returns them in order of rank.
 fn survey(captures: &[PathBuf]) -> io::Result<Vec<Source<'_>>> {
-    let mut sources = Vec::new();
-    for path in captures {
-        let process = check(path)?;
-        let epoch = i128::from(process.started_wall) - i128::from(process.started);
-        sources.push(Source { path, process, epoch });
-    }
-    sources.sort_by_key(|Source { process, .. }| {
-        (process.rank.is_none(), process.rank, process.host.clone(), process.pid, process.part)
-    });
+    let mut processes = Vec::new();
+    let keep = |_: &_, process| {
+        processes.push(process);
+        Ok(())
+    };
+    in_order(captures, u64::MAX, |path, _| check(path), keep)?;
+    let mut processes = Vec::from_iter(captures.iter().zip(processes));
+    processes.sort_by_key(|(_, it)| (it.rank.is_none(), it.rank, it.host.clone(), it.pid, it.part));
+    // The wall-clock time at which each one's host's clock read 0.
     let mut host_epochs = BTreeMap::new();
-    for source in &mut sources {
-        let shared = *host_epochs.entry(source.process.host.clone()).or_insert(source.epoch);
-        if shared.abs_diff(source.epoch) < SAME_CLOCK_NS {
-            source.epoch = shared;
-        }
-    }
-    Ok(sources)
+    let epoch = |(_, process): &(_, ProcessInfo)| {
+        let own = i128::from(process.started_wall) - i128::from(process.started);
+        let shared = *host_epochs.entry(process.host.clone()).or_insert(own);
+        if shared.abs_diff(own) < SAME_CLOCK_NS { shared } else { own }
+    };
+    let epochs = Vec::from_iter(processes.iter().map(epoch));
+    let first_epoch = epochs.iter().copied().min().unwrap_or(0);
+    let sources = processes.into_iter().zip(epochs).zip(1..).map(|(((path, process), epoch), sequence)| {
+        // Real pids can be equal on different hosts. These also put the ranks in order in the viewer.
+        let shift = i64::try_from(epoch - first_epoch).unwrap_or(0);
+        Source { path, placement: Placement { sequence, pid: sequence, name: process.title(), shift }, process }
+    });
+    Ok(sources.collect())
+}
+
+fn append(mut part: File, file: &mut File) -> io::Result<()> {
+    // A sink writes without moving the file's position. A pipe has none.
+    let _ = file.seek(SeekFrom::End(0));
+    io::copy(&mut part, file).map(drop)
 }
 
 fn create(output: &Path) -> io::Result<File> {

@@ -79,7 +79,7 @@ struct Gathered {
 }
 
 impl Gathered {
-    fn summarise(mut self, title: Title) -> KernelStatistics {
+    fn summarise(self, title: Title) -> KernelStatistics {
         let mut sorted: Vec<_> = self.counts.into_iter().collect();
         sorted.sort_unstable();
         let timed: u64 = sorted.iter().map(|(_, count)| count).sum();
@@ -99,8 +99,6 @@ impl Gathered {
             (untimed > 0).then(|| Estimate { timed_calls: calls - untimed, total_error_ns: total.margin(), total });
         let (total_ns, summed) =
             if untimed > 0 { (nanoseconds.try_into().unwrap_or(u64::MAX), calls) } else { (total_ns, timed) };
-        self.limits.sort();
-        self.limits.0.truncate(MOST_LIMITS);
         KernelStatistics {
             name: self.name,
             title,
@@ -138,6 +136,8 @@ impl KernelTable {
                 let kernel = self.0.entry(titles[index].clone()).or_insert_with(new);
                 kernel.total += total;
                 kernel.limits.0.append(&mut limits.0);
+                kernel.limits.sort();
+                kernel.limits.0.truncate(MOST_LIMITS);
                 counts[index].drain().for_each(|(time, count)| *kernel.counts.entry(time).or_default() += count);
             }
         }

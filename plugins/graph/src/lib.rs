@@ -20,5 +20,5 @@ mod verdict;
 
 pub use arrows::Arrows;
 pub use plugin::GraphPlugin;
-pub use section::GraphSection;
+pub use section::{GraphListener, GraphSection};
 pub use timing::{Timing, Totals};

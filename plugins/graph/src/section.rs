@@ -15,28 +15,23 @@ use crate::timing::Timing;
 /// A node takes at least this many bytes of a page.
 const LEAST_NODE_BYTES: usize = 50;
 
-/// Takes one process at a time: replay it with [`Self::plugin`], and then [`Self::add`] its run.
+/// Takes one process at a time: replay it with a [`GraphListener`], and then [`Self::add`] its run.
 #[derive(Default)]
 pub struct GraphSection {
-    analysis: Arc<Mutex<Analysis>>,
     is_traced: bool,
     launched: usize,
     drawn: usize,
     losses: Vec<String>,
 }
 
-struct Listener(Arc<Mutex<Analysis>>);
+/// The plugin that follows one process's launches. A clone knows what it has heard.
+#[derive(Clone, Default)]
+pub struct GraphListener(Arc<Mutex<Analysis>>);
 
 impl GraphSection {
-    /// What it returns opens a plugin for each process.
-    pub fn plugin(&self) -> impl Fn() -> Box<dyn Plugin> + use<> {
-        let analysis = self.analysis.clone();
-        move || Box::new(Listener(analysis.clone()))
-    }
-
     /// Draws as many of the run's graphs as fit in `room` bytes.
-    pub fn add(&mut self, run: &Run, page: &mut Page, room: &mut usize) {
-        let analysis = std::mem::take(&mut *self.analysis.lock().unwrap_or_else(PoisonError::into_inner));
+    pub fn add(&mut self, run: &Run, listener: &GraphListener, page: &mut Page, room: &mut usize) {
+        let analysis = std::mem::take(&mut *listener.0.lock().unwrap_or_else(PoisonError::into_inner));
         if !run.process.traced.has(Traced::GRAPHS) {
             return;
         }
@@ -64,7 +59,7 @@ impl GraphSection {
     }
 }
 
-impl Plugin for Listener {
+impl Plugin for GraphListener {
     fn request(&self, columns: &mut Columns) {
         columns.graphs = true;
     }

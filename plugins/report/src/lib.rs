@@ -1,6 +1,6 @@
 //! A run's `report.html`: its explanation, and what each analysis finds in it, as the parts of one [`Page`].
 //!
-//! Runs are in memory one at a time. Each part has its own room, and keeps what matters most when that is full, so the
+//! Runs are added one at a time. Each part has its own room, and keeps what matters most when that is full, so the
 //! page stays small enough to mail however long the run was.
 
 mod flame;
@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use rocprof_analysis::{KernelTable, introduction};
 use rocprof_explain::{Explanation, Options, ProcessExplanation};
-use rocprof_graph::GraphSection;
+use rocprof_graph::{GraphListener, GraphSection};
 use rocprof_page::Page;
 use rocprof_run::{Columns, NO_ROW, Run};
 use rocprof_text::terminal::error_at;
@@ -33,16 +33,23 @@ const SAMPLED: &str = "it was made with --sample, so its untimed kernels would p
     `rocprof-rs report` gives its totals, and --explain records what is needed";
 
 /// Explains the captures of one job, and makes its page. `progress` is told what share of the work is done.
-pub fn read(captures: &[PathBuf], options: &Options, progress: impl FnMut(f64)) -> io::Result<(Explanation, Page)> {
+pub fn read(
+    captures: &[PathBuf],
+    options: &Options,
+    progress: impl FnMut(f64) + Send,
+) -> io::Result<(Explanation, Page)> {
     for capture in captures {
         if introduction(capture)?.sample.is_some() {
             return Err(error_at(capture, SAMPLED));
         }
     }
     let mut report = Report { graphs_room: GRAPHS_ROOM, steps_room: STEPS_ROOM, ..Report::default() };
-    let (plugin, columns) = (report.graphs.plugin(), Columns { memory: true, ..rocprof_explain::columns() });
-    let open = || vec![("graph".to_owned(), Ok(plugin()))];
-    let visit = |run: &mut Run, process: &ProcessExplanation| report.add(run, process);
+    let columns = Columns { memory: true, ..rocprof_explain::columns() };
+    let open = || {
+        let listener = GraphListener::default();
+        (vec![("graph".to_owned(), Ok(Box::new(listener.clone()) as _))], listener)
+    };
+    let visit = |run: &mut Run, process: &ProcessExplanation, listener| report.add(run, process, &listener);
     let explanation = rocprof_explain::read_with(captures, options, columns, open, visit, progress)?;
     let page = report.finish(&explanation);
     Ok((explanation, page))
@@ -63,7 +70,7 @@ struct Report {
 }
 
 impl Report {
-    fn add(&mut self, run: &Run, process: &ProcessExplanation) {
+    fn add(&mut self, run: &Run, process: &ProcessExplanation, listener: &GraphListener) {
         let timeline = &run.timeline;
         let uses_gpu = !timeline.operations.is_empty();
         if self.about.as_ref().is_none_or(|(used_gpu, _)| uses_gpu && !used_gpu) {
@@ -73,7 +80,7 @@ impl Report {
         self.kernels.add(run, times.filter(|&(kernel, _)| kernel != NO_ROW), false);
         self.flame.add(run);
         self.memory.add(run);
-        self.graphs.add(run, &mut self.page, &mut self.graphs_room);
+        self.graphs.add(run, listener, &mut self.page, &mut self.graphs_room);
         if let Some(typical) = process.step.as_ref().filter(|_| self.steps < MOST_STEPS) {
             let mut parts = step::LETTERS.into_iter().map(|letters| step::describe(typical, &run.process, letters));
             self.steps += usize::from(parts.any(|part| self.page.add_within("step", &part, &mut self.steps_room)));
