@@ -8,6 +8,7 @@ mod helpers;
 mod install;
 mod launch;
 mod output_check;
+mod plugins;
 mod profile;
 mod rocprofv3;
 mod signals;

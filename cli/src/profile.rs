@@ -129,7 +129,7 @@ impl Runner {
         }
         if let (Some(split), Some(spool)) = (&task.split, &self.spool) {
             let (mut joined, differences) =
-                spool.join(&self.done[first..], Some(&split.columns), &task.settings, rocprof_sqlite::open_with_others);
+                spool.join(&self.done[first..], Some(&split.columns), &task.settings, crate::plugins::open);
             differences.iter().for_each(status::warn);
             joined.library_loaded = library_loaded;
             self.note(conclude(joined, task.pmc_line()));

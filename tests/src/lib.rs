@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use oracle::assert_rows_equal_log;
 pub use process::Process;
-pub use program::{Program, hip};
+pub use program::{Program, cached, hip};
 pub use release::Release;
 pub use rocprof_test_traces::{TRACE_PROBLEMS, trace_sql};
 pub use sandbox::{Finished, Run, Running, Sandbox, wait_until};

@@ -67,7 +67,7 @@ impl Program {
 }
 
 /// The file `name` for `key`, which `make` writes unless it is there already.
-fn cached(name: &str, key: impl Hash, make: impl FnOnce(&Path)) -> PathBuf {
+pub fn cached(name: &str, key: impl Hash, make: impl FnOnce(&Path)) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
     let cache =

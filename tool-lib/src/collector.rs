@@ -10,7 +10,7 @@ use rocprof_recorder::library::Library;
 use rocprof_settings::PluginChoice;
 
 const NO_SQLITE: &str = "databases are written by the rocprof-rs program, which is not installed beside this library, \
-    so this process writes a capture; `rocprof-rs convert --plugin sqlite` or `rocpd` turns it into a database";
+    so this process writes a capture; `rocprof-rs convert --plugin sqlite`, `rocpd` or `parquet` turns it into one";
 
 /// The entry point, when the dynamic loader runs this library as a program. It has set the C library up already, and
 /// runs no constructor of ours.

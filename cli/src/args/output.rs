@@ -18,7 +18,7 @@ pub struct OutputArgs {
     /// The N of results_<N>.csv, with the same placeholders [default: the process ID]
     #[arg(short, long, value_name = "STEM")]
     output_file_name: Option<String>,
-    /// file (csv), cli, perfetto, json, sqlite, rocpd, capture, or a library's path [default: file with -d or -o, else cli]
+    /// file (csv), cli, perfetto, json, sqlite, rocpd, parquet, prometheus, capture, or a library's path [default: file with -d or -o, else cli]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     plugin: Vec<PluginChoice>,
     /// The file plugin's columns: 1 for rocprof's, 2 for rocprofv2's [default: 2]

@@ -92,7 +92,7 @@ impl Collector {
             }
         }
         let ending = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let mut summary = rocprof_collector::rebuild(&captures, &assignment.settings, rocprof_sqlite::open_with_others);
+        let mut summary = rocprof_collector::rebuild(&captures, &assignment.settings, crate::plugins::open);
         let error = format!("the collector ended early ({ending}); its files were written again from the captures");
         summary.errors.insert(0, error);
         (Verdict { status: conclude(summary, assignment.pmc_line.as_deref()), library_loaded: true }, captures)
@@ -115,7 +115,7 @@ pub(super) fn serve() -> Result<()> {
     let tell = move |news| _ = socket.lock().map(|socket| send(&socket, &news));
     let (announce, launcher) = (tell.clone(), std::os::unix::process::parent_id());
     let on_capture = move |path: &std::path::Path| announce(News::Capture(path.into()));
-    let server = Server::start(settings, launcher, rocprof_sqlite::open_with_others, on_capture)?;
+    let server = Server::start(settings, launcher, crate::plugins::open, on_capture)?;
     send(reader.get_ref(), &server.address())?;
     // No pid comes if the launcher was killed, or could not start the program.
     let (summary, survivors) = server.finish(receive(&mut reader).ok().map(|pid| (pid, &command[..])));

@@ -6,5 +6,5 @@ pub(super) const NAME: &str = rocprof_recorder::LONE_COLLECTOR;
 
 pub(super) fn serve() -> Result<()> {
     let (socket, settings) = rocprof_recorder::collector_assignment()?;
-    rocprof_collector::serve_one(socket, &settings, rocprof_sqlite::open_with_others).context("the trace is incomplete")
+    rocprof_collector::serve_one(socket, &settings, crate::plugins::open).context("the trace is incomplete")
 }

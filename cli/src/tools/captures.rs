@@ -98,7 +98,7 @@ pub fn convert(args: &ConvertArgs) -> Result<Status> {
             let settings = Settings { simulated: process.simulated.clone(), trace: process.traced, ..settings.clone() };
             let destination = Destination::new(&settings, process);
             copy = is_copied.then(|| destination.trace_file("output", EXTENSION));
-            rocprof_sqlite::open_with_others(&settings, process, &destination)
+            crate::plugins::open(&settings, process, &destination)
         })?;
         let fill = |(mut file, path)| io::copy(&mut File::open(capture)?, &mut file).map(|_| path);
         match copy.map(|copy| copy.and_then(fill)).transpose() {

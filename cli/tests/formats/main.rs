@@ -4,6 +4,7 @@ mod analysis;
 mod captures;
 mod external;
 mod files;
+mod fleet;
 mod hostile_names;
 mod page;
 mod releases;

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -66,11 +66,26 @@ impl Destination {
 
     /// Creates `<kind>_<N>.<extension>`, where N is the stem or else the pid.
     pub fn table(&self, kind: &str, extension: &str) -> io::Result<Sink> {
+        self.table_file(kind, extension).map(|(file, path)| Sink::new(file, path))
+    }
+
+    /// As [`Self::table`], for a writer that does its own buffering.
+    pub fn table_file(&self, kind: &str, extension: &str) -> io::Result<(File, PathBuf)> {
         if self.is_prefixed {
-            return self.trace(kind, extension);
+            return self.trace_file(kind, extension);
         }
         let label = self.stem().map_or_else(|| self.pid.to_string(), str::to_owned);
-        self.create(&format!("{kind}_{label}"), extension).map(|(file, path)| Sink::new(file, path))
+        self.create(&format!("{kind}_{label}"), extension)
+    }
+
+    /// Gives a file of this process new contents, all at once. The name stays ours while the result is open.
+    pub fn replace(&self, path: &Path, contents: &[u8]) -> io::Result<File> {
+        let next = path.with_file_name(format!(".{}.next", path.file_name().unwrap_or_default().display()));
+        let claimed = claim(&next, &Claimant { rebuilds: true, ..self.claimant.clone() });
+        let file = claimed.and_then(|file| file.ok_or_else(|| io::Error::other("another process writes it too")));
+        let mut file = file.map_err(|error| error_at(&next, error))?;
+        let replaced = file.write_all(contents).and_then(|()| fs::rename(&next, path));
+        replaced.inspect_err(|_| _ = fs::remove_file(&next)).map(|()| file).map_err(|error| error_at(path, error))
     }
 
     /// Creates `[<stem>_]<pid>_<kind>.<extension>` or, as rocprofv3, `<prefix>_<kind>.<extension>`.
@@ -95,6 +110,13 @@ impl Destination {
         let directory = self.directory.clone().unwrap_or_default();
         fs::create_dir_all(&directory).map_err(|error| error_at(&directory, error))?;
         Ok(directory)
+    }
+
+    /// Creates `<table>/host=<host>/rank=<rank>` in the folder, which is how Hive spells a partition.
+    pub fn create_partition(&self, table: &str, rank: u32) -> io::Result<PathBuf> {
+        let folder = self.create_directory()?.join(format!("{table}/host={}/rank={rank}", self.host));
+        fs::create_dir_all(&folder).map_err(|error| error_at(&folder, error))?;
+        Ok(folder)
     }
 
     pub fn stem(&self) -> Option<&str> {

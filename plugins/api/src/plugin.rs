@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use rocprof_records::{Record, Submitted};
-use rocprof_run::{Columns, Launch, Operation, ProcessInfo, Range, Run};
+use rocprof_run::{Columns, Completeness, Launch, Operation, ProcessInfo, Range, Run};
 use rocprof_settings::Settings;
 
 use crate::Destination;
@@ -53,6 +53,11 @@ pub trait Plugin: Send {
 
     /// Hands whole records to the operating system. What is written must not depend on when this is called.
     fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// About once a second while the process runs, busy or not, with its counts so far. Never in a conversion.
+    fn tick(&mut self, run: &Run, counts: Completeness) -> io::Result<()> {
         Ok(())
     }
 

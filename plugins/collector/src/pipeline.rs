@@ -100,6 +100,12 @@ impl Pipeline {
         self.events.plugins.flush(self.events.run.completeness.recorded);
     }
 
+    /// `filtered` and `lost` are the process's own counts, which the stream has only at its end.
+    pub fn tick(&mut self, filtered: u64, lost: u64) {
+        let Events { run, plugins, .. } = &mut self.events;
+        plugins.tick(run, Completeness { filtered, lost, ..run.completeness });
+    }
+
     /// Ends the stream, whose capture was read up to byte `end`. Without an `End` record it counts as truncated.
     pub fn finish(mut self, end: u64) -> Outcome {
         // Rows that cannot be read back are missing from the counts, which then fail to add up.

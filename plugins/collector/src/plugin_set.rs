@@ -2,9 +2,12 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use rocprof_plugin_api::{Opened, Plugin, Report};
-use rocprof_run::{Columns, Run};
+use rocprof_run::{Columns, Completeness, Run};
+
+const TICK: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct PluginSet {
@@ -12,6 +15,7 @@ pub struct PluginSet {
     /// Each error, and how many dispatches the failed plugin had safely written.
     failures: Vec<(String, u64)>,
     flushed_dispatches: u64,
+    last_tick: Option<Instant>,
 }
 
 impl PluginSet {
@@ -40,6 +44,14 @@ impl PluginSet {
     pub fn flush(&mut self, dispatches: u64) {
         self.each(|plugin| plugin.flush());
         self.flushed_dispatches = dispatches;
+    }
+
+    /// Passes it on if it is time for that.
+    pub fn tick(&mut self, run: &Run, counts: Completeness) {
+        if self.last_tick.is_none_or(|last| last.elapsed() >= TICK) {
+            self.last_tick = Some(Instant::now());
+            self.each(|plugin| plugin.tick(run, counts));
+        }
     }
 
     /// Returns what the plugins report, and their errors with the size of each loss.

@@ -1,6 +1,7 @@
 //! One process's files while its records come in: first the capture, and from that all the others.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use rocprof_plugin_api::{Destination, OpenPlugins, Opened};
@@ -119,6 +120,12 @@ impl<'a> Recording<'a> {
         let (Ok(capture), None) = (&mut self.capture, &self.window) else { return false };
         let has_read = self.pipeline.read(&mut capture.reader, capture.writer.length());
         has_read.map_err(|error| self.capture = Err(error)).unwrap_or(false)
+    }
+
+    /// Lets the plugins that show running totals renew them.
+    pub(crate) fn tick(&mut self, counts: &rocprof_transport::Counts) {
+        let [filtered, lost] = [&counts.filtered, &counts.lost].map(|count| count.load(Relaxed));
+        self.pipeline.tick(filtered, lost);
     }
 
     pub fn flush(&mut self) {

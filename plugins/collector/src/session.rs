@@ -114,6 +114,7 @@ impl<'a> Session<'a> {
                 if flush_due.take_if(|due| *due <= Instant::now()).is_some() {
                     recording.flush();
                 }
+                recording.tick(self.segment.counts());
                 has_more = has_more || has_advanced && recording.advance();
                 recording.trim();
                 // The capture may be another file now, and a successor must know how much of that is good.

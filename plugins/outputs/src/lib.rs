@@ -8,6 +8,7 @@ mod json;
 mod launch_cache;
 mod leaks;
 pub mod perfetto;
+mod prometheus;
 mod protobuf;
 pub mod rocprofv3;
 mod stacks;
@@ -26,7 +27,7 @@ use rocprof_run::ProcessInfo;
 use rocprof_settings::{PluginChoice, Settings};
 use tables::{Csv, Listing, Tables};
 
-/// Opens the plugins that `settings` ask for, but for SQLite's, and the analyses of what the process traced.
+/// Opens the plugins that `settings` ask for, but for SQLite's and Parquet, and the analyses of what the process traced.
 pub fn open(settings: &Settings, process: &ProcessInfo, destination: &Destination) -> Opened {
     if settings.rocprofv3.is_some() {
         return rocprofv3::open(settings, process, destination);
@@ -43,7 +44,10 @@ pub fn open(settings: &Settings, process: &ProcessInfo, destination: &Destinatio
             PluginChoice::External(path) => {
                 named(&path.file_name()?.to_string_lossy(), external::External::open(path, destination, process))
             }
-            PluginChoice::Sqlite | PluginChoice::Rocpd | PluginChoice::Capture => return None,
+            PluginChoice::Prometheus => {
+                named("prometheus", prometheus::Prometheus::open(destination, process, basenames))
+            }
+            PluginChoice::Sqlite | PluginChoice::Rocpd | PluginChoice::Parquet | PluginChoice::Capture => return None,
         })
     };
     let mut plugins: Opened = output.plugins.iter().filter_map(open).collect();

@@ -9,6 +9,7 @@ mod exits;
 mod explain;
 mod faults;
 mod filters;
+mod fleet;
 mod flight_recorder;
 mod graphs;
 mod guest;

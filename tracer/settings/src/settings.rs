@@ -160,6 +160,8 @@ pub enum PluginChoice {
     Sqlite,
     /// rocprofv3's database.
     Rocpd,
+    Parquet,
+    Prometheus,
     Capture,
     /// A user's shared library, by absolute path.
     External(PathBuf),
@@ -169,9 +171,9 @@ impl PluginChoice {
     /// CSV in its default version.
     pub const FILE: Self = Self::File { version: 2 };
 
-    /// Whether it needs SQLite, which only the command has.
+    /// Whether it needs SQLite or Parquet, which only the command has.
     pub fn is_database(&self) -> bool {
-        matches!(self, Self::Sqlite | Self::Rocpd)
+        matches!(self, Self::Sqlite | Self::Rocpd | Self::Parquet)
     }
 }
 
@@ -187,6 +189,8 @@ impl FromStr for PluginChoice {
             "json" => Ok(Self::Json),
             "sqlite" => Ok(Self::Sqlite),
             "rocpd" => Ok(Self::Rocpd),
+            "parquet" => Ok(Self::Parquet),
+            "prometheus" => Ok(Self::Prometheus),
             "capture" => Ok(Self::Capture),
             "att" => Err(Error("rocprofv2's att plugin (thread trace) is not supported".into())),
             "ctf" => Err(Error("rocprofv2's ctf plugin is not supported; perfetto and json give a timeline".into())),
@@ -194,7 +198,8 @@ impl FromStr for PluginChoice {
                 std::path::absolute(name).map(Self::External).map_err(|error| Error(error.to_string()).at(quoted(name)))
             }
             _ => Err(Error(format!(
-                "unknown plugin {}; choose file, cli, perfetto, json, sqlite, rocpd, capture or the path of a library",
+                "unknown plugin {}; choose file, cli, perfetto, json, sqlite, rocpd, parquet, prometheus, capture \
+                or the path of a library",
                 quoted(name)
             ))),
         }
