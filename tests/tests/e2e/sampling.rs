@@ -7,6 +7,7 @@ use rocprof_tests::{Finished, Program, Run, Sandbox, Table};
 
 use crate::guest::{guest, wait_for_line};
 use crate::nvidia_mock;
+use crate::tracing::kernel_library;
 
 /// Part of the name of each kernel of `launches.hip`, and of its symbol.
 const KERNELS: [(&str, &str); 3] = [("scale(", "5scaleP"), ("stencil", "stencil"), ("scale_tail", "scale_tail")];
@@ -82,6 +83,25 @@ fn filters_come_first_and_passes_count_the_same_launches() {
     assert!(passes[0].rows().all(|row| row.kernel().contains("stencil") && row.float("SQ_WAVES") == 4.0));
     assert!(!run.says(&format!("+ {} only counted", 200 - passes[0].len())).stderr.contains("warning"), "{run}");
     assert_eq!(sandbox.csv("out/pmc_joined_run.csv").len(), passes[0].len());
+}
+
+#[test]
+fn each_label_is_counted_by_itself_and_those_past_the_limit_are_all_timed() {
+    let (sandbox, library) = (Sandbox::new(), kernel_library());
+    let script = format!(
+        "import ctypes; gpu, x = ctypes.CDLL('{library}'), ctypes.CDLL(None)\n\
+         for name in ['odd', 'even'] * 300 + list(map(str, range(8192))) + ['late'] * 100:\n  \
+           x.roctxRangePushA(name.encode()); gpu.launch(1); x.roctxRangePop()"
+    );
+    let mut command = sandbox.profiler("--sample 10 --kernel-rename --stats --basenames -d out -o run");
+    command.env("ROCPROF_SIM_EXECUTE", "0").args(["python3", "-c", &script]).succeed().says("tells 8192 kernels");
+    let [odd, even, late] = ["odd", "even", "late"]
+        .map(|name| ["Calls", "TimedCalls"].map(|it| statistics(&sandbox, name).row(0).number(it)));
+    // 40 of the first 128 are timed, and then one in ten.
+    assert!(
+        [odd, even].iter().all(|counts| matches!(counts, [300, 57 | 58])) && late == [100, 100],
+        "{odd:?} {late:?}"
+    );
 }
 
 #[test]
