@@ -25,7 +25,7 @@ use crate::table::TableSize;
 /// Processes of one host share their clock, unless it was rebooted or its date was set between them.
 const SAME_CLOCK_NS: u128 = 1_000_000_000;
 
-/// How many bytes of captures are drawn at once. Their timelines are about ten times as long.
+/// How many bytes of captures are drawn at once. Their timelines are about twenty times as long.
 const ROOM: u64 = 32 << 20;
 
 #[derive(Debug, Serialize)]
