@@ -1,6 +1,7 @@
 // A mock of NCCL or RCCL, and one rank of a job of four that uses it: `mock_nccl MODE RANK`. The ranks never talk: each
 // kernel takes as long as the program says, on the mock of CUDA. Built with -DON_HIP, it runs a real one instead.
 // Built with -DPROGRAM it is the program; otherwise the library.
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,7 @@ int main(int argc, char** argv) {
   Comm world, pair;
   Id id = {"job"};
   id.bytes[127] = 9;
+  MODE("alone") takes(-1);
   if (ncclCommInitRank(&world, 4, id, rank)) return 1;
   MODE("each") {
     takes(100), ncclAllReduce((void*)16, (void*)32, 1000, FLOAT32, MAX, world, (void*)48);
@@ -52,6 +54,11 @@ int main(int argc, char** argv) {
     if (rank != 2) ncclAllGather(NULL, NULL, 10, FLOAT32, world, NULL);  // The hang.
     return 0;
   }
+  // Killed with its kernels unreported, of which only the last cannot have ended.
+  MODE("killed") {
+    for (int step = 0; step < (rank == 1 ? 2 : 3); step++) takes(0), ncclAllReduce(NULL, NULL, 10, FLOAT32, SUM, world, NULL);
+    raise(SIGKILL);
+  }
   MODE("disagree") return takes(0), ncclAllReduce(NULL, NULL, rank == 3 ? 11 : 10, FLOAT32, SUM, world, NULL);
   return ncclCommDestroy(world);
 }
@@ -73,7 +80,11 @@ static void run(void) { duration < 0 ? exit(0) : queue_kernel("ncclDevKernel_Gen
 #endif
 
 static int make(Comm* comm, int rank, int ranks) { return *comm = malloc(sizeof **comm), (*comm)->rank = rank, (*comm)->ranks = ranks, 0; }
-int ncclCommInitRank(Comm* comm, int ranks, Id id, int rank) { return start(), id.bytes[127] != 9 || make(comm, rank, ranks); }
+int ncclCommInitRank(Comm* comm, int ranks, Id id, int rank) {
+  start();
+  if (duration < 0) exit(0);
+  return id.bytes[127] != 9 || make(comm, rank, ranks);
+}
 int ncclCommSplit(Comm parent, int colour, int key, Comm* comm, void* config) { return make(comm, key % 2, 2); }
 int ncclCommDestroy(Comm comm) { return free(comm), 0; }
 int ncclCommUserRank(Comm comm, int* out) { return *out = comm->rank, 0; }

@@ -11,6 +11,7 @@
 mod capture_file;
 mod counts;
 mod metrics;
+mod open_collectives;
 mod order;
 mod pipeline;
 mod plugin_set;

@@ -2,12 +2,13 @@
 //! operations that still wait, with the calls that launched them.
 
 use rocprof_records::{
-    ApiCall, Body, Completed, CounterValues, Frame, GraphLaunch, GraphLaunchEnd, GraphNode, Marker, Process, Record,
-    Submitted, Traced, frames,
+    Api, ApiCall, BatchEnd, Body, Collective, Completed, CounterValues, Frame, GraphLaunch, GraphLaunchEnd, GraphNode,
+    Marker, Process, Record, Submitted, Traced, frames,
 };
 use rocprof_run::{ProcessInfo, Range, Ranges, Role, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::open_collectives::OpenCollectives;
 use crate::order::{Order, Row};
 
 /// Calls are sifted when this many words of them have gathered, and sooner or later even if the outputs lag.
@@ -32,6 +33,7 @@ pub struct Preamble {
     /// The call and the graph launch that operations last named.
     answered: (u64, u32),
     may_have_calls: bool,
+    collectives: OpenCollectives,
 }
 
 impl Preamble {
@@ -42,12 +44,14 @@ impl Preamble {
                 Submitted::KIND => {
                     self.dispatches += u64::from(frame.is_dispatch());
                     if self.may_have_calls {
-                        let Submitted { correlation, graph_launch, .. } = frame.body();
+                        let Submitted { correlation, graph_launch, batch, .. } = frame.body();
+                        self.collectives.answered = self.collectives.answered.max(batch);
                         self.answered.0 = if correlation == 0 { self.answered.0 } else { correlation };
                         self.answered.1 = self.answered.1.max(graph_launch);
                     }
                 }
                 ApiCall::KIND | GraphLaunch::KIND | GraphLaunchEnd::KIND => self.calls.extend(frame.words()),
+                Collective::KIND | BatchEnd::KIND => self.collectives.note(frame),
                 Marker::KIND => self.note_marker(frame),
                 _ if frame.is_definition() => self.define(frame),
                 _ => {}
@@ -72,6 +76,7 @@ impl Preamble {
         records.extend(self.node_updates.values().flatten());
         self.open_ranges(0).iter().for_each(|range| range.opening.encode(range.message.as_bytes(), &mut records));
         records.extend(&self.calls);
+        self.collectives.encode(&mut records);
         for Row { submitted, result } in order.rows() {
             submitted.encode(&[], &mut records);
             if !result.values.is_empty() {
@@ -100,7 +105,7 @@ impl Preamble {
         let mut roles = FxHashMap::default();
         let mut launches = |call: &ApiCall| {
             let role = *roles.entry(call.function).or_insert_with(|| Role::of(process.text(call.function)));
-            matches!(role, Role::Launch | Role::GraphLaunch)
+            matches!(role, Role::Launch | Role::GraphLaunch) && call.api != Api::RCCL
         };
         self.api_calls().filter(|call| call.correlation > self.answered.0 && launches(call)).collect()
     }
@@ -111,8 +116,9 @@ impl Preamble {
 
     /// Keeps those of the `waiting` operations, and of operations that are yet to come.
     pub fn forget_calls<'a>(&mut self, process: &ProcessInfo, waiting: impl Iterator<Item = &'a Row>) {
-        let (mut calls, mut launches): (FxHashSet<_>, FxHashSet<_>) =
-            waiting.map(|row| (row.submitted.correlation, row.submitted.graph_launch)).unzip();
+        let (mut calls, mut launches, batches): (FxHashSet<_>, FxHashSet<_>, FxHashSet<_>) =
+            waiting.map(|Row { submitted: it, .. }| (it.correlation, it.graph_launch, it.batch)).collect();
+        self.collectives.forget(&batches);
         calls.extend(self.unanswered_launches(process).iter().rev().take(UNANSWERED_LAUNCHES).map(|it| it.correlation));
         let graph_launches = frames(&self.calls).filter(|frame| frame.header().kind() == GraphLaunch::KIND);
         let later =

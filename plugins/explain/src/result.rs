@@ -33,7 +33,7 @@ pub struct Explanation {
 pub struct Hang {
     pub communicator: String,
     pub function: String,
-    /// Its number among the communicator's collectives, from 1, or 0 for a send or receive.
+    /// Its number among the communicator's collectives, from 1, or 0 for any other call.
     pub sequence: u64,
     pub waiting: Vec<u32>,
     pub never_entered: Vec<u32>,

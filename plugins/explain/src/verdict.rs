@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rocprof_text::terminal::{duration, escape, shorten};
 
-use crate::{Cause, Explanation, Finding, KernelTime};
+use crate::{Cause, Explanation, Finding, GpuTime, KernelTime, Rule};
 
 const WIDTH: usize = 100;
 const SHOWN_CAUSES: usize = 5;
@@ -19,18 +19,28 @@ impl Explanation {
     /// The verdict's first sentences.
     pub fn headline(&self) -> String {
         if self.gpus.is_empty() {
-            return "The GPU ran nothing that was recorded, so there is nothing to explain.".into();
+            let more = if self.hangs.is_empty() { "" } else { " more" };
+            return format!("The GPU ran nothing that was recorded, so there is nothing{more} to explain.");
         }
         let busy = percent(self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum(), self.gpu_time());
         let who = match self.gpus.len() {
             1 => format!("The GPU was busy for {busy}"),
             count => format!("On average, the {count} GPUs were busy for {busy}"),
         };
+        let waiting = if self.is_mostly_waiting() { ", mostly waiting for a late rank" } else { "" };
         let start_up = time(self.gpus.iter().map(|gpu| gpu.start_up).min().unwrap_or(0));
         match &self.range {
-            Some(range) => format!("{who} of the {} spent in '{}'.", time(self.wall), shorten(range, 30)),
-            None => format!("{who} of this run's {}. Before that, start-up took {start_up}.", time(self.wall)),
+            Some(range) => format!("{who} of the {} spent in '{}'{waiting}.", time(self.wall), shorten(range, 30)),
+            None => format!("{who} of this run's {}{waiting}. Before that, start-up took {start_up}.", time(self.wall)),
         }
+    }
+
+    /// A GPU that waits in a collective counts as busy, which would mislead if that is most of what it does.
+    fn is_mostly_waiting(&self) -> bool {
+        let total = |time: fn(&GpuTime) -> u64| self.gpus.iter().map(|gpu| time(gpu) as f64).sum::<f64>();
+        let in_collectives = total(|gpu| gpu.budget.causes.get(&Cause::Collective).copied().unwrap_or(0));
+        let late = self.findings.iter().filter(|it| it.rule == Rule::LateRank).map(|it| it.saving as f64).sum::<f64>();
+        2.0 * in_collectives.min(late * (self.gpus.len() - 1) as f64) > total(|gpu| gpu.budget.busy())
     }
 
     pub fn to_text(&self) -> String {
@@ -102,6 +112,7 @@ impl Explanation {
         // Idle time with no remedy is no clean bill of health.
         match (self.has_searched, self.is_busy()) {
             (false, _) => "This capture cannot say what to change.",
+            _ if !self.hangs.is_empty() => "Nothing else on the host would save 1% by itself.",
             (true, false) => "There is nothing to fix on the host that would save 1% by itself.",
             (true, true) => "There is nothing to fix on the host: only faster kernels would shorten this run.",
         }

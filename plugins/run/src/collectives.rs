@@ -64,6 +64,11 @@ impl Exchange<'_> {
         totals[0] + totals[1].max(totals[2])
     }
 
+    /// False for the calls that make a communicator.
+    pub fn moves_data(&self) -> bool {
+        self.calls.iter().any(|call| call.pattern != Pattern::JOIN)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.calls.iter().fold(0, |total, call| total.saturating_add(call.bytes))
     }
@@ -120,7 +125,7 @@ impl Collectives {
 
     /// What the kernels of a batch carry out on one GPU.
     pub fn in_batch(&self, batch: u32, gpu: u32, process: &ProcessInfo) -> Option<Exchange<'_>> {
-        Some(self.batches.get(&batch)?.exchange(ordinal(gpu, process))).filter(|it| !it.calls.is_empty())
+        Some(self.batches.get(&batch)?.exchange(ordinal(gpu, process))).filter(Exchange::moves_data)
     }
 
     /// In the order of their calls. Without [`Columns::collectives`](crate::Columns), only recent ones are kept.

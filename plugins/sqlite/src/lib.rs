@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use rocprof_outputs::timeline;
 use rocprof_plugin_api::{Destination, Opened, Plugin, Report};
 use rocprof_records::{
-    ApiCall, Caveats, Collective, Communicator, Direction, Gpu, Kernel, MarkerKind, OperationKind, Record, Submitted,
-    volume,
+    ApiCall, Caveats, Collective, Communicator, Direction, Gpu, Kernel, MarkerKind, OperationKind, Pattern, Record,
+    Submitted, volume,
 };
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Value, names};
 use rocprof_settings::{DOMAINS, PluginChoice, Settings};
@@ -188,7 +188,9 @@ impl Plugin for Sqlite {
             Record::Gpu(gpu) => self.insert_gpu(process, gpu),
             Record::Kernel(kernel) => self.insert_kernel(process, kernel),
             Record::ApiCall(call) => self.insert_call(run, call),
-            Record::Collective(call) if self.has_arguments => self.insert_collective(call),
+            Record::Collective(call) if self.has_arguments && call.pattern != Pattern::JOIN => {
+                self.insert_collective(call)
+            }
             Record::Warning(_, message) => self.insert_facts(&[("warning", String::from_utf8_lossy(message).into())]),
             Record::CounterLayout(..) => (0_u32..)
                 .zip(&process.counter_columns)

@@ -37,7 +37,7 @@ fn tool(sandbox: &Sandbox, words: &str) -> Finished {
 fn job(sandbox: &Sandbox, mode: &str, ranks: &[u32]) {
     for rank in ranks {
         let run = tool(sandbox, &format!("--explain -d {mode} -o {rank} ./rank {mode} {rank}"));
-        assert!(run.status.success(), "{run}");
+        assert!(run.status.success() || mode == "killed", "{run}");
     }
 }
 
@@ -162,6 +162,8 @@ fn reports_give_bandwidth_and_the_wait_for_the_last_rank() {
         tool(&sandbox, "explain late").stdout.contains("Rank 2 comes last to 5 of 5 exchanges of data (ncclAllReduce)")
     );
 
+    assert!(tool(&sandbox, "explain late").stdout.contains("mostly waiting for a late rank"));
+
     job(&sandbox, "each", &[0]);
     let report = as_json(&sandbox, "report each");
     let bus_bytes = |name: &str| {
@@ -208,6 +210,10 @@ fn a_hang_names_the_rank_that_never_came() {
         text.contains("The ranks disagree") && text.contains("rank 3 called ncclAllReduce for 11 x ncclFloat32"),
         "{text}"
     );
+    job(&sandbox, "killed", &[0, 1, 2, 3]);
+    assert!(verdict("killed").contains("Rank 1 never entered ncclAllReduce, collective 3 of"), "{}", verdict("killed"));
+    job(&sandbox, "alone", &[0, 2]);
+    assert!(verdict("alone").contains("Ranks 1, 3 never entered ncclCommInitRank"), "{}", verdict("alone"));
     job(&sandbox, "each", &[0]);
     assert_eq!(as_json(&sandbox, "explain each")["hangs"], json!([]));
 }

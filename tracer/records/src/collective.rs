@@ -15,13 +15,15 @@ open_enum! {
         SCATTER = 8,
         SEND = 9,
         RECEIVE = 10,
+        /// Makes the communicator. It moves no data of the program's, but waits for every rank.
+        JOIN = 11,
     }
 }
 
 impl Pattern {
-    /// Whether every rank of the communicator must take part.
+    /// Whether it is one of the collectives that every rank of a communicator counts.
     pub fn involves_all(self) -> bool {
-        self != Self::SEND && self != Self::RECEIVE
+        ![Self::SEND, Self::RECEIVE, Self::JOIN].contains(&self)
     }
 }
 
@@ -40,7 +42,7 @@ fixed! {
         /// That of the call.
         pub correlation: u64,
         pub communicator: Communicator,
-        /// Counts the communicator's collectives from 1, as all its ranks do. 0 for a send or receive.
+        /// Counts the communicator's collectives from 1, as all its ranks do. 0 for a send, receive or join.
         pub sequence: u64,
         /// Elements, as the call gives them.
         pub count: u64,

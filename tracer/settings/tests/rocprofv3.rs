@@ -20,7 +20,12 @@ fn settings(flags: &str, variables: &str) -> Result<Settings, String> {
 #[test]
 fn the_nearest_switch_wins() {
     let trace = |flags, variables| settings(flags, variables).unwrap().trace;
-    let runtime = Traced::KERNELS | Traced::HSA_ACTIVITY | Traced::ALLOCATIONS | Traced::MARKERS | Traced::HIP_API;
+    let runtime = Traced::KERNELS
+        | Traced::HSA_ACTIVITY
+        | Traced::ALLOCATIONS
+        | Traced::MARKERS
+        | Traced::HIP_API
+        | Traced::RCCL_API;
     assert_eq!([trace("runtime-trace", ""), trace("sys-trace hsa-trace=no", "")], [runtime; 2]);
     assert_eq!(trace("kernel-trace=No", "KERNEL_TRACE=1 MARKER_API_TRACE=on HIP_RUNTIME_API_TRACE=F"), Traced::MARKERS);
     let hidden = settings("sys-trace hsa-trace=0 hsa-core-trace", "").unwrap().rocprofv3.unwrap().hidden_calls;

@@ -48,11 +48,11 @@ pub fn describe(declaration: &str, arguments: Words, result: Option<u64>, values
         matches!((letter, depth), ('(' | ',', 1) | (')', 0))
     };
     let parameters = declaration.split(ends_a_part).filter_map(|part| part.split_once(':'));
-    for ((name, type_), word) in parameters.zip(arguments) {
-        word.map(|word| add(values, name.trim().trim_end_matches('_'), type_.trim(), word));
+    for ((name, type_), word) in parameters.zip(arguments).filter_map(|(parameter, word)| Some((parameter, word?))) {
+        add(values, name.trim().trim_end_matches('_'), type_.trim(), word);
     }
     let returned = declaration.rsplit_once("->").map_or("hsa_status_t", |(_, type_)| type_.trim());
-    result.map(|word| add(values, "result", returned, word));
+    result.inspect(|&word| add(values, "result", returned, word));
 }
 
 fn add(values: &mut Values<'_>, name: &str, type_: &str, word: u64) {

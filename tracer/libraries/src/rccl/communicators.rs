@@ -21,6 +21,12 @@ pub struct Known {
     children: u64,
 }
 
+impl Known {
+    pub fn new(record: Communicator) -> Self {
+        Self { record, ..Self::default() }
+    }
+}
+
 /// FNV-1a, cut to 48 bits: short enough to read, and exact in JSON. It is never 0.
 pub fn id_from(words: &[u64]) -> u64 {
     let bytes = words.iter().flat_map(|word| word.to_le_bytes());
@@ -38,7 +44,7 @@ pub fn id_of_child(parent: u64, colour: u64) -> u64 {
 }
 
 pub fn add(handle: u64, record: Communicator) {
-    lock(&KNOWN).insert(handle, Known { record, ..Known::default() });
+    lock(&KNOWN).insert(handle, Known::new(record));
 }
 
 /// The library may give a later one the same handle.

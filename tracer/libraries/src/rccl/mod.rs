@@ -9,6 +9,7 @@ mod functions;
 
 use std::cell::{Cell, RefCell};
 use std::mem::transmute;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -133,20 +134,24 @@ fn trace(function: &Function, words: &Words, id: Option<&UniqueId>, call: &mut d
     if IS_IN_CALL.replace(true) {
         return call();
     }
-    let entered = guard(|| Some(enter(rocprof_recorder::start()?, function, words))).flatten();
+    let entered = guard(|| Some(enter(rocprof_recorder::start()?, function, words, id))).flatten();
     let result = call();
     guard(|| entered.map(|entered| exit(entered, function, words, id, result)));
     IS_IN_CALL.set(false);
     result
 }
 
-fn enter(recorder: &'static Recorder, function: &Function, words: &Words) -> Entered {
+fn enter(recorder: &'static Recorder, function: &Function, words: &Words, id: Option<&UniqueId>) -> Entered {
     static BATCHES: AtomicU32 = AtomicU32::new(0);
     let has_stack = recorder.settings.trace.has(Traced::STACKS) && function.action != Action::GroupStart;
     let (call, (depth, mut batch)) = (OpenCall::begin(recorder, has_stack), GROUP.get());
     let (handle, mut bytes) = (function.argument(words, "comm").unwrap_or(0), 0);
-    if let Action::Exchange(pattern) = function.action
-        && let Some(known) = communicators::enter(recorder, handle, pattern.involves_all(), || ask(handle))
+    let joined = joined(function, words, id);
+    let entry = match function.action {
+        Action::Exchange(it) => Some(it).zip(communicators::enter(recorder, handle, it.involves_all(), || ask(handle))),
+        _ => joined.map(|record| (Pattern::JOIN, Known::new(record))),
+    };
+    if let Some((pattern, known)) = entry
         && let Some(OpenCall { correlation, start: time, stack, .. }) = call
     {
         batch = if batch == 0 { BATCHES.fetch_add(1, Relaxed).wrapping_add(1) } else { batch };
@@ -161,12 +166,27 @@ fn enter(recorder: &'static Recorder, function: &Function, words: &Words) -> Ent
     };
     let (kept, launched) = if depth == 0 { (0, batch) } else { (batch, 0) };
     GROUP.set((depth, kept));
-    context::update(|context| context.batch = launched);
+    context::update(|context| context.batch = if joined.is_some() { 0 } else { launched });
     let communicator = communicators::find(handle).map(|known| known.record);
     if function.action == Action::Destroy {
         communicators::forget(handle);
     }
     Entered { recorder, call, batch: launched, communicator, bytes }
+}
+
+/// The communicator that a call is to join, if it is named by an id.
+fn joined(function: &Function, words: &Words, given: Option<&UniqueId>) -> Option<Communicator> {
+    let int = |name| function.argument(words, name).unwrap_or(0) as u32;
+    let id = match function.action {
+        Action::Init => *given?,
+        Action::InitScalable if int("nId") as i32 > 0 => {
+            let list = NonNull::new(function.argument(words, "commIds")? as *mut UniqueId)?;
+            // SAFETY: the list has this many ids, as the call demands.
+            unsafe { list.read_unaligned() }
+        }
+        _ => return None,
+    };
+    Some(Communicator { id: id_from(&id.0), rank: int("rank"), ranks: int("nranks") })
 }
 
 fn describe(recorder: &Recorder, function: &Function, words: &Words, pattern: Pattern, known: Known) -> Collective {
@@ -225,11 +245,8 @@ fn adopt(recorder: &Recorder, function: &Function, words: &Words, given: Option<
     let argument = |name| function.argument(words, name);
     let (handles, int) = (argument("newcomm")? as *const u64, |name| argument(name).unwrap_or(0) as u32);
     let (id, first, count, ranks) = match function.action {
-        Action::Init => (id_from(&given?.0), int("rank"), 1, int("nranks")),
-        Action::InitScalable => {
-            // SAFETY: the call has accepted a list of at least one id.
-            let ids = unsafe { (argument("commIds")? as *const UniqueId).read_unaligned() };
-            (id_from(&ids.0), int("rank"), 1, int("nranks"))
+        Action::Init | Action::InitScalable => {
+            joined(function, words, given).map(|it| (it.id, it.rank, 1, it.ranks))?
         }
         Action::InitAll => (id_from(&[std::process::id().into(), now()]), 0, int("ndev"), int("ndev")),
         _ => {
