@@ -578,6 +578,34 @@ def torch_profiler() -> str:
     return "our trace is whole, and says that the program's is not"
 
 
+def nccl() -> str:
+    script = (
+        "import torch, torch.distributed as d; x = torch.ones(1000).cuda()\n"
+        "d.init_process_group('nccl', store=d.HashStore(), rank=0, world_size=1)\n"
+        "d.all_reduce(x); d.broadcast(x.double(), 0); print(x.sum().item()); d.destroy_process_group()"
+    )
+    trace = profile(
+        "--nccl-trace", sys.executable, "-c", script, NCCL_SOCKET_IFNAME="lo"
+    )
+    expect(trace.stdout.split()[-1], "1000.0")
+    columns = "Function", "Rank", "Ranks", "Count", "Bytes"
+    expect(
+        [[row[it] for it in columns] for row in trace.table("collectives")],
+        [
+            ["ncclAllReduce", "0", "1", "1000", "4000"],
+            ["ncclBcast", "0", "1", "1000", "8000"],
+        ],
+    )
+    return "PyTorch's calls to NCCL, for one rank"
+
+
+def sampled() -> str:
+    trace = profile("--sample 10 --plugin capture ./launches stream 3000")
+    report = json.loads(output(options.profiler, "report", "--json", trace.folder))
+    expect([kernel["calls"] for kernel in report["kernels"]], [3001] * 3)
+    return "each kernel's count is exact"
+
+
 def endings() -> str:
     ages = []
     for mode, launched in ("killed", 20150), ("killed-beside", 20152):
@@ -867,7 +895,7 @@ CHECKS: list[Callable[[], str]] = [
     by_hand,
 ]
 CHECKS += [counters, passes, roofline, leaks, domains, untimed, torch_profiler]
-CHECKS += [pytorch, compilers, python_stacks, late_cupti]
+CHECKS += [sampled, nccl, pytorch, compilers, python_stacks, late_cupti]
 CHECKS += [training, decoding, savings, overhead]
 
 
