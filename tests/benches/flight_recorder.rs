@@ -1,4 +1,4 @@
-//! Whether memory and disk stay flat while a program launches graphs under the flight recorder.
+//! Whether memory and disk stay flat while a server launches graphs under the flight recorder.
 //!
 //! Its arguments are the number of kernels, 10 million by default, and then further flags for the profiler.
 
@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use rocprof_tests::{Process, Run, Sandbox, hip};
 
-const KERNELS_PER_GRAPH: u64 = 30;
 const PARTS: usize = 10;
 
 fn resident_bytes(process: Option<Process>) -> u64 {
@@ -29,15 +28,11 @@ fn main() {
     let kernels: u64 = arguments.next().map_or(10_000_000, |count| count.parse().expect("a number of kernels"));
     let sandbox = Sandbox::new();
     let mut command = sandbox.profiler("-d out --flight-recorder 1s");
-    command.args(arguments).arg(hip("launches")).args([
-        "graph",
-        &kernels.div_ceil(KERNELS_PER_GRAPH).to_string(),
-        "10",
-    ]);
+    command.args(arguments).arg(hip("server")).args([&kernels.to_string(), "flood"]);
     let mut running = command.env("ROCPROF_SIM_EXECUTE", "0").env_remove("ROCPROF_SIM_LOG").start();
     let (began, launcher, mut samples) = (Instant::now(), Process(running.child.id()), Vec::new());
     while running.child.try_wait().unwrap().is_none() {
-        let [program, collector] = ["launches", "trace-collector"].map(|it| resident_bytes(launcher.child_named(it)));
+        let [program, collector] = ["server", "trace-collector"].map(|it| resident_bytes(launcher.child_named(it)));
         samples.push([program, collector, disk_bytes(&sandbox.path("out"))]);
         std::thread::sleep(Duration::from_millis(20));
     }

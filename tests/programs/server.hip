@@ -1,5 +1,6 @@
 // server EVENT: takes steps until there is a file `enough`, meets the event, and waits for a file `end`.
 // Each kernel changes a number in a way that depends on their order. It prints that, and how many steps it took.
+// server KERNELS flood: launches so many in graphs of 100, as fast as it can.
 #include <hip/hip_runtime.h>
 
 #include <csignal>
@@ -52,10 +53,18 @@ int main(int argc, char** argv) {
   OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking)); OK(hipStreamCreateWithFlags(&side, hipStreamNonBlocking));
   hipGraph_t graph;
   OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-  flip<<<1, 1, 0, stream>>>(number), triple<<<1, 1, 0, stream>>>(number);
+  for (int i = event == "flood" ? 50 : 1; i--;) flip<<<1, 1, 0, stream>>>(number), triple<<<1, 1, 0, stream>>>(number);
   OK(hipStreamEndCapture(stream, &graph)); OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
 
   roctxRangePushA("serving");
+  if (event == "flood") {
+    // HIP keeps what it has launched until the program waits for it.
+    for (long left = (atol(argv[1]) + 99) / 100; left--;) {
+      OK(hipGraphLaunch(executable, stream));
+      if (left % 1000 == 0) OK(hipStreamSynchronize(stream));
+    }
+    return 0;
+  }
   if (event == "early-hang") get_stuck();
   step(0);
   printf("pid %d\n", getpid()), fflush(stdout);
