@@ -8,10 +8,10 @@
 //!
 //! The command starts a process that runs a [`Server`]. A program that has none starts a process for [`serve_one`].
 
+mod calls;
 mod capture_file;
 mod counts;
 mod metrics;
-mod open_collectives;
 mod order;
 mod pipeline;
 mod plugin_set;

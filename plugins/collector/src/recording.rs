@@ -103,8 +103,8 @@ impl<'a> Recording<'a> {
 
     pub fn append(&mut self, records: &[u64]) {
         self.appended_bytes += size_of_val(records) as u64;
-        if self.preamble.has_many_calls(self.is_caught_up()) {
-            self.preamble.forget_calls(&self.pipeline.events.run.process, self.pipeline.order.rows());
+        if self.preamble.calls.are_many(self.is_caught_up()) {
+            self.preamble.calls.sift(&self.pipeline.events.run.process, self.pipeline.order.rows());
         }
         self.preamble.note(records);
         match self.capture.as_mut().map(|capture| capture.append(records)) {

@@ -4,12 +4,13 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 
-use rocprof_tests::{Run, Running, Sandbox, Table, assert_rows_equal_log, hip, wait_until};
+use rocprof_tests::{Run, Running, Sandbox, Table, assert_rows_equal_log, hip, source, wait_until};
 use serde_json::json;
 
 use crate::guest::{guest, wait_for_line};
-use crate::nvidia_mock::{profile, with_mock};
+use crate::nvidia_mock::{compile, profile, with_mock};
 use crate::steering::{convert, ctl, server, server_program, status_when};
+use crate::tracing::kernel_library;
 
 const WINDOW: &str = "--flight-recorder 50ms";
 const WINDOW_NS: u64 = 50_000_000;
@@ -172,6 +173,35 @@ fn when_one_process_hangs_the_jobs_others_dump_too_without_the_command() {
     assert_eq!(sandbox.cli().args(["report", &event]).succeed().stdout.matches(" busy for ").count(), 2);
     sandbox.write("end", "");
     assert!(ranks.iter_mut().all(|rank| rank.finish().status.success()));
+}
+
+#[test]
+fn a_hangs_dumps_say_which_rank_never_entered_the_collective() {
+    let sandbox = Sandbox::new();
+    sandbox.write("nccl.c", fs::read(source("tests/programs/mock_nccl.c")).unwrap());
+    sandbox.write("rank.c", fs::read(source("tests/programs/endless_rank.c")).unwrap());
+    compile(&sandbox, &format!("nccl.c -shared -DON_HIP {} -o librccl.so.1", kernel_library()));
+    compile(&sandbox, &format!("rank.c -l:librccl.so.1 {} -Wl,--allow-shlib-undefined -o rank", kernel_library()));
+    let start = |rank: &str, skipped: &str| {
+        let mut command = sandbox.profiler(&format!("-d out --rccl-trace {WINDOW} --hang-after 1s ./rank {rank}"));
+        command.env("ROCPROF_RS_JOB", "one job").env("ROCPROF_SIM_SKIP", skipped).start()
+    };
+    // Rank 2 has left the collective, and dropped all else of that time, before rank 0 gets stuck in it.
+    let past = start("2", "");
+    status_when(&sandbox, &past, |status| status[0]["recorded"].as_u64() > Some(2));
+    wait_for_drops(&sandbox, 3);
+    let absent = start("1", "");
+    status_when(&sandbox, &absent, |status| status[0]["recorded"].as_u64() > Some(0));
+    let mut stuck = start("0", "work=3600s");
+    wait_until("the hang is found", || stuck.stderr().contains("work(int) has not finished in"));
+    let event = dumps(&stuck, 1).pop().unwrap().rsplit_once('/').unwrap().0.to_owned();
+    wait_until("all have dumped", || sandbox.list(&event).iter().filter(|it| it.ends_with(".rpcap")).count() == 3);
+    let verdict = sandbox.cli().args(["explain", "--json", &event]).succeed().stdout;
+    let hang = &serde_json::from_str::<serde_json::Value>(&verdict).unwrap()["hangs"][0];
+    assert_eq!(json!([hang["sequence"], hang["waiting"], hang["never_entered"]]), json!([1, [0], [1]]));
+    sandbox.write("end", "");
+    stuck.signal(libc::SIGTERM, false);
+    assert!([past, absent].iter_mut().all(|rank| rank.finish().status.success()) && !stuck.finish().status.success());
 }
 
 #[test]

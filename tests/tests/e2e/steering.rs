@@ -180,17 +180,23 @@ fn submitted_in(sandbox: &Sandbox, capture: &str) -> u64 {
 #[test]
 fn a_pid_stands_for_its_descendants_and_without_one_there_must_be_one_job() {
     let sandbox = Sandbox::new();
-    let (guest, program) = (hip("guest"), built("rocprof-rs"));
+    let guest = hip("guest");
     // A network namespace has abstract sockets of its own, so these commands see only the jobs in it.
-    let mut first = sandbox.command("unshare");
-    first.args(["--map-root-user", "--net"]).arg(&program).args(["--simulate", "-d", "out", "sh", "-c"]);
-    let mut first = first.args([r#""$0" two-halves 5 & "$0" two-halves 5; wait"#]).arg(&guest).start();
+    // The release's own root comes last, since no user namespace can be made from within one.
+    let on_release = |mut outer: Command, words: &str| {
+        let inner = sandbox.cli();
+        outer.current_dir(sandbox.path("")).arg(inner.get_program()).args(inner.get_args()).args(words.split(' '));
+        outer
+    };
+    let mut unshare = Command::new("unshare");
+    unshare.args(["--map-root-user", "--net"]);
+    let script = r#""$0" two-halves 5 & "$0" two-halves 5; wait"#;
+    let mut first = on_release(unshare, "--simulate -d out sh -c").arg(script).arg(&guest).start();
     wait_for_line(&mut first, "half\nhalf");
     let inside = |words: &str| {
-        let mut command = sandbox.command("nsenter");
-        command.args(["--user", "--net", "--preserve-credentials", "--target", &first.child.id().to_string()]);
-        command.arg(&program).args(words.split(' '));
-        command
+        let mut nsenter = Command::new("nsenter");
+        nsenter.args(["--user", "--net", "--preserve-credentials", "--target", &first.child.id().to_string()]);
+        on_release(nsenter, words)
     };
     let pids_once = |count: usize| {
         let mut status = Value::Null;

@@ -2,7 +2,8 @@
 
 use rocprof_capture::Reader;
 use rocprof_records::{
-    ApiCall, Body, Completed, End, Ending, Frame, GraphNode, Process, Record, Submitted, Text, TextId, frames,
+    ApiCall, BatchEnd, Body, Collective, Communicator, Completed, End, Ending, Frame, GraphNode, Process, Record,
+    Submitted, Text, TextId, frames,
 };
 use rocprof_settings::{FlightRecorder, Nanoseconds, Output};
 
@@ -125,4 +126,41 @@ fn a_launch_whose_kernel_is_yet_to_be_told_of_outlasts_the_calls_after_it() {
         recording.replace_capture(time).unwrap();
     }
     assert_eq!((dispatches(&recording), launch_calls(&recording)), (vec![], vec![2]));
+}
+
+#[test]
+fn the_collectives_that_say_how_far_a_rank_has_come_outlast_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = settings(folder.path());
+    let mut recording = begin(&settings);
+    // Each batch with its communicator, and whether its call returns and its kernel ends.
+    for (batch, id, returns, ends) in [
+        (1, 7, true, true),
+        (2, 7, true, true),
+        (3, 8, true, false),
+        (4, 8, false, true),
+        (5, 8, true, true),
+        (6, 8, true, true),
+    ] {
+        let communicator = Communicator { id, rank: 0, ranks: 2 };
+        recording.append(&record(Collective { batch, communicator, sequence: 1, ..Collective::default() }, ""));
+        // A finished kernel waits for an earlier one, so the unfinished one comes last.
+        if ends {
+            let id = batch.into();
+            recording.append(
+                &[record(Submitted { id, batch, ..Submitted::default() }, ""), record(Completed::at(id, 1, 2), "")]
+                    .concat(),
+            );
+        }
+        if returns {
+            recording.append(&record(BatchEnd { batch, result: 0 }, ""));
+        }
+    }
+    recording.append(&record(Submitted { id: 9, batch: 3, ..Submitted::default() }, ""));
+    for time in 0..2 {
+        recording.replace_capture(time).unwrap();
+    }
+    let entered = held(&recording, |it| if let Record::Collective(it) = it { Some(it.batch.into()) } else { None });
+    let returned = held(&recording, |it| if let Record::BatchEnd(it) = it { Some(it.batch.into()) } else { None });
+    assert_eq!((entered, returned), (vec![2, 3, 4, 6], vec![2, 3, 6]));
 }

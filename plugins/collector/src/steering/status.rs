@@ -89,8 +89,8 @@ fn totals(recording: &Recording<'_>) -> Vec<KernelTotal> {
 fn long_kernel(recording: &Recording<'_>, stall: &Stall) -> (LongKernel, u32) {
     let (process, preamble, kernel) = (&recording.run().process, &recording.preamble, stall.kernel.as_ref());
     let call = match kernel {
-        Some(kernel) => preamble.call_of(kernel),
-        None => preamble.unanswered_launches(process).into_iter().rev().nth(stall.behind as usize),
+        Some(kernel) => preamble.calls.of(kernel),
+        None => preamble.calls.unanswered(process).into_iter().rev().nth(stall.behind as usize),
     };
     let thread = call.map(|call| call.thread).or(kernel.map(|kernel| kernel.thread)).filter(|&thread| thread != 0);
     let ranges = preamble.open_ranges(0).into_iter().filter(|range| Some(range.opening.thread) == thread);
