@@ -13,6 +13,8 @@ pub struct Preamble {
     /// How many dispatches of the run have had a record.
     pub dispatches: u64,
     pub calls: Calls,
+    /// Sifting calls takes time, which is spent only where they can say who launched a kernel.
+    pub keeps_calls: bool,
     ranges: Ranges,
     /// Gathered only if someone has set it, who must then empty it.
     pub closed_ranges: Option<Vec<Range>>,
@@ -28,9 +30,11 @@ impl Preamble {
                 Completed::KIND => {}
                 Submitted::KIND => {
                     self.dispatches += u64::from(frame.is_dispatch());
-                    self.calls.note_operation(frame.body());
+                    if self.keeps_calls {
+                        self.calls.note_operation(frame.body());
+                    }
                 }
-                kind if Calls::takes(kind) => self.calls.add(frame),
+                kind if self.keeps_calls && Calls::takes(kind) => self.calls.add(frame),
                 Marker::KIND => self.note_marker(frame),
                 _ if frame.is_definition() => self.define(frame),
                 _ => {}

@@ -52,6 +52,7 @@ impl<'a> Recording<'a> {
 
     fn new(settings: &'a Settings, plugins: Opened, capture: io::Result<CaptureFile>) -> Self {
         let (flight_recorder, mut preamble) = (settings.flight_recorder.as_ref(), Preamble::default());
+        preamble.keeps_calls = flight_recorder.is_some() || settings.trace.has(Traced::STACKS | Traced::RCCL_API);
         preamble.closed_ranges = flight_recorder.filter(|it| !it.slow_ranges.is_empty()).map(|_| Vec::new());
         Self {
             settings,
