@@ -139,7 +139,7 @@ impl<'a> Recording<'a> {
     }
 
     fn trim_at(&mut self, time: u64) {
-        let (is_caught_up, kept) = (self.is_caught_up(), size_of_val(self.preamble.definitions()) as u64);
+        let (has_read_all, kept) = (self.has_read_all(), size_of_val(self.preamble.definitions()) as u64);
         let Ok(capture) = &mut self.capture else { return };
         let is_due = match &mut self.window {
             // Passes are joined from whole captures.
@@ -147,7 +147,7 @@ impl<'a> Recording<'a> {
             Some(window) => window.is_full(capture, self.preamble.dispatches, time),
             None if capture_file::is_asked_for(self.settings) => false,
             // Catching up keeps the ring waiting, which is worth it only when the disk is getting full.
-            None => capture.is_large(kept) && is_caught_up || capture.is_short_of_disk(kept),
+            None => capture.is_large(kept) && has_read_all || capture.is_short_of_disk(kept),
         };
         if is_due && let Err(error) = self.replace_capture(time) {
             self.give_up_capture(error);

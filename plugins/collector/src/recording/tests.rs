@@ -1,4 +1,4 @@
-//! What a flight recorder's capture holds, by a clock that the tests set.
+//! What a capture holds once it has dropped its old part, by a clock that the tests set.
 
 use rocprof_capture::Reader;
 use rocprof_records::{
@@ -163,4 +163,33 @@ fn the_collectives_that_say_how_far_a_rank_has_come_outlast_the_others() {
     let entered = held(&recording, |it| if let Record::Collective(it) = it { Some(it.batch.into()) } else { None });
     let returned = held(&recording, |it| if let Record::BatchEnd(it) = it { Some(it.batch.into()) } else { None });
     assert_eq!((entered, returned), (vec![2, 3, 4, 6], vec![2, 3, 6]));
+}
+
+/// Writing them all at once would keep the ring waiting until it overflowed.
+#[test]
+fn a_large_capture_is_not_trimmed_while_rows_wait_in_it() {
+    const ROWS: u64 = 100_000;
+    let folder = tempfile::tempdir().unwrap();
+    let settings = Settings {
+        output: Output { directory: Some(folder.path().into()), ..Output::default() },
+        ..Settings::default()
+    };
+    let mut recording = begin(&settings);
+    // Records of a kind that nobody knows take room and nothing else.
+    let padding = [&[0x7fff | 16 << 16][..], &[0; 16]].concat().repeat(1 << 16);
+    (0..32).for_each(|_| recording.append(&padding));
+    let (submit, complete) =
+        (|id| record(Submitted { id, ..Submitted::default() }, ""), |id| record(Completed::at(id, 1, 2), ""));
+    let behind = (1..ROWS).flat_map(|id| [submit(id), complete(id)]);
+    recording.append(&[submit(0)].into_iter().chain(behind).chain([complete(0)]).flatten().collect::<Vec<_>>());
+    while !recording.is_caught_up() {
+        recording.advance();
+    }
+    let length = |recording: &Recording<'_>| recording.saved().unwrap().1;
+    let whole = length(&recording);
+    recording.trim();
+    assert!(recording.run().completeness.recorded < ROWS / 2 && length(&recording) == whole);
+    while recording.advance() {}
+    recording.trim();
+    assert!(recording.run().completeness.recorded == ROWS && length(&recording) < 1000);
 }
