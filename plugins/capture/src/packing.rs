@@ -54,9 +54,11 @@ impl Guesses {
         let (mut differences, mut wrong) = (Words::default(), 0);
         for (at, &word) in guessed.iter().enumerate() {
             let step = word.wrapping_sub(origin(last, running, at));
-            differences[at] = step.wrapping_sub(guess[at]);
-            wrong |= u64::from(differences[at] != 0) << at;
-            (last[at], guess[at]) = (word, step);
+            last[at] = word;
+            if step != guess[at] {
+                differences[at] = step.wrapping_sub(std::mem::replace(&mut guess[at], step));
+                wrong |= 1 << at;
+            }
         }
         out.push(kind);
         put_varint(out, wrong);
@@ -104,7 +106,7 @@ pub fn take_plain(bytes: &mut &[u8], out: &mut Vec<u64>) -> Result<Header, Unrea
 /// What a word's step counts from.
 #[inline]
 fn origin(last: &Words, running: u32, at: usize) -> u64 {
-    last[at] * u64::from(running >> at & 1)
+    if running >> at & 1 == 0 { 0 } else { last[at] }
 }
 
 #[inline]

@@ -18,8 +18,9 @@ use crate::{Outcome, Recording, Summary, capture_file};
 
 /// Small enough to stay in the cache between being copied and being decoded.
 const BATCH_WORDS: usize = 1 << 13;
-/// The collector polls, so that no dispatch pays for a wake-up call.
-const BUSY_POLL: Duration = Duration::from_millis(2);
+/// The collector polls, so that no dispatch pays for a wake-up call. The fastest programs fill a sixth of the ring
+/// in this time, and each turn may take a core from them.
+const BUSY_POLL: Duration = Duration::from_millis(6);
 const IDLE_POLL: Duration = Duration::from_millis(16);
 /// What stands for the capture of a process that has none.
 const NO_CAPTURE: &str = "/dev/null";
