@@ -60,7 +60,7 @@ fn of_gpu(
         rank: run.process.rank,
         gpu,
         product: run.process.gpu(gpu).map(|gpu| gpu.product.to_string()).unwrap_or_default(),
-        start_up: starts[0].0.saturating_sub(run.process.started),
+        start_up: if run.process.part == 0 { starts[0].0.saturating_sub(run.process.started) } else { 0 },
         span: windows.total(),
         kernels,
         kernels_in_ranges,

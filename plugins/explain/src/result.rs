@@ -49,7 +49,7 @@ pub struct GpuTime {
     pub rank: Option<u32>,
     pub gpu: u32,
     pub product: String,
-    /// From the start of the process to the GPU's first operation.
+    /// From the start of the process to the GPU's first operation; 0 if the capture lacks the run's beginning.
     pub start_up: u64,
     /// The causes add up to this.
     pub span: u64,

@@ -28,10 +28,11 @@ impl Explanation {
             count => format!("On average, the {count} GPUs were busy for {busy}"),
         };
         let waiting = if self.is_mostly_waiting() { ", mostly waiting for a late rank" } else { "" };
-        let start_up = time(self.gpus.iter().map(|gpu| gpu.start_up).min().unwrap_or(0));
+        let start_up = self.gpus.iter().map(|gpu| gpu.start_up).min().filter(|&start_up| start_up > 0);
+        let start_up = start_up.map(|it| format!(" Before that, start-up took {}.", time(it))).unwrap_or_default();
         match &self.range {
             Some(range) => format!("{who} of the {} spent in '{}'{waiting}.", time(self.wall), shorten(range, 30)),
-            None => format!("{who} of this run's {}{waiting}. Before that, start-up took {start_up}.", time(self.wall)),
+            None => format!("{who} of this run's {}{waiting}.{start_up}", time(self.wall)),
         }
     }
 
@@ -147,16 +148,17 @@ impl Explanation {
 
     /// They take the room that findings leave, and some even so if they are most of the run.
     fn top_kernels(&self) -> Vec<String> {
-        let whole = self.gpu_time().max(self.kernels.iter().map(|kernel| kernel.critical as f64).sum());
+        // Counting keeps the host on the critical path, so counted kernels go by their own time, whatever its share.
+        let is_counted = self.kernels.iter().any(|kernel| kernel.roofline.is_some());
+        let time_of = |kernel: &KernelTime| (if is_counted { kernel.total } else { kernel.critical }) as f64;
+        let whole = self.gpu_time().max(self.kernels.iter().map(time_of).sum());
         let room = [5, 3, 2].get(self.findings.len()).copied().unwrap_or(if self.is_busy() { 2 } else { 0 });
-        // Counting takes far longer than the kernels do, so one that was counted is shown whatever its share.
-        let is_shown =
-            |it: &&KernelTime| it.critical as f64 >= whole / 100.0 || it.roofline.is_some() && it.critical > 0;
-        let kernels = self.kernels.iter().take(room).filter(is_shown);
-        let mut lines = vec![String::new(), "The kernels that the run waits for longest".into()];
-        for kernel in kernels {
-            let share = percent(kernel.critical as f64, whole);
-            let mean = duration(kernel.critical as f64 / self.gpus.len() as f64);
+        let mut kernels = Vec::from_iter(self.kernels.iter().filter(|it| is_counted || time_of(it) >= whole / 100.0));
+        kernels.sort_by(|a, b| time_of(b).total_cmp(&time_of(a)));
+        let heading = if is_counted { "ran longest" } else { "the run waits for longest" };
+        let mut lines = vec![String::new(), format!("The kernels that {heading}")];
+        for kernel in kernels.into_iter().take(room) {
+            let (share, mean) = (percent(time_of(kernel), whole), duration(time_of(kernel) / self.gpus.len() as f64));
             let roofline = kernel.roofline.as_ref().map(|roofline| format!(": {roofline}")).unwrap_or_default();
             let name = shorten(&kernel.short_name, (WIDTH - 19).saturating_sub(roofline.len()).max(12));
             lines.push(format!("{share:>6} {mean:>10}  {name}{roofline}"));

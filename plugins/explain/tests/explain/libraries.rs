@@ -43,10 +43,10 @@ fn waits_in_a_row_are_one_stop_and_those_for_uploads_have_their_own_remedy() {
 }
 
 #[test]
-fn a_counted_kernel_that_the_run_never_waits_for_is_not_listed() {
+fn a_counted_kernel_is_listed_with_its_own_time_even_if_the_run_never_waits_for_it() {
     let mut explanation = Host::new().launch("awaited", 0, 1000).explain();
     let roofline = Some("memory-bound".into());
     explanation.kernels.push(KernelTime { short_name: "beside".into(), total: 500, roofline, ..KernelTime::default() });
     let text = explanation.to_text();
-    assert!(text.contains("awaited") && !text.contains("beside"), "{text}");
+    assert!(text.contains("awaited") && text.contains("500 ns  beside: memory-bound"), "{text}");
 }
