@@ -13,7 +13,7 @@ const RENAMED: [(&str, &str); 3] =
 const TAKE_SEVERAL_WORDS: [&str; 2] = ["--pmc", "--kernel-iteration-range"];
 
 const REFUSED: &[(&[&str], &str)] = &[
-    (&["--roc-sys"], "rocprofv2's rocsys sessions are not supported; use --trace-period or roctxProfilerPause"),
+    (&["--roc-sys"], "rocprofv2's rocsys sessions are not supported; use --start-paused and `rocprof-rs ctl`"),
     (&["--mode", "--ports", "--att_kernel", "--trace_file", "--att"], "thread trace (att) is not supported"),
     (
         &["-t"],

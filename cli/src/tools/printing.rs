@@ -27,7 +27,7 @@ pub fn replay_each(captures: &[PathBuf], quiet: bool, replay: impl Fn(&Path) -> 
             status::warn(format_args!("{capture}: {}", run.completeness));
         }
         if run.process.part > 0 {
-            status::warn(format!("{capture} starts in the middle of its run; earlier rows are in the run's own files"));
+            status::warn(format!("{capture} starts in the middle of its run, and lacks the earlier rows"));
         }
         errors.iter().for_each(|error| status::say(format_args!("error: {error}")));
         is_complete &= errors.is_empty();

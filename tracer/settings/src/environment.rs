@@ -20,7 +20,7 @@ const FORMAT_VERSION: u32 = 2;
 /// rocprofv2's variables for what we lack.
 const UNSUPPORTED_VARIABLES: [(&str, &str); 3] = [
     ("ROCPROFILER_PC_SAMPLING", "PC sampling is not supported"),
-    ("ROCPROFILER_ENABLE_ROCSYS", "rocsys sessions are not supported; use --trace-period or roctxProfilerPause"),
+    ("ROCPROFILER_ENABLE_ROCSYS", "rocsys sessions are not supported; use --start-paused and `rocprof-rs ctl`"),
     ("ROCPROFILER_ENABLE_FLAME_GRAPH", "flame graphs are not supported"),
 ];
 
