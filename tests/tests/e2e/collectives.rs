@@ -121,9 +121,11 @@ fn rocprofv3_has_the_calls_by_their_flag_and_in_a_runtime_trace() {
 #[test]
 fn ctypes_is_traced_and_finds_only_what_it_would_unprofiled() {
     let sandbox = on_hip();
+    // HIP is kept open, since 6.3 aborts if it is loaded a second time.
     let script = "import ctypes, _ctypes; print(hasattr(ctypes.CDLL(None), 'ncclGroupStart'))
 for _ in range(2):
     x = ctypes.CDLL('./librccl.so.1'); print(x.ncclGroupStart(), x.ncclGroupEnd(), hasattr(x, 'ncclBcast'))
+    hip = ctypes.CDLL(next(line.split()[-1] for line in open('/proc/self/maps') if 'libamdhip64' in line))
     _ctypes.dlclose(x._handle)";
     let expected = sandbox.unprofiled("python3").args(["-c", script]).succeed().stdout;
     assert_eq!(expected, "False\n0 0 False\n0 0 False\n");

@@ -66,5 +66,7 @@ fn a_programs_own_tool_keeps_the_runtime() {
 #[test]
 fn the_user_of_gccs_runtime_is_told_why_there_is_nothing() {
     let sandbox = with_runtime("libgomp.so.1", " -DWITHOUT_OMPT", "");
-    sandbox.profiler("-d out --ompt-trace").arg("./program").succeed().says("GCC's runtime, libgomp, has no OMPT");
+    // ROCm 6.3's folder has a real library of that name.
+    let mut command = sandbox.profiler("-d out --ompt-trace env -u LD_LIBRARY_PATH ./program");
+    command.succeed().says("GCC's runtime, libgomp, has no OMPT");
 }
