@@ -137,9 +137,9 @@ impl Order {
         self.window.rows.iter()
     }
 
-    /// Every row that waits, unless some are only in the capture.
-    pub fn waiting(&self) -> Option<impl Iterator<Item = &Row>> {
-        self.backlog.is_none().then(|| self.window.rows.iter())
+    /// Whether some of the rows that wait are only in the capture.
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.is_some()
     }
 
     /// Takes the finished rows out from between the unfinished ones.

@@ -88,7 +88,7 @@ impl Pipeline {
 
     /// Takes every row that waits in the capture, which is about to go.
     pub fn empty_backlog(&mut self, end: u64) -> io::Result<()> {
-        while self.order.waiting().is_none() {
+        while self.order.has_backlog() {
             if !self.read_back(end)? {
                 self.release_out_of_turn();
             }
@@ -112,7 +112,7 @@ impl Pipeline {
         while let Ok(has_read) = self.read_back(end) {
             match (!has_read).then(|| self.order.pop()).flatten() {
                 Some(row) => self.events.deliver(&row),
-                None if self.order.waiting().is_some() && !has_read => break,
+                None if !self.order.has_backlog() && !has_read => break,
                 None => {}
             }
         }

@@ -99,7 +99,7 @@ impl<'a> Recording<'a> {
 
     /// Whether every record has reached them.
     pub(crate) fn has_read_all(&self) -> bool {
-        self.is_caught_up() && self.pipeline.order.waiting().is_some()
+        self.is_caught_up() && !self.pipeline.order.has_backlog()
     }
 
     pub fn append(&mut self, records: &[u64]) {
