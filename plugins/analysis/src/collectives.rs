@@ -59,7 +59,7 @@ impl CollectiveTable {
     /// The run needs `collectives`.
     pub fn add(&mut self, run: &Run) {
         for exchange in run.collectives.exchanges().filter(|it| it.moves_data() && it.progress != Progress::Failed) {
-            let first = exchange.shared().unwrap_or(exchange.calls[0]);
+            let first = exchange.leading_call();
             let (communicator, name, bytes) = (first.communicator, exchange.name(&run.process), exchange.bytes());
             let is_uniform = exchange.calls.iter().all(|call| call.data_type == first.data_type);
             let data_type = if is_uniform { run.process.text(first.data_type) } else { "mixed" };

@@ -127,7 +127,7 @@ impl<'a> Places<'a> {
         std::iter::successors(previous(&call), previous).take(NEARBY_CALLS).find(|&call| self.stack(call) != 0)
     }
 
-    fn stack(&self, call: u32) -> u32 {
+    pub fn stack(&self, call: u32) -> u32 {
         self.run.timeline.site(&self.run.timeline.calls[call as usize]).stack
     }
 

@@ -79,6 +79,11 @@ impl Exchange<'_> {
         shared.min_by_key(|call| (call.communicator.id, call.sequence)).copied()
     }
 
+    /// The call that stands for all of them: the shared one, or else the first.
+    pub fn leading_call(&self) -> &Collective {
+        self.shared().unwrap_or(self.calls[0])
+    }
+
     /// Such as `ncclAllReduce`, or `2 x ncclRecv + 2 x ncclSend` for a group.
     pub fn name(&self, process: &ProcessInfo) -> String {
         let mut counts = BTreeMap::<&str, usize>::new();

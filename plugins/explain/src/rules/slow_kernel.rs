@@ -45,7 +45,7 @@ pub fn find(bench: &mut Bench<'_>, path: &CriticalPath<'_>) -> Vec<Proposal> {
         let place = longest.map_or(NOWHERE, |launch| model.places.of_call(launch.call));
         let name = shorten(&model.kernel_name(kernel as u32, true), NAME_LETTERS);
         let text = format!("The kernel {name} leaves much of the GPU unused: {}.", limit.evidence);
-        let stack = longest.map_or(0, |launch| model.timeline.site(&model.timeline.calls[launch.call as usize]).stack);
+        let stack = longest.map_or(0, |launch| model.places.stack(launch.call));
         let is_librarys = limit.occupancy.cap == Cap::Grid && model.run.stacks.is_librarys_call(stack);
         let or_else = if is_librarys { ", or give the library that launches it a larger batch" } else { "" };
         let remedy =

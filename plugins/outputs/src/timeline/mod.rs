@@ -33,7 +33,7 @@ pub fn closing_facts(run: &Run) -> Vec<(&'static str, String)> {
 /// What a kernel says of the collectives that it carries out; nothing if there are none.
 pub fn exchange_facts(run: &Run, kernel: &Submitted) -> Vec<(&'static str, Value<'static>)> {
     let Some(exchange) = run.exchange(kernel) else { return Vec::new() };
-    let first = exchange.shared().unwrap_or(exchange.calls[0]);
+    let first = exchange.leading_call();
     let Communicator { id, rank, ranks } = first.communicator;
     let numbers =
         [("rank", rank.into()), ("nranks", ranks.into()), ("sequence", first.sequence), ("bytes", exchange.bytes())];
