@@ -45,44 +45,44 @@ fn habits(kind: u8) -> (usize, u32) {
     }
 }
 
+// `Words` are too long to be copied or cleared without a call, so these work in place.
 impl Guesses {
     #[inline]
     pub fn pack(&mut self, frame: Frame<'_>, out: &mut Vec<u8>) {
         let kind = frame.header().kind() as u8;
         let (last, guess, running) = self.context(kind);
         let (guessed, rest) = frame.words().split_at(frame.words().len().min(GUESSED_WORDS));
-        let (mut differences, mut wrong) = (Words::default(), 0);
+        let mut wrong = 0;
         for (at, &word) in guessed.iter().enumerate() {
             let step = word.wrapping_sub(origin(last, running, at));
-            last[at] = word;
-            if step != guess[at] {
-                differences[at] = step.wrapping_sub(std::mem::replace(&mut guess[at], step));
-                wrong |= 1 << at;
-            }
+            wrong |= u64::from(step != guess[at]) << at;
         }
         out.push(kind);
         put_varint(out, wrong);
-        set_bits(wrong).for_each(|at| put_varint(out, differences[at] << 1 ^ (differences[at] as i64 >> 63) as u64));
+        for at in set_bits(wrong) {
+            let step = guessed[at].wrapping_sub(origin(last, running, at));
+            let difference = step.wrapping_sub(std::mem::replace(&mut guess[at], step));
+            put_varint(out, difference << 1 ^ (difference as i64 >> 63) as u64);
+        }
+        last[..guessed.len()].copy_from_slice(guessed);
         rest.iter().for_each(|word| out.extend(word.to_le_bytes()));
     }
 
     /// Moves the first record of `bytes` to `out`. After an error, only `bytes` has changed.
     #[inline]
     pub fn unpack(&mut self, bytes: &mut &[u8], out: &mut Vec<u64>) -> Result<Header, Unreadable> {
-        let (last, guess, running) = self.context(*bytes.split_off_first().ok_or(Unreadable::CutShort)?);
-        let mut steps = *guess;
-        for at in set_bits(take_varint(bytes)?) {
-            let (step, zigzag) = (steps.get_mut(at).ok_or(Unreadable::Damaged)?, take_varint(bytes)?);
-            *step = step.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
-        }
-        let words = Header(steps[0]).checked_words().ok_or(Unreadable::Damaged)?;
-        let guessed = words.min(GUESSED_WORDS);
-        let rest = bytes.split_off(..8 * (words - guessed)).ok_or(Unreadable::CutShort)?;
-        *guess = steps;
-        (0..guessed).for_each(|at| last[at] = steps[at].wrapping_add(origin(last, running, at)));
-        // A copy of fixed length needs no call.
-        out.extend_from_slice(last);
-        out.truncate(out.len() - (GUESSED_WORDS - guessed));
+        let (last, steps, running) = self.context(*bytes.split_off_first().ok_or(Unreadable::CutShort)?);
+        let mut corrections = *bytes;
+        let parts = correct(steps, bytes, u64::wrapping_add).and_then(|()| {
+            let words = Header(steps[0]).checked_words().ok_or(Unreadable::Damaged)?;
+            let guessed = words.min(GUESSED_WORDS);
+            Ok((guessed, bytes.split_off(..8 * (words - guessed)).ok_or(Unreadable::CutShort)?))
+        });
+        let (guessed, rest) = parts.inspect_err(|_| _ = correct(steps, &mut corrections, u64::wrapping_sub))?;
+        out.extend((0..guessed).map(|at| {
+            last[at] = steps[at].wrapping_add(origin(last, running, at));
+            last[at]
+        }));
         out.extend(little_endian(rest));
         Ok(Header(steps[0]))
     }
@@ -93,6 +93,16 @@ impl Guesses {
         let context = (last[key] ^ u64::from(kind) << 56).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CONTEXT_BITS);
         (last, &mut self.next[context as usize], running)
     }
+}
+
+/// Applies a record's differences to `guess`, up to the first that cannot be read.
+#[inline]
+fn correct(guess: &mut Words, bytes: &mut &[u8], apply: impl Fn(u64, u64) -> u64) -> Result<(), Unreadable> {
+    for at in set_bits(take_varint(bytes)?) {
+        let (step, zigzag) = (guess.get_mut(at).ok_or(Unreadable::Damaged)?, take_varint(bytes)?);
+        *step = apply(*step, zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+    }
+    Ok(())
 }
 
 /// As [`Guesses::unpack`], for the versions that stored records as they are.
@@ -132,7 +142,7 @@ fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
-#[inline]
+#[inline(always)]
 fn take_varint(bytes: &mut &[u8]) -> Result<u64, Unreadable> {
     let (mut value, mut shift) = (0, 0);
     while shift < u64::BITS {
