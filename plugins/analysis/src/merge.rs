@@ -1,11 +1,11 @@
 //! `merge`: many captures in one Perfetto trace, a process for each.
 //!
-//! Perfetto sorts a trace when it loads it, so captures are simply written one after another. Several are drawn at
-//! once, and wait in memory for their turn.
+//! Perfetto sorts a trace when it loads it, so every core draws a capture straight into the file, a batch of whole
+//! packets at a time.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rocprof_collector::Outcome;
@@ -13,7 +13,6 @@ use rocprof_outputs::perfetto::{Perfetto, Placement};
 use rocprof_plugin_api::Sink;
 use rocprof_run::{Columns, ProcessInfo, Total, names, totals_by_name};
 use rocprof_text::terminal::{duration, error_at, shorten};
-use rustix::fs::MemfdFlags;
 use serde::Serialize;
 
 use crate::check;
@@ -24,9 +23,6 @@ use crate::table::TableSize;
 
 /// Processes of one host share their clock, unless it was rebooted or its date was set between them.
 const SAME_CLOCK_NS: u128 = 1_000_000_000;
-
-/// How many bytes of captures are drawn at once. Their timelines are about twenty times as long.
-const ROOM: u64 = 32 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Merged {
@@ -49,8 +45,6 @@ impl AsRef<Path> for Source<'_> {
 
 /// What is left of a capture that has been drawn.
 struct Drawn {
-    /// Its part of the timeline, unless that went straight to the output.
-    waiting: Option<File>,
     totals: Vec<(Named, Total)>,
     doubts: Vec<String>,
 }
@@ -58,19 +52,12 @@ struct Drawn {
 /// Writes the timeline to `output`. A process without a rank counts as a rank of its own.
 pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result<Merged> {
     let sources = survey(captures)?;
-    let mut file = create(output).map_err(|error| error_at(output, error))?;
-    let shared = file.try_clone()?;
-    let draw = |source: &Source<'_>, is_alone: bool| {
-        let in_memory = || rustix::fs::memfd_create("timeline", MemfdFlags::CLOEXEC).map(File::from);
-        let waiting = (!is_alone).then(in_memory).transpose()?;
-        let sink = Sink::new(waiting.as_ref().unwrap_or(&shared).try_clone()?, output.to_owned());
-        source.draw(sink, basenames).map(|drawn| Drawn { waiting, ..drawn })
-    };
+    let mut sink = Sink::new(create(output).map_err(|error| error_at(output, error))?, output.to_owned());
+    let draw = |source: &Source<'_>| source.draw(sink.share()?, basenames);
     let (mut imbalances, mut of_rank) = (Imbalances::default(), Vec::new());
     // Each doubt, with the first process that raised it and how many did.
     let mut notes = BTreeMap::<String, (String, usize)>::new();
-    in_order(&sources, ROOM, draw, |Source { process, placement, .. }, Drawn { waiting, totals, doubts }| {
-        waiting.map_or(Ok(()), |part| append(part, &mut file)).map_err(|error| error_at(output, error))?;
+    in_order(&sources, u64::MAX, draw, |Source { process, placement, .. }, Drawn { totals, doubts }| {
         for doubt in doubts {
             notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1;
         }
@@ -82,7 +69,7 @@ pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result
         Ok(())
     })?;
     // It reports a full disk that a network file system has kept to itself.
-    Sink::new(file, output.to_owned()).finish()?;
+    sink.finish()?;
     let note = |(doubt, (first, count)): (String, (String, usize))| match count {
         1 => format!("{first}: {doubt}"),
         _ => format!("{count} processes: {doubt}"),
@@ -102,7 +89,7 @@ impl Source<'_> {
             let (name, title) = (run.kernel_name(key, basenames), run.kernel_title(key, basenames));
             (Named { name, title, is_collective: names::is_collective(&run.process.kernel(key.kernel).name) }, total)
         });
-        Ok(Drawn { waiting: None, totals: totals.collect(), doubts: doubts(&run) })
+        Ok(Drawn { totals: totals.collect(), doubts: doubts(&run) })
     }
 }
 
@@ -117,7 +104,7 @@ fn survey(captures: &[PathBuf]) -> io::Result<Vec<Source<'_>>> {
         processes.push(process);
         Ok(())
     };
-    in_order(captures, u64::MAX, |path, _| check(path), keep)?;
+    in_order(captures, u64::MAX, |path| check(path), keep)?;
     let mut processes = Vec::from_iter(captures.iter().zip(processes));
     processes.sort_by_key(|(_, it)| (it.rank.is_none(), it.rank, it.host.clone(), it.pid, it.part));
     // The wall-clock time at which each one's host's clock read 0.
@@ -135,12 +122,6 @@ fn survey(captures: &[PathBuf]) -> io::Result<Vec<Source<'_>>> {
         Source { path, placement: Placement { sequence, pid: sequence, name: process.title(), shift }, process }
     });
     Ok(sources.collect())
-}
-
-fn append(mut part: File, file: &mut File) -> io::Result<()> {
-    // A sink writes without moving the file's position. A pipe has none.
-    let _ = file.seek(SeekFrom::End(0));
-    io::copy(&mut part, file).map(drop)
 }
 
 fn create(output: &Path) -> io::Result<File> {

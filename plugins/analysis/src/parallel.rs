@@ -9,11 +9,11 @@ use std::{fs, io, panic};
 /// how many cores there are. It stops at the first error.
 ///
 /// The memory that a capture needs grows with its length. So those between `work` and `take` are at most `room` bytes
-/// long together, and `work` is told if one is so long that it has the turn to itself.
+/// long together, and a longer one has the turn to itself.
 pub fn in_order<Capture: AsRef<Path> + Sync, Done: Send>(
     captures: &[Capture],
     room: u64,
-    work: impl Fn(&Capture, bool) -> io::Result<Done> + Sync,
+    work: impl Fn(&Capture) -> io::Result<Done> + Sync,
     mut take: impl FnMut(&Capture, Done) -> io::Result<()>,
 ) -> io::Result<()> {
     // One more keeps every core busy while a result is taken.
@@ -30,8 +30,7 @@ pub fn in_order<Capture: AsRef<Path> + Sync, Done: Send>(
             {
                 finish(oldest)?;
             }
-            let is_alone = length > room || captures.len() == 1;
-            let worker = thread::Builder::new().spawn_scoped(scope, move || work(capture, is_alone))?;
+            let worker = thread::Builder::new().spawn_scoped(scope, move || work(capture))?;
             working.push_back((capture, length, worker));
         }
         working.into_iter().try_for_each(finish)
@@ -50,10 +49,10 @@ mod tests {
         let paths = Vec::from_iter((0..lengths.len()).map(|index| folder.path().join(index.to_string())));
         paths.iter().zip(lengths).for_each(|(path, length)| fs::write(path, vec![0; length]).unwrap());
         let (loaded, mut taken) = (Mutex::new(Vec::new()), Vec::new());
-        let work = |path: &_, is_alone| {
+        let work = |path: &_| {
             let (length, loaded) = (fs::read(path)?.len(), &mut *loaded.lock().unwrap());
             loaded.push(length);
-            assert!(is_alone == (length > 10) && (loaded.len() == 1 || loaded.iter().sum::<usize>() <= 10));
+            assert!(loaded.len() == 1 || loaded.iter().sum::<usize>() <= 10);
             Ok(length)
         };
         let take = |_: &_, length| {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use rocprof_text::terminal::error_at;
 use rustix::event::{PollFd, PollFlags};
@@ -23,18 +24,31 @@ pub struct Sink {
     /// The bytes of whole records in a regular file; `None` for a stream, which cannot take anything back.
     length: Option<u64>,
     trailer: &'static [u8],
+    /// Held while writing to a stream that other sinks share.
+    turn: Arc<Mutex<()>>,
 }
 
 impl Sink {
     /// Writes after whatever `file` holds.
     pub fn new(file: File, path: PathBuf) -> Self {
         let length = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
-        Self { file, path: Some(path), buffer: Vec::new(), batch_bytes: FILE_BATCH_BYTES, length, trailer: b"" }
+        Self { length, ..Self::stream(file, Some(path), FILE_BATCH_BYTES) }
+    }
+
+    /// Another sink for the same file, whose batches take turns with those of its other shares.
+    pub fn share(&self) -> io::Result<Self> {
+        Ok(Self {
+            turn: self.turn.clone(),
+            ..Self::stream(self.file.try_clone()?, self.path.clone(), self.batch_bytes)
+        })
+    }
+
+    fn stream(file: File, path: Option<PathBuf>, batch_bytes: usize) -> Self {
+        Self { file, path, buffer: Vec::new(), batch_bytes, length: None, trailer: b"", turn: Arc::default() }
     }
 
     pub fn standard_output() -> io::Result<Self> {
-        let file = io::stdout().as_fd().try_clone_to_owned()?.into();
-        Ok(Self { file, path: None, buffer: Vec::new(), batch_bytes: PIPE_BATCH_BYTES, length: None, trailer: b"" })
+        Ok(Self::stream(io::stdout().as_fd().try_clone_to_owned()?.into(), None, PIPE_BATCH_BYTES))
     }
 
     /// Keeps `trailer` after the last record at all times, for formats that must close their brackets.
@@ -75,7 +89,10 @@ impl Sink {
         }
         let written = match self.length {
             Some(length) => self.append(length, bytes),
-            None => write_to_stream(&self.file, &self.buffer[..bytes]),
+            None => {
+                let _turn = self.turn.lock();
+                write_to_stream(&self.file, &self.buffer[..bytes])
+            }
         };
         self.buffer.drain(..bytes);
         written.map_err(|error| self.error(error))

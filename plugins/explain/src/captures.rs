@@ -55,7 +55,7 @@ pub fn read_with<Own: Send>(
     progress: impl FnMut(f64) + Send,
 ) -> io::Result<Explanation> {
     let progress = Mutex::new((0.0, progress));
-    let work = |capture: &PathBuf, _| {
+    let work = |capture: &PathBuf| {
         let (mut told, (plugins, own)) = (0.0, open());
         let mut advance = |share: f64| {
             let (done, progress) = &mut *progress.lock().unwrap_or_else(PoisonError::into_inner);

@@ -76,7 +76,7 @@ fn main() -> ExitCode {
     let (ranks, kernels) = (numbers.next().unwrap_or(1024).max(2), numbers.next().unwrap_or(100_000));
     let (folder, kernels) = (tempfile::tempdir().unwrap(), kernels.next_multiple_of(KERNELS_PER_STEP));
     let captures = Vec::from_iter((0..ranks).map(|rank| folder.path().join(rank.to_string())));
-    let write = |path: &PathBuf, _| {
+    let write = |path: &PathBuf| {
         write_capture(path, captures.iter().position(|it| it == path).unwrap() as u32, kernels);
         File::open(path)?.sync_all()
     };

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::protobuf::{Message, annotation, event, interned, metadata, packet, process, trace, track};
 use crate::text::Append;
 
-/// Where a process goes in a trace. Several can follow each other in one file.
+/// Where a process goes in a trace. Several can share one file.
 #[derive(Clone, Debug)]
 pub struct Placement {
     /// Different for each process in the file, from 1.
