@@ -9,8 +9,7 @@ use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum, ValueHint, value_parser};
 use rocprof_records::Traced;
 use rocprof_settings::{
-    DOMAINS, Domain, Filter, InputFile, MAX_SAMPLE, PluginChoice, Settings, TracePeriod, current_job,
-    parse_iteration_ranges,
+    Domain, Filter, InputFile, MAX_SAMPLE, PluginChoice, Settings, TracePeriod, current_job, parse_iteration_ranges,
 };
 
 use super::domains::DomainFlags;
@@ -67,7 +66,7 @@ struct TraceArgs {
     /// Label each kernel with the ROCTx or NVTX range around its launch
     #[arg(long)]
     kernel_rename: bool,
-    /// Time each node of a CUDA graph, or each launch as one dispatch, which costs far less
+    /// Time each node of a graph, or each launch as one dispatch, which costs far less
     #[arg(long, value_name = "WHAT", value_enum, ignore_case = true, default_value_t)]
     graph_timing: GraphTiming,
 }
@@ -195,7 +194,7 @@ fn check_call_flags(settings: &Settings) -> Result<()> {
         );
     }
     ensure!(
-        !trace.has(Traced::CALL_ARGUMENTS) || DOMAINS.iter().any(|it| trace.has(it.traced) && it.has_arguments(*trace)),
+        !trace.has(Traced::CALL_ARGUMENTS) || Domain::has_any_arguments(*trace),
         "--call-arguments needs HIP's or HSA's calls to be traced, as by --hip-api"
     );
     let suppresses = !output.leak_suppressions.0.is_empty();
@@ -205,6 +204,8 @@ fn check_call_flags(settings: &Settings) -> Result<()> {
 
 fn record_for_explaining(settings: &mut Settings) -> Result<()> {
     let calls = Traced::HIP_ACTIVITY | Traced::CUDA_API | Traced::RCCL_API | Traced::MARKERS | Traced::STACKS;
+    let asks_for_calls = |domain: &Domain| (domain.traced | domain.implies).has(Traced::HIP_API | Traced::CUDA_API);
+    settings.skips_queries = !settings.trace.has(Domain::all(asks_for_calls));
     (settings.explains, settings.trace) = (true, settings.trace | calls | Traced::KERNELS);
     settings.trace = settings.trace.with(Traced::GRAPHS, !settings.whole_graphs);
     let output = &mut settings.output;

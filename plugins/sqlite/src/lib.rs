@@ -16,7 +16,7 @@ use rocprof_records::{
     Submitted, volume,
 };
 use rocprof_run::{Columns, Operation, ProcessInfo, Range, Run, Value, names};
-use rocprof_settings::{DOMAINS, PluginChoice, Settings};
+use rocprof_settings::{Domain, PluginChoice, Settings};
 use rocprof_text::terminal::error_at;
 use rusqlite::{Connection, ToSql, params};
 
@@ -50,7 +50,7 @@ impl Sqlite {
         let mut plugin =
             Self { connection: connect(&path)?, path, basenames: settings.output.basenames, has_arguments: false };
         plugin.run(include_str!("schema.sql"))?;
-        if DOMAINS.iter().any(|domain| process.traced.has(domain.traced) && domain.has_arguments(process.traced)) {
+        if Domain::has_any_arguments(process.traced) {
             plugin.run(include_str!("arguments.sql"))?;
             plugin.has_arguments = true;
         }

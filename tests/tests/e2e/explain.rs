@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rocprof_tests::{Program, Run, Sandbox, source};
+use rocprof_tests::{Program, Run, Sandbox, hip, source};
 use serde_json::Value;
 
 const PLANTED: &str = "tests/programs/planted.hip";
@@ -122,4 +122,20 @@ fn one_flag_keeps_the_capture_and_prints_the_verdict() {
 
     let refused = sandbox.cli().args(["explain", "out", "--range", "stop"]).run();
     assert_eq!(refused.says("there are 'load_batch', 'step'").status.code(), Some(2));
+}
+
+#[test]
+fn queries_are_traced_only_if_calls_were_asked_for() {
+    let counts = ["--explain", "--explain --hip-api"].map(|flags| {
+        let sandbox = Sandbox::new();
+        sandbox
+            .profiler(&format!("{flags} -d out -o run --plugin file"))
+            .arg(hip("launches"))
+            .args(["stream", "2"])
+            .succeed();
+        let calls = sandbox.csv("out/hip_api_trace_run.csv");
+        ["hipLaunchKernel", "__hipPushCallConfiguration"]
+            .map(|function| calls.texts("Function").iter().filter(|&&it| it == function).count())
+    });
+    assert_eq!(counts, [[9, 0], [9, 9]]);
 }

@@ -244,6 +244,48 @@ fn a_capture_gives_the_same_analysis_later() {
     }
 }
 
+/// The run, and its results.
+fn timed_whole(sandbox: &Sandbox, flags: &str, arguments: &str) -> (Finished, Table) {
+    let mut command = sandbox.profiler(&format!("--graph-timing whole -d out -o run {flags}"));
+    let run = command.arg(hip("graphs")).args(arguments.split(' ')).succeed();
+    (run, sandbox.csv("out/results_run.csv").program_kernels())
+}
+
+#[test]
+fn a_whole_launch_lasts_from_its_first_kernels_start_to_its_last_ones_end() {
+    for (arguments, nodes) in [("chain 700 4", 702), ("fan 12 4", 26), ("diamond 0 4", 4)] {
+        let sandbox = Sandbox::new();
+        let (run, rows) = timed_whole(&sandbox, "", arguments);
+        assert!(!run.stderr.contains("warning:"), "{run}");
+        assert_eq!((rows.texts("Kernel_Name"), rows.numbers("Grid_Size")), (vec!["Graph 1"; 4], vec![0; 4]));
+        let log = sandbox.device_log();
+        let steps = log.rows().filter(|row| row.kernel().contains("step"));
+        let mut seen = Vec::from_iter(steps.map(|row| (row.number("start_ns"), row.number("end_ns"))));
+        seen.sort();
+        assert_eq!(seen.len(), 4 * nodes);
+        for (row, launch) in rows.rows().zip(seen.chunks(nodes)) {
+            let length = launch.iter().map(|kernel| kernel.1).max().unwrap() - launch[0].0;
+            assert!(row.duration().abs_diff(length) <= 100 + length / 500, "{row:?} is not {length} ns long");
+        }
+    }
+}
+
+#[test]
+fn whole_launches_are_dispatches_to_filters_and_keep_apart_from_other_threads_kernels() {
+    let (run, rows) = timed_whole(&Sandbox::new(), "--kernel-exclude-regex Graph.2", "threads 4 50");
+    let count = |name: &str| rows.rows().filter(|row| row.kernel().starts_with(name)).count();
+    assert_eq!(["Graph 1", "Graph 2", "Graph 3", "Graph 4", "step("].map(count), [50, 0, 50, 50, 500]);
+    assert_eq!((rows.len(), &run.counts()[0][2..]), (650, &[50, 0, 0][..]));
+}
+
+#[test]
+fn under_counters_each_node_is_still_a_dispatch() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.profiler("--graph-timing whole --pmc SQ_WAVES -d out -o run");
+    command.arg(hip("graphs")).args(["chain", "3", "2"]).succeed().says("each node of a graph is timed");
+    assert_eq!(sandbox.csv("out/pmc_1/results_run.csv").program_kernels().len(), 10);
+}
+
 #[test]
 fn without_the_flag_graphs_are_not_looked_at() {
     let sandbox = Sandbox::new();

@@ -147,14 +147,29 @@ fn beside_rocprofiler_sdk_only_the_kernels_that_it_traces_are_marked() {
     }
 }
 
+/// The summary's counts, for so many kernels that the counters' packets fill the queue behind an intercept queue.
+fn counted_above_an_intercept_queue(kernels: &str, environment: &[(&str, &str)]) -> Vec<[u64; 5]> {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.profiler("-d out -o run --pmc SQ_WAVES");
+    command.envs([("ROCPROF_SIM_EXECUTE", "0"), ("ROCPROF_SIM_LAG_NS", "20000")]).envs(environment.iter().copied());
+    command.env("HSA_TOOLS_LIB", tool("sdk_model", &[])).env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
+    command.arg(hip("guest")).args(["ticks", kernels]).succeed().counts()
+}
+
 #[test]
 #[ignore = "needs ROCm 7.2"]
 fn counters_never_overfill_the_intercept_queue_of_a_tool_below_us() {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.profiler("-d out -o run --pmc SQ_WAVES");
-    command.envs([("ROCPROF_SIM_EXECUTE", "0"), ("ROCPROF_SIM_LAG_NS", "20000")]);
-    let run = command.env("HSA_TOOLS_LIB", tool("sdk_model", &[])).arg(hip("guest")).args(["ticks", "6000"]);
-    assert_eq!(run.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1").succeed().counts(), [[6000, 6000, 0, 0, 0]]);
+    assert_eq!(counted_above_an_intercept_queue("6000", &[]), [[6000, 6000, 0, 0, 0]]);
+}
+
+#[test]
+#[ignore = "needs ROCm 7.2"]
+fn an_intercept_queue_that_loses_its_retry_to_a_late_read_index_still_drains() {
+    let late = ("ROCPROF_SIM_READ_LAG_NS", "500000000");
+    assert_eq!(counted_above_an_intercept_queue("6000", &[late]), [[6000, 6000, 0, 0, 0]]);
+    // With so many kernels, only the program's very last packet is set aside, so that nothing seems to be in flight.
+    let filter = ("ROCPROFILER_KERNEL_FILTER", "no_such_kernel");
+    assert_eq!(counted_above_an_intercept_queue("8189", &[late, filter]), [[8189, 0, 8189, 0, 0]]);
 }
 
 #[test]

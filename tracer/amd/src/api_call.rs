@@ -37,7 +37,7 @@ pub struct OpenCall {
 
 impl OpenCall {
     /// `None` while recording is paused.
-    #[inline]
+    #[inline(always)]
     pub fn begin(recorder: &Recorder) -> Option<Self> {
         let correlation = recorder.pause.is_collecting().then(|| recorder.next_correlation())?;
         let is_outermost = context::update(|context| {

@@ -35,9 +35,6 @@ impl Backend {
         let runtime = &*Box::leak(Box::new(runtime));
         let services = &*Box::leak(Box::new(Services::new(runtime)));
         let copies = runtime.traces(Traced::HSA_ACTIVITY | Traced::GRAPHS).then(|| Copies::new(runtime));
-        if runtime.recorder.settings.whole_graphs {
-            runtime.warn("--graph-timing whole needs an NVIDIA GPU; here each node of a graph is timed");
-        }
         let memory = runtime.traces(Traced::MEMORY).then(|| MemoryTracer::new(runtime.recorder));
         let (queues, function_names) = (Queues::new(services), [const { OnceLock::new() }; _]);
         let (hip, owners_of_memory, is_exiting, is_unloaded) = Default::default();

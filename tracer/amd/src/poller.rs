@@ -20,12 +20,13 @@ const EXIT_PATIENCE: Duration = Duration::from_millis(40);
 pub fn run(backend: &Backend) {
     let (worker, mut pause) = (&backend.services.poller, SLOWEST_POLL);
     let look = || guard(|| poll(backend)).unwrap_or(QueueState::Waiting);
+    let may_sleep = || !backend.queues.all().iter().any(|shadow| shadow.may_need_reminding());
     while !worker.is_stopped() {
         pause = match look() {
             QueueState::Draining => DRAINING_POLL,
             QueueState::Finishing => BUSY_POLL,
             QueueState::Blocked => BUSY_POLL.min(2 * pause),
-            QueueState::Idle if pause == SLOWEST_POLL => {
+            QueueState::Idle if pause == SLOWEST_POLL && may_sleep() => {
                 worker.sleep_unless(|| look() != QueueState::Idle);
                 BUSY_POLL
             }

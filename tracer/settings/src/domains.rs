@@ -141,6 +141,11 @@ impl Domain {
         traced.has(Self::all(|domain| matches!(domain.rows, Rows::Calls(_))))
     }
 
+    /// Whether any of those come with their arguments.
+    pub fn has_any_arguments(traced: Traced) -> bool {
+        DOMAINS.iter().any(|domain| traced.has(domain.traced) && domain.has_arguments(traced))
+    }
+
     /// Whether its calls come with their arguments.
     pub fn has_arguments(&self, traced: Traced) -> bool {
         match self.rows {
@@ -152,4 +157,16 @@ impl Domain {
     pub fn api_name(&self) -> &'static str {
         self.label.split('_').next().unwrap_or_default()
     }
+}
+
+/// Whether this function of HIP or CUDA only looks at the runtime's state, or keeps a launch's sizes. PyTorch makes a
+/// dozen such calls for each kernel, and tracing one takes many times as long as the call.
+pub fn is_query(function: &str) -> bool {
+    #[rustfmt::skip]
+    const QUERIES: [&str; 9] = [
+        "GetDevice", "GetLastError", "PeekAtLastError", "GetErrorName", "GetErrorString", "StreamIsCapturing",
+        "StreamGetCaptureInfo", "PushCallConfiguration", "PopCallConfiguration",
+    ];
+    let stem = function.trim_start_matches('_').trim_start_matches("hip").trim_start_matches("cuda");
+    QUERIES.contains(&stem.split('_').next().unwrap_or(stem))
 }

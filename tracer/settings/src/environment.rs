@@ -30,6 +30,12 @@ struct Versioned<T> {
     settings: T,
 }
 
+/// The ordinal in HSA of each device that HIP shows, or `None` where the list has no number.
+pub fn visible_hip_devices() -> Vec<Option<u32>> {
+    let list = env::var("HIP_VISIBLE_DEVICES").or_else(|_| env::var("CUDA_VISIBLE_DEVICES")).unwrap_or_default();
+    list.split(',').map(|ordinal| ordinal.trim().parse().ok()).collect()
+}
+
 impl Settings {
     /// What the command line handed over or, for a library preloaded by hand, what AMD's variables say.
     pub fn from_env() -> Result<Self, Error> {

@@ -30,8 +30,8 @@ mod suppressions;
 mod terms;
 
 pub use dialect::{AgentIndex, CallTable, CollectionPeriod, CounterFilterSpec, KernelNames, Rocprofv3, SummaryRequest};
-pub use domains::{DOMAINS, Domain, Rows};
-pub use environment::SETTINGS_VARIABLE;
+pub use domains::{DOMAINS, Domain, Rows, is_query};
+pub use environment::{SETTINGS_VARIABLE, visible_hip_devices};
 pub use filter::{Filter, FilterSpec};
 pub use flight_recorder::{FlightRecorder, Mebibytes, Nanoseconds, SlowRange};
 pub use input_file::{InputFile, MAX_PASSES, PmcLine};

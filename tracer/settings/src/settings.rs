@@ -45,6 +45,8 @@ pub struct Settings {
     pub fail_on_leak: bool,
     /// Ranges get stacks too, and a verdict takes the place of the summary's top kernels.
     pub explains: bool,
+    /// [Queries](crate::is_query) are not traced.
+    pub skips_queries: bool,
     pub flight_recorder: Option<FlightRecorder>,
     pub output: Output,
     /// Set if the run was asked for in rocprofv3's words.

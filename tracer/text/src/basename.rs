@@ -7,7 +7,8 @@ pub fn basename(name: &str) -> &str {
         rest = shorter.trim_end();
     }
     let base = rest.rsplit([' ', ':']).next().unwrap_or(rest);
-    if base.is_empty() { name } else { base }
+    // A name such as `Graph 1` is no function's.
+    if base.is_empty() || base.starts_with(|first: char| first.is_ascii_digit()) { name } else { base }
 }
 
 /// `text` without the balanced brackets that it ends in.
@@ -40,6 +41,7 @@ mod tests {
             ("void (anonymous namespace)::g<a<1>::b>(void (*)(int)) (.kd)", "g"),
             ("é<ü>()", "é"),
             ("(.kd)", "(.kd)"),
+            ("Graph 12", "Graph 12"),
             ("", ""),
         ] {
             assert_eq!(basename(name), base);

@@ -156,3 +156,9 @@ fn read_data(address: usize) -> usize {
     // SAFETY: it is an aligned word of HIP's data, which stays loaded.
     unsafe { (address as *const usize).read_volatile() }
 }
+
+/// Whether the thread that launches a kernel also writes its packet.
+pub fn is_direct_dispatch() -> bool {
+    let is_on = |value: String| value == "true" || value.trim().parse().is_ok_and(|number: i64| number != 0);
+    std::env::var("AMD_DIRECT_DISPATCH").map_or(true, |value| value.is_empty() || is_on(value))
+}

@@ -6,6 +6,6 @@ pub mod probe;
 mod signature;
 mod trace_data;
 
-pub use library::{Hip, KernelHandle, KernelOwner};
+pub use library::{Hip, KernelHandle, KernelOwner, is_direct_dispatch};
 pub use signature::Signature;
 pub use trace_data::{Arguments, Report, Size};

@@ -2,20 +2,23 @@
 
 use std::sync::OnceLock;
 
-use rocprof_recorder::{Recorder, Values, gets_stack};
-use rocprof_records::{TextId, Traced};
+use rocprof_recorder::{Recorder, Values, gets_stack, overhead};
+use rocprof_records::{Api, ApiCall, TextId, Traced};
+use rocprof_settings::{Settings, is_query};
 
 use crate::graphs::GraphCall;
 use crate::hip::{Arguments, Hip, KernelHandle, Signature, Size};
 use crate::memory::Effect;
 
-/// What needs to hear of HIP's calls. With none of these, they are followed only for the streams that they name.
+/// What needs to hear of HIP's calls. With none of these, a few are followed, for streams or for whole graphs.
 pub const NEEDS_CALLS: Traced = Traced(Traced::HIP_API.0 | Traced::MEMORY.0 | Traced::GRAPHS.0);
 
 pub struct Function {
     pub(super) is_followed: bool,
     /// HIP copies every string argument for a tool that wants arguments, and never frees the copy.
     pub needs_arguments: bool,
+    /// There is more to a call than its name and times.
+    pub has_details: bool,
     pub(super) action: Action,
     pub(super) has_stack: bool,
     /// What it copies, fills or allocates.
@@ -46,14 +49,16 @@ pub enum Action {
 }
 
 impl Function {
-    pub fn new(name: &'static str, trace: Traced) -> Self {
+    pub fn new(name: &'static str, settings: &Settings) -> Self {
+        let trace = settings.trace;
         let (stem, is_recorded) = (name.trim_start_matches("hip"), trace.has(Traced::HIP_API));
         let (action, effect) = (action(stem), Effect::of(stem));
         let graph_call = GraphCall::new(stem, stream_word(stem).is_some()).filter(|_| trace.has(Traced::GRAPHS));
         let is_transfer = ["Memcpy", "Memset", "DrvMemcpy"].iter().any(|start| stem.starts_with(start));
         let gives_work = is_transfer || matches!(action, Action::LaunchKernels(_) | Action::LaunchGraph);
         let destroys = matches!(action, Action::DestroyStream | Action::DestroyExecutable);
-        let is_for_stream = !trace.has(NEEDS_CALLS) && (gives_work || destroys);
+        let is_for_stream = settings.rocprofv3.is_some() && !trace.has(NEEDS_CALLS) && (gives_work || destroys);
+        let is_for_graph = settings.whole_graphs && matches!(action, Action::LaunchGraph | Action::DestroyExecutable);
         let stream = stream_word(stem).filter(|_| is_recorded || graph_call.is_some() || is_for_stream);
         let event = event_word(stem).filter(|_| is_recorded);
         let size = match effect {
@@ -62,11 +67,17 @@ impl Function {
         };
         let has_places = stream.or(event).is_some() || size.is_some() || effect.is_some() || graph_call.is_some();
         let signature = (is_recorded && trace.has(Traced::CALL_ARGUMENTS)).then(|| Signature::of(name));
+        let needs_arguments = has_places || signature.is_some() || action == Action::LaunchGraph;
+        let has_stack = trace.has(Traced::STACKS) && gets_stack(name);
+        let may_make_commands = trace.has(Traced::HIP_ACTIVITY) && !is_query(name);
         Self {
-            is_followed: trace.has(NEEDS_CALLS) || is_for_stream,
-            needs_arguments: has_places || signature.is_some() || action == Action::LaunchGraph,
+            is_followed: trace.has(NEEDS_CALLS) && !(settings.skips_queries && is_query(name))
+                || is_for_stream
+                || is_for_graph,
+            needs_arguments,
+            has_details: needs_arguments || has_stack || may_make_commands || is_transfer || action != Action::Other,
             action,
-            has_stack: trace.has(Traced::STACKS) && gets_stack(name),
+            has_stack,
             size: size.unwrap_or(Size::Bytes(&[])),
             event,
             effect,
@@ -84,8 +95,15 @@ impl Function {
         *self.text.get_or_init(|| recorder.text(self.name))
     }
 
+    /// What the records of all calls have. It must be asked for before the call's stack is.
+    #[inline]
+    pub fn record(&self, recorder: &Recorder) -> ApiCall {
+        ApiCall { api: Api::HIP, function: self.row_name(recorder), overhead: overhead::take(), ..ApiCall::default() }
+    }
+
     /// Its name, or none if the filter leaves its calls out.
-    pub fn row_name(&self, recorder: &Recorder) -> TextId {
+    #[inline]
+    fn row_name(&self, recorder: &Recorder) -> TextId {
         *self.row_name.get_or_init(|| recorder.function_name(self.name))
     }
 

@@ -19,7 +19,7 @@ use rustc_hash::FxHashSet;
 
 use super::functions::Action;
 use crate::copies::direction;
-use crate::hip::{Arguments, Hip, KernelOwner, Report};
+use crate::hip::{Arguments, Hip, KernelOwner, Report, is_direct_dispatch};
 use crate::hsa::{Gpu, Runtime};
 
 /// How many calls can surely be made between one and the report of its work.
@@ -55,7 +55,6 @@ impl Origin {
 
 pub struct Operations {
     runtime: &'static Runtime,
-    /// Whether the thread that launches a kernel also writes its packet.
     pub is_direct_dispatch: bool,
     /// Each at its ticket's remainder.
     origins: Vec<Mutex<Origin>>,
@@ -67,18 +66,15 @@ pub struct Operations {
     /// HIP's names for a kernel on its own, and for one in a task.
     kernel_operations: [TextId; 2],
     /// The ordinal of each device that HIP shows, unless it shows them all.
-    visible_devices: Vec<usize>,
+    visible_devices: Vec<u32>,
 }
 
 impl Operations {
     pub fn new(runtime: &'static Runtime) -> Self {
-        let (recorder, variable) = (runtime.recorder, std::env::var);
-        let is_on = |value: String| value == "true" || value.trim().parse().is_ok_and(|number: i64| number != 0);
-        let is_direct_dispatch = variable("AMD_DIRECT_DISPATCH").map_or(true, |it| it.is_empty() || is_on(it));
+        let (recorder, is_direct_dispatch) = (runtime.recorder, is_direct_dispatch());
         if !is_direct_dispatch && !recorder.settings.filter.dispatches.is_empty() {
             runtime.warn("with AMD_DIRECT_DISPATCH=0, a range of dispatches does not limit HIP's table of operations");
         }
-        let visible = variable("HIP_VISIBLE_DEVICES").or_else(|_| variable("CUDA_VISIBLE_DEVICES")).unwrap_or_default();
         Self {
             runtime,
             is_direct_dispatch,
@@ -87,7 +83,7 @@ impl Operations {
             expected: AtomicI64::new(0),
             prebuilt: RwLock::default(),
             kernel_operations: ["KernelExecution", "Task"].map(|name| recorder.text(name)),
-            visible_devices: visible.split(',').map_while(|ordinal| ordinal.trim().parse().ok()).collect(),
+            visible_devices: rocprof_settings::visible_hip_devices().into_iter().map_while(|ordinal| ordinal).collect(),
         }
     }
 
@@ -221,7 +217,7 @@ impl Operations {
 
     /// Reports give a device's node or, before ROCm 5.5, its index in HIP.
     fn gpu(&self, hip: &Hip, device: u32) -> Option<&Gpu> {
-        let ordinal = self.visible_devices.get(device as usize).copied().unwrap_or(device as usize);
+        let ordinal = self.visible_devices.get(device as usize).copied().unwrap_or(device) as usize;
         if hip.is_before_5_5 {
             self.runtime.gpus.get(ordinal)
         } else {

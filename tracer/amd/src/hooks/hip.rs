@@ -64,15 +64,12 @@ pub fn install(api: &mut Api) {
 /// Starts to trace HIP, if it is loaded and not traced yet.
 pub fn attach(backend: &'static Backend) -> Option<()> {
     let hip = backend.hip.get().is_none().then(Hip::find)??;
-    let only_streams = !backend.runtime.traces(NEEDS_CALLS);
+    let only_streams = !backend.runtime.traces(NEEDS_CALLS) && !backend.services.times_whole_graphs;
     // Any callback makes HIP 5.2 profile every command, which costs more than streams are worth.
     if only_streams && hip.is_5_2 {
         return None;
     }
-    backend
-        .hip
-        .set(HipTracer::new(hip, backend.runtime, &backend.services.graph_launches, backend.memory.as_ref()))
-        .ok()?;
+    backend.hip.set(HipTracer::new(hip, backend.services, backend.memory.as_ref())).ok()?;
     let tracer = backend.hip()?;
     let has_replaced_another =
         if tracer.hip.is_5_2 { register_with_5_2(tracer) } else { register(&tracer.hip, only_streams) };
@@ -126,14 +123,15 @@ unsafe extern "C" fn on_event(domain: u32, id: u32, data: *mut u64) -> c_int {
 /// `data` is an unwritten `hip_api_trace_data_t`. HIP fills in the arguments only if we set an entry function.
 unsafe fn on_call(id: u32, data: *mut u64) -> Option<()> {
     let tracer = tracer()?;
-    let (needs_arguments, entry_word) = (tracer.wanted(id)?.needs_arguments, tracer.entry_word()?);
-    let phases: [Option<probe::Phase>; 2] = [needs_arguments.then_some(on_entry), Some(on_exit)];
+    let (function, entry_word) = (tracer.wanted(id)?, tracer.entry_word()?);
+    let ticket = tracer.operations.as_ref().filter(|_| function.has_details).map_or(0, |it| it.next_ticket());
+    let phases: [Option<probe::Phase>; 2] = [function.needs_arguments.then_some(on_entry), Some(on_exit)];
     // SAFETY: the ticket comes first, and the probe found the two functions.
     unsafe {
-        data.write(tracer.operations.as_ref().map_or(0, |operations| operations.next_ticket()));
+        data.write(ticket);
         data.add(entry_word).cast::<[Option<probe::Phase>; 2]>().write(phases);
-        if !needs_arguments {
-            on_entry(id, data);
+        if !function.needs_arguments {
+            tracer.enter(function, Arguments::of(data), ticket);
         }
     }
     Some(())

@@ -100,7 +100,7 @@ fn install(recorder: &'static Recorder, tables: &Tables, images: &mut [usize], p
     // Following launch calls adds a tenth to the cost of a plain kernel trace, which so goes without.
     let needs_streams =
         needs_poller && recorder.settings.rocprofv3.is_some() && recorder.settings.trace != Traced::KERNELS;
-    let traces_hip = runtime.traces(NEEDS_CALLS) || needs_streams;
+    let traces_hip = runtime.traces(NEEDS_CALLS) || needs_streams || traces_kernels && recorder.settings.whole_graphs;
     if traces_kernels {
         queues::install(&mut api);
         install_executables(&mut api);

@@ -132,6 +132,16 @@ impl Writer {
         }
     }
 
+    /// Rings the doorbell of another tool's intercept queue again.
+    ///
+    /// When the queue behind that one is full, ROCr sets packets aside, and retries when a barrier of its own completes.
+    /// If the GPU's read index has not reached that barrier by then, ROCr may never retry again. Any ring does.
+    pub fn remind(&self) {
+        if self.queue.is_intercepted() && self.reserved.start > 0 {
+            self.runtime.store(self.queue.doorbell(), self.reserved.start as i64 - 1);
+        }
+    }
+
     /// How many packets the GPU has yet to read.
     #[inline]
     pub fn unread(&mut self) -> u64 {

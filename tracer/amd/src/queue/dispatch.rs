@@ -9,10 +9,10 @@ use rocprof_records::{Api, Caveats, OperationFlags, OperationKind, Submitted, Te
 
 use crate::counters::{CounterPackets, Counters};
 use crate::graphs::GraphLaunches;
-use crate::hip::KernelOwner;
+use crate::hip::{self, KernelOwner};
 use crate::hsa::{Gpu, Packet, Runtime, ToolBelow};
 use crate::symbols::Symbols;
-use crate::timing::{ProgramSignals, Timer};
+use crate::timing::{PART, ProgramSignals, Timer, WholeGraphs};
 use crate::worker::Worker;
 
 /// What all queues share.
@@ -22,15 +22,29 @@ pub struct Services {
     pub program_signals: ProgramSignals,
     pub counters: Counters,
     pub graph_launches: GraphLaunches,
+    pub whole_graphs: WholeGraphs,
+    pub times_whole_graphs: bool,
     pub poller: Worker,
 }
 
 impl Services {
     pub fn new(runtime: &'static Runtime) -> Self {
-        let (symbols, graph_launches, poller) = Default::default();
+        let (symbols, graph_launches, whole_graphs, poller) = Default::default();
         let (program_signals, counters) = (ProgramSignals::new(runtime), Counters::new(runtime));
-        Self { runtime, symbols, program_signals, counters, graph_launches, poller }
+        let times_whole_graphs = runtime.recorder.settings.whole_graphs && can_time_whole_graphs(runtime);
+        Self { runtime, symbols, program_signals, counters, graph_launches, whole_graphs, times_whole_graphs, poller }
     }
+}
+
+/// Says why not.
+fn can_time_whole_graphs(runtime: &Runtime) -> bool {
+    let obstacles = [
+        (!runtime.recorder.settings.counters.is_empty(), "counters are read for one kernel at a time"),
+        (!hip::is_direct_dispatch(), "with AMD_DIRECT_DISPATCH=0, a kernel's launch cannot be told"),
+    ];
+    let why = obstacles.into_iter().find_map(|(holds, why)| holds.then_some(why));
+    why.inspect(|why| runtime.warn(&format!("each node of a graph is timed, despite --graph-timing whole: {why}")))
+        .is_none()
 }
 
 /// Traces the dispatches of one queue.
@@ -43,11 +57,13 @@ pub struct DispatchTracer {
     pub tool_below: Option<ToolBelow>,
     pub timer: Timer,
     pub counters: Option<Arc<CounterPackets>>,
+    /// The last whole graph launch of which this queue has seen a kernel.
+    pub whole_launch: Option<u32>,
 }
 
 impl DispatchTracer {
     /// Appends to `out` the packets that take the place of `packet`, which was at `queue_index` in the program's ring.
-    #[inline]
+    #[inline(always)]
     pub fn trace(
         &mut self,
         (packet, queue_index): (Packet, u64),
@@ -58,38 +74,20 @@ impl DispatchTracer {
         let place = self.services.graph_launches.identify(submitter.graph_launch, &packet, kernel);
         let recorder = self.services.runtime.recorder;
         let is_spared = self.counters.is_some() && !recorder.counts(kernel, self.gpu.ordinal);
-        let describe = || {
-            let has_hip_row = submitter.api != Api::NONE && has_hip_row(&packet, kernel, &submitter);
-            Submitted {
-                queue_index,
-                grid: packet.grid(),
-                workgroup: packet.workgroup(),
-                kind: OperationKind::KERNEL,
-                flags: OperationFlags::NONE.with(OperationFlags::NOT_COUNTED, is_spared),
-                lds_bytes: packet.lds_bytes(),
-                scratch_bytes: packet.scratch_bytes(),
-                gpu: self.gpu.node,
-                queue: self.queue,
-                thread: submitter.thread,
-                stream_plus_one: submitter.stream_plus_one,
-                graph_launch: place.launch,
-                graph_node: place.node,
-                batch: submitter.batch,
-                signal: packet.completion_signal().map_or(0, |signal| signal.0),
-                correlation: if submitter.correlation == 0 {
-                    recorder.own_correlation()
-                } else {
-                    submitter.correlation
-                },
-                api: if has_hip_row { submitter.api } else { Api::NONE },
-                operation: if has_hip_row { submitter.operation } else { TextId::NONE },
-                ..Submitted::default()
-            }
+        let describe = || Submitted {
+            grid: packet.grid(),
+            workgroup: packet.workgroup(),
+            flags: OperationFlags::NONE.with(OperationFlags::NOT_COUNTED, is_spared),
+            lds_bytes: packet.lds_bytes(),
+            scratch_bytes: packet.scratch_bytes(),
+            graph_launch: place.launch,
+            graph_node: place.node,
+            signal: packet.completion_signal().map_or(0, |signal| signal.0),
+            ..self.describe((&packet, queue_index), kernel, &submitter)
         };
         let label = place.label.unwrap_or(submitter.label);
         let id = recorder.submit(recorder.pause.is_collecting(), kernel, self.gpu.ordinal, label, describe);
-        let is_unsure = self.tool_below.as_ref().is_some_and(ToolBelow::may_be_tracing);
-        let unsure = Caveats::NONE.with(Caveats::UNSURE_TIMES, is_unsure);
+        let unsure = self.caveats();
         match (id, &self.counters) {
             (Some(id), None) => self.timer.time(id, unsure, packet, out),
             (Some(id), Some(counters)) if is_spared => {
@@ -104,6 +102,60 @@ impl DispatchTracer {
                 counters.keep_apart(packet, out, |out| out.push_back(packet));
             }
         }
+    }
+
+    /// As [`Self::trace`], for a kernel of a graph that is timed as a whole. One that `is_followed` by another, which
+    /// waits for it, cannot be the last to end.
+    #[inline]
+    pub fn trace_node(
+        &mut self,
+        (packet, queue_index): (Packet, u64),
+        kernel: &'static KnownKernel,
+        submitter: Context,
+        is_followed: bool,
+        out: &mut VecDeque<Packet>,
+    ) {
+        let (launch, recorder) = (submitter.graph_launch, self.services.runtime.recorder);
+        if self.whole_launch.replace(launch) == Some(launch) && is_followed {
+            return self.pass(packet, out);
+        }
+        let submit = |graph| {
+            let describe = || self.describe((&packet, queue_index), graph, &submitter);
+            recorder.submit(recorder.pause.is_collecting(), graph, self.gpu.ordinal, submitter.label, describe)
+        };
+        match self.services.whole_graphs.add_part(launch, submit) {
+            Some(true) => self.timer.time(launch.into(), self.caveats() | PART, packet, out),
+            Some(false) => self.pass(packet, out),
+            None => {
+                self.whole_launch = None;
+                self.trace((packet, queue_index), kernel, Context { graph_launch: 0, ..submitter }, out);
+            }
+        }
+    }
+
+    /// Where a dispatch runs, and who made it.
+    #[inline]
+    fn describe(&self, (packet, queue_index): (&Packet, u64), kernel: &KnownKernel, submitter: &Context) -> Submitted {
+        let has_hip_row = submitter.api != Api::NONE && has_hip_row(packet, kernel, submitter);
+        let own_correlation = || self.services.runtime.recorder.own_correlation();
+        Submitted {
+            queue_index,
+            kind: OperationKind::KERNEL,
+            gpu: self.gpu.node,
+            queue: self.queue,
+            thread: submitter.thread,
+            stream_plus_one: submitter.stream_plus_one,
+            batch: submitter.batch,
+            correlation: if submitter.correlation == 0 { own_correlation() } else { submitter.correlation },
+            api: if has_hip_row { submitter.api } else { Api::NONE },
+            operation: if has_hip_row { submitter.operation } else { TextId::NONE },
+            ..Submitted::default()
+        }
+    }
+
+    #[inline]
+    fn caveats(&self) -> Caveats {
+        Caveats::NONE.with(Caveats::UNSURE_TIMES, self.tool_below.as_ref().is_some_and(ToolBelow::may_be_tracing))
     }
 
     /// Appends a packet that is not timed.

@@ -37,7 +37,7 @@ pub struct Forwarder {
     program_queue: ProgramQueue,
     /// Packets that the real queue has had no room for. Holding the read index back bounds it.
     backlog: VecDeque<Packet>,
-    writer: Writer,
+    pub writer: Writer,
 }
 
 impl Forwarder {
@@ -64,7 +64,12 @@ impl Forwarder {
                 PacketKind::Dispatch if self.is_tracing => match self.kernels.get(&packet.kernel_object()) {
                     Some(&(known_in, kernel)) if known_in >= generation => {
                         let submitter = self.submitters.of(index).unwrap_or(ringer);
-                        self.tracer.trace((packet, index), kernel, submitter, &mut self.backlog);
+                        if services.times_whole_graphs && submitter.graph_launch != 0 {
+                            let is_followed = index + 1 < end && self.is_ordered_node(index + 1, submitter);
+                            self.tracer.trace_node((packet, index), kernel, submitter, is_followed, &mut self.backlog);
+                        } else {
+                            self.tracer.trace((packet, index), kernel, submitter, &mut self.backlog);
+                        }
                     }
                     _ => {
                         unknown_object = Some(packet.kernel_object());
@@ -97,6 +102,14 @@ impl Forwarder {
             services.poller.wake_if_idle();
         }
         unknown_object
+    }
+
+    /// Whether this slot already holds a kernel of the same graph launch, which waits for all before it.
+    #[inline]
+    fn is_ordered_node(&mut self, index: u64, launcher: Context) -> bool {
+        let is_ordered = |next: Packet| matches!(next.kind(), PacketKind::Dispatch) && next.has_barrier_bit();
+        self.program_queue.peek(index).is_some_and(is_ordered)
+            && self.submitters.of(index).is_some_and(|next| next.graph_launch == launcher.graph_launch)
     }
 
     /// Moves what fits from the backlog to the real queue, renews the program's read index, and says what remains.

@@ -48,8 +48,9 @@ impl Shadow {
         let program_queue = ProgramQueue::new(runtime, &real, doorbell, writer.next_index());
         let program_queue = program_queue.ok_or("no memory could be had for it")?;
         let (queue, tool_below) = (real.fields.id as u32, real.is_intercepted().then(|| ToolBelow::find(runtime)));
-        let (timer, counters) = (Timer::new(signals, gpu), services.counters.attach(gpu));
-        let tracer = DispatchTracer { services, gpu, queue, tool_below, timer, counters: counters.clone() };
+        let (timer, counters) = (Timer::new(signals, &services.whole_graphs, gpu), services.counters.attach(gpu));
+        let tracer =
+            DispatchTracer { services, gpu, queue, tool_below, timer, counters: counters.clone(), whole_launch: None };
         Ok(Self {
             program_queue,
             hardware_queue: real,
@@ -59,7 +60,7 @@ impl Shadow {
             gpu,
             taken: AtomicU64::new(writer.next_index()),
             forwarder: Mutex::new(Some(Forwarder::new(program_queue, writer, tracer))),
-            in_flight: Mutex::new(InFlight::new(signals, gpu)),
+            in_flight: Mutex::new(InFlight::new(signals, &services.whole_graphs, gpu)),
             counters,
         })
     }
@@ -125,6 +126,7 @@ impl Shadow {
         let mut in_flight = lock(&self.in_flight);
         let backlog = self.with_forwarder(|forwarder| {
             in_flight.take_from(&mut forwarder.tracer.timer);
+            forwarder.writer.remind();
             forwarder.flush()
         });
         let Some(backlog) = backlog else { return QueueState::Idle };
@@ -133,6 +135,11 @@ impl Shadow {
             return backlog.max(QueueState::Finishing);
         }
         backlog.max(if in_flight.is_empty() { QueueState::Idle } else { QueueState::Waiting })
+    }
+
+    /// Counters add packets to filtered-out kernels too. We cannot see whether a tool below us still holds those.
+    pub fn may_need_reminding(&self) -> bool {
+        self.counters.is_some() && self.hardware_queue.is_intercepted()
     }
 
     /// Makes signals ahead of need, so that a doorbell seldom has to.

@@ -6,11 +6,13 @@ use rocprof_records::{Caveats, Completed};
 
 use super::program_signals::ProgramSignals;
 use super::timer::Timer;
+use super::whole_graphs::{WholeGraphs, surely};
 use super::{OwnSignal, Timed, TimesIn, completed};
 use crate::hsa::Gpu;
 
 pub struct InFlight {
     signals: &'static ProgramSignals,
+    whole_graphs: &'static WholeGraphs,
     gpu: Gpu,
     dispatches: VecDeque<Timed>,
     /// Signals that are ready for another dispatch.
@@ -20,8 +22,8 @@ pub struct InFlight {
 }
 
 impl InFlight {
-    pub fn new(signals: &'static ProgramSignals, gpu: Gpu) -> Self {
-        Self { signals, gpu, dispatches: VecDeque::new(), renewed: Vec::new(), unfinished: Vec::new() }
+    pub fn new(signals: &'static ProgramSignals, whole_graphs: &'static WholeGraphs, gpu: Gpu) -> Self {
+        Self { signals, whole_graphs, gpu, dispatches: VecDeque::new(), renewed: Vec::new(), unfinished: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -62,15 +64,13 @@ impl InFlight {
     pub fn close(&mut self, mut timer: Timer, queue_is_gone: bool) {
         self.take_from(&mut timer);
         let runtime = self.signals.runtime;
-        let publish = |record: &Completed| {
-            runtime.recorder.publish(record, &[]);
-            true
-        };
         for timed in std::mem::take(&mut self.dispatches) {
-            if self.settle(timed, publish) {
+            if self.settle(timed, surely(runtime.recorder)) {
                 continue;
             }
-            publish(&Completed { id: timed.id, caveats: Caveats::ABANDONED, ..Completed::default() });
+            let abandoned =
+                Completed { id: timed.id, caveats: timed.caveats | Caveats::ABANDONED, ..Completed::default() };
+            self.whole_graphs.publish(&abandoned, surely(runtime.recorder));
             if let TimesIn::Swapped(_, signal) | TimesIn::Borrowed(signal) = timed.times_in {
                 self.signals.forget(signal);
             }
@@ -93,7 +93,8 @@ impl InFlight {
             return false;
         }
         let (raw, times) = (ours.signal.raw_times(), runtime.dispatch_times(self.gpu.agent, ours.signal));
-        if !publish(&completed(runtime, timed.id, timed.caveats, times, raw, ours.last_end)) {
+        if !self.whole_graphs.publish(&completed(runtime, timed.id, timed.caveats, times, raw, ours.last_end), publish)
+        {
             return false;
         }
         if let TimesIn::Swapped(_, signal) = timed.times_in {

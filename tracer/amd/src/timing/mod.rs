@@ -11,11 +11,13 @@
 mod in_flight;
 mod program_signals;
 mod timer;
+mod whole_graphs;
 
 pub use in_flight::InFlight;
 pub use program_signals::ProgramSignals;
 use rocprof_records::{Caveats, Completed};
 pub use timer::Timer;
+pub use whole_graphs::{PART, WholeGraphs};
 
 use crate::hsa::{Runtime, Signal, Times};
 

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use rocprof_records::{Caveats, Completed};
 
 use super::program_signals::ProgramSignals;
+use super::whole_graphs::{PART, WholeGraphs, surely};
 use super::{OwnSignal, Timed, TimesIn};
 use crate::hsa::{Gpu, Packet};
 
@@ -15,6 +16,7 @@ const MAX_SPARE: usize = 4096;
 
 pub struct Timer {
     signals: &'static ProgramSignals,
+    whole_graphs: &'static WholeGraphs,
     gpu: Gpu,
     pub(super) spare: Vec<OwnSignal>,
     pub(super) submitted: Vec<Timed>,
@@ -25,30 +27,44 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn new(signals: &'static ProgramSignals, gpu: Gpu) -> Self {
+    pub fn new(signals: &'static ProgramSignals, whole_graphs: &'static WholeGraphs, gpu: Gpu) -> Self {
         let spare = OwnSignal::make(signals.runtime, BATCH).collect();
-        Self { signals, gpu, spare, submitted: Vec::new(), wanted_spare: BATCH / 2, after_our_barrier: false }
+        Self {
+            signals,
+            whole_graphs,
+            gpu,
+            spare,
+            submitted: Vec::new(),
+            wanted_spare: BATCH / 2,
+            after_our_barrier: false,
+        }
     }
 
     /// Appends `packet` to `out`, changed and followed by whatever it takes to time it.
     #[inline]
-    pub fn time(&mut self, id: u64, caveats: Caveats, mut packet: Packet, out: &mut VecDeque<Packet>) {
+    pub fn time(&mut self, id: u64, caveats: Caveats, packet: Packet, out: &mut VecDeque<Packet>) {
         let (is_ordered, program_signal) = (packet.has_barrier_bit(), packet.completion_signal());
         let caveats = caveats.with(Caveats::OVERLAP_LOST, self.after_our_barrier && !is_ordered);
         let is_busy = self.pass(&packet);
+        // The program's next use of a borrowed signal publishes its record as it is.
+        let may_borrow = !is_ordered && !is_busy && !caveats.has(PART);
         let times_in = match program_signal {
-            Some(signal) if !is_ordered && !is_busy && self.signals.runtime.load(signal) == 1 => {
+            Some(signal) if may_borrow && self.signals.runtime.load(signal) == 1 => {
                 self.signals.borrow(signal, self.gpu, id, caveats);
                 out.push_back(packet);
                 TimesIn::Borrowed(signal)
             }
             _ => {
                 let Some(ours) = self.spare.pop().or_else(|| self.restock()) else {
-                    self.signals.runtime.recorder.publish(&Completed::at(id, 0, 0), &[]);
+                    let untimed = Completed { id, caveats: caveats | Caveats::BAD_TIMES, ..Completed::default() };
+                    self.whole_graphs.publish(&untimed, surely(self.signals.runtime.recorder));
                     return out.push_back(packet);
                 };
-                packet.set_completion_signal(ours.signal);
+                // Copying a packet right after a change to it would stall the processor.
                 out.push_back(packet);
+                if let Some(packet) = out.back_mut() {
+                    packet.set_completion_signal(ours.signal);
+                }
                 program_signal.map_or(TimesIn::Ours(ours), |signal| {
                     self.signals.swap(signal, self.gpu, ours.signal);
                     out.push_back(Packet::forwarding_barrier(signal));

@@ -19,6 +19,7 @@ use rocprof_recorder::guest::guard;
 use rocprof_recorder::redirect::Interface;
 use rocprof_recorder::{Recorder, context, now};
 use rocprof_records::{Api, BatchEnd, Collective, Communicator, Pattern, Traced};
+use rocprof_settings::visible_hip_devices;
 
 use crate::call::{OpenCall, is_loaded, is_wanted};
 
@@ -112,9 +113,8 @@ fn ask(handle: u64) -> Option<[u32; 3]> {
     let mut results = queries.into_iter().zip(&mut answers).map(|(query, answer)| unsafe { query(handle, answer) });
     (handle != 0 && results.all(|result| result == SUCCESS)).then_some(())?;
     // HIP can hide and reorder the GPUs that HSA shows. CUDA's numbers are ours already.
-    let visible = std::env::var("HIP_VISIBLE_DEVICES").or_else(|_| std::env::var("CUDA_VISIBLE_DEVICES"));
-    let visible = visible.ok().filter(|_| !is_loaded(&["libcuda.so"])).unwrap_or_default();
-    let ordinal = visible.split(',').nth(answers[2] as usize).and_then(|ordinal| ordinal.trim().parse().ok());
+    let ordinal =
+        visible_hip_devices().get(answers[2] as usize).copied().flatten().filter(|_| !is_loaded(&["libcuda.so"]));
     Some([answers[0], answers[1], ordinal.unwrap_or(answers[2])])
 }
 
