@@ -26,7 +26,7 @@ enum { COPY = 1, FILL = 2, KERNEL = 10, GRAPH = 51, RECORD_BYTES = 216 };
 enum { DRIVER_DOMAIN = 1, RUNTIME_DOMAIN = 2, RESOURCE_DOMAIN = 3 };
 enum { LAUNCH_KERNEL = 307, PROFILER_START = 308, PROFILER_STOP = 309, LAUNCH_GRAPH = 514, INSTANTIATE = 643, ENABLE_NODE = 650 };
 enum { MALLOC = 20, FREE = 22, MEMCPY = 31, MEMCPY_2D_ASYNC = 44, STREAM_SYNC = 131, EVENT_RECORD = 135, EVENT_SYNC = 137 };
-enum { STREAM_WAIT = 147, RUNTIME_LAUNCH = 211, OWN_STREAM_SYNC = 239 };
+enum { GET_DEVICE = 17, STREAM_WAIT = 147, RUNTIME_LAUNCH = 211, OWN_STREAM_SYNC = 239 };
 enum { CU_EVENT_RECORD = 119, CU_STREAM_SYNC = 126, CU_FILL = 220, CU_ALLOC = 243, CU_GET_CONTEXT = 304, CU_OWN_COPY = 397, LAUNCH_EX = 652 };
 enum { CONTEXT_CREATED = 1, NODE_CREATED = 13, NODE_CLONED = 20 };
 
@@ -62,7 +62,7 @@ int cuptiGetCallbackName(int domain, int id, const char** out) {
     [MEMCPY_2D_ASYNC] = "cudaMemcpy2DAsync_v3020", [STREAM_SYNC] = "cudaStreamSynchronize_v3020",
     [EVENT_RECORD] = "cudaEventRecord_v3020", [EVENT_SYNC] = "cudaEventSynchronize_v3020",
     [STREAM_WAIT] = "cudaStreamWaitEvent_v3020", [RUNTIME_LAUNCH] = "cudaLaunchKernel_v7000",
-    [OWN_STREAM_SYNC] = "cudaStreamSynchronize_ptsz_v7000"};
+    [GET_DEVICE] = "cudaGetDevice_v3020", [OWN_STREAM_SYNC] = "cudaStreamSynchronize_ptsz_v7000"};
   static const char* driver_names[1024] = {[LAUNCH_KERNEL] = "cuLaunchKernel", [LAUNCH_EX] = "cuLaunchKernelEx",
     [LAUNCH_GRAPH] = "cuGraphLaunch", [INSTANTIATE] = "cuGraphInstantiateWithFlags", [CU_ALLOC] = "cuMemAlloc_v2",
     [CU_OWN_COPY] = "cuMemcpyHtoD_v2_ptds", [CU_FILL] = "cuMemsetD32Async", [CU_EVENT_RECORD] = "cuEventRecord",
@@ -282,6 +282,10 @@ int run_scenario(const char* mode) {
     RUNTIME_CALL(STREAM_SYNC, (&stream), );
     RUNTIME_CALL(OWN_STREAM_SYNC, (NULL), );
   }
+  MODE("queries") {
+    RUNTIME_CALL(GET_DEVICE, (NULL), );
+    launch("inside", 10);
+  }
   MODE("domains") {
     void *domain = NVTX(5, 12, "io"), *event[6] = {[2] = (void*)5, (void*)0xffffffd6, (void*)1, "read"};
     NVTX(5, 4, domain, event), NVTX(1, 9, "solve"), NVTX(5, 5, domain), launch("inside", 10), NVTX(1, 11);
@@ -346,10 +350,29 @@ int run_scenario(const char* mode) {
   }
   MODE("second-client") cuptiActivityFlushAll(0), cuptiActivityRegisterCallbacks(lend, discard), launch("taken", 10);
   MODE("persistent") {
-    launch("endless", 0), cuptiActivityFlushAll(1);
+    launch("endless", 0), cuptiActivityFlushAll(1), stream = other_stream;
     for (int i = 0; i < 40000; i++) launch("brief", 1);
   }
   MODE("unfinished") launch("endless", 0);
+  // A finished kernel shares the buffer of one that ends unseen, while another thread's kernels may go on.
+  if (!strncmp(mode, "stuck", 5)) {
+    cuptiActivityFlushAll(0), launch("before", 10), launch("endless", 0), launch("behind", 0);
+    stream = other_stream;
+    for (pthread_t thread; access("end", F_OK); usleep(20000))
+      MODE("stuck-beside") pthread_create(&thread, NULL, launch_backward, NULL), pthread_join(thread, NULL);
+    stream = 13, launch("after", 10);
+  }
+  // As in cudaFree, a lock is held until the long kernel has ended, and flushes wait for it.
+  MODE("locked") {
+    launch("long", 0);
+    for (int before = flushes; flushes < before + 2;) usleep(1000);
+    pthread_mutex_lock(&mutex);
+    while (access("end", F_OK)) usleep(2000);
+    Buffer* buffer = buffers + buffer_count - 1;
+    char* last = buffer->bytes + buffer->used - RECORD_BYTES;
+    AT(uint64_t, last, 16) = now() - 1000, AT(uint64_t, last, 24) = now(), buffer->is_running = 0;
+    pthread_mutex_unlock(&mutex);
+  }
   MODE("hang") {
     cuptiActivityFlushAll(0), launch("endless", 0);
     printf("%d\n", getpid()), fflush(stdout), pause();

@@ -7,8 +7,8 @@ use rocprof_collector::steering::{KernelTotal, LongKernel, ProcessStatus};
 use rocprof_run::names::{Title, compact};
 use rocprof_text::terminal::{duration, escape, shorten};
 
-/// However many figures a line has, a name gets this much.
-const LEAST_NAME_WIDTH: usize = 20;
+/// However narrow the terminal is, the lines about a long kernel get this much.
+const LEAST_WIDTH: usize = 40;
 
 pub struct Screen<'a> {
     /// With the kernels that each submits in a second, and the share of the time that its kernels took.
@@ -70,8 +70,9 @@ impl<'a> Screen<'a> {
             let folder = process.command.first().and_then(|program| program.rfind('/')).map_or(0, |slash| slash + 1);
             (cells, Title::plain(&command[folder..]))
         });
-        let headings = ["PID", "Rank", "State", "Kernels/s", "Busy", "Recorded", "Filtered", "Pending", "Lost"];
-        table(&headings, "Command", rows.collect(), size.width)
+        let headings =
+            ["PID", "Rank", "State", "Kernels/s", "Busy", "Recorded", "Filtered", "Pending", "Lost", "Command"];
+        table(TableSize { rows: usize::MAX, ..size }, &headings, rows.collect())
     }
 
     fn kernel_table(&self, size: TableSize) -> String {
@@ -80,7 +81,7 @@ impl<'a> Screen<'a> {
                 let (total, mean) = (duration(total_ns as f64), duration(total_ns as f64 / calls.max(1) as f64));
                 (vec![format!("{calls_a_second:.0}"), percent(share), calls.to_string(), total, mean], title(name))
             });
-        let text = table(&["Calls/s", "Busy", "Calls", "Total", "Mean"], "Kernel", rows.collect(), size.width);
+        let text = table(size, &["Calls/s", "Busy", "Calls", "Total", "Mean", "Kernel"], rows.collect());
         let left_out = self.kernels.len().saturating_sub(size.rows);
         if left_out > 0 { format!("{text}and {left_out} more\n") } else { text }
     }
@@ -109,7 +110,7 @@ impl<'a> Screen<'a> {
 }
 
 fn long_kernel(pid: u32, kernel: &LongKernel, width: usize) -> String {
-    let (long, behind, room) = (duration(kernel.for_ns as f64), kernel.behind, width.max(2 * LEAST_NAME_WIDTH));
+    let (long, behind, room) = (duration(kernel.for_ns as f64), kernel.behind, width.max(LEAST_WIDTH));
     let mut lines = match kernel {
         LongKernel { name: Some(name), dispatch: Some(id), gpu: Some(gpu), queue: Some(queue), .. } => {
             let lead = format!("Unfinished for {long}: ");
@@ -117,8 +118,8 @@ fn long_kernel(pid: u32, kernel: &LongKernel, width: usize) -> String {
             vec![lead + &name, format!("  pid {pid}, dispatch {id}, GPU {gpu}, queue {queue}, with {behind} behind it")]
         }
         _ => vec![
-            format!("Unfinished for {long}: a kernel that CUPTI will name once it is over"),
-            format!("  pid {pid}, with {behind} behind it"),
+            format!("Unfinished for {long}: a kernel that CUPTI has not named; `rocprof-rs ctl dump` asks it to"),
+            format!("  pid {pid}, with up to {behind} behind it"),
         ],
     };
     if let Some(thread) = kernel.thread {
@@ -129,23 +130,16 @@ fn long_kernel(pid: u32, kernel: &LongKernel, width: usize) -> String {
             detail("with", &kernel.call),
             detail("at", &kernel.place)
         ));
+        lines.extend(kernel.name.is_none().then(|| "  or by a launch soon after that one".to_owned()));
     }
     lines.extend((!kernel.ranges.is_empty()).then(|| format!("  that thread is now in {}", kernel.ranges.join(" > "))));
     lines.iter().map(|line| shorten(line, room) + "\n").collect()
 }
 
-/// Figures aligned to the right, and a name that takes the rest of the line. Without rows it is empty.
-fn table(headings: &[&str], last: &str, mut rows: Vec<(Vec<String>, Title)>, width: usize) -> String {
-    if !rows.is_empty() {
-        rows.insert(0, (headings.iter().map(|&heading| heading.into()).collect(), Title::plain(last)));
-    }
-    let widest = |column: usize| rows.iter().map(|(cells, _)| cells[column].len()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..headings.len()).map(widest).collect();
-    let line = |(cells, name): &(Vec<String>, Title)| {
-        let figures: String = cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}  ")).collect();
-        format!("{figures}{}\n", name.fitted(width.saturating_sub(figures.len()).max(LEAST_NAME_WIDTH)))
-    };
-    rows.iter().map(line).collect()
+/// Without rows it is empty.
+fn table(size: TableSize, headings: &[&str], rows: Vec<(Vec<String>, Title)>) -> String {
+    let cells = rows.iter().map(|(figures, name)| (figures.clone(), vec![name]));
+    if rows.is_empty() { String::new() } else { size.table(headings, cells) }
 }
 
 fn title(name: &str) -> Title {

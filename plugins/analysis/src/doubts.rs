@@ -12,7 +12,8 @@ const CAVEATS: [(Caveats, &str); 4] = [
 
 pub fn doubts(run: &Run) -> Vec<String> {
     let caveats = CAVEATS.iter().filter(|(caveat, _)| run.kernels_with(*caveat) > 0);
-    let mut doubts: Vec<_> = caveats.map(|(_, text)| (*text).to_owned()).collect();
+    let mut doubts = Vec::from_iter(run.process.dump.clone());
+    doubts.extend(caveats.map(|(_, text)| (*text).to_owned()));
     let completeness = run.completeness;
     if !completeness.is_complete() || completeness.ending != Ending::EXITED {
         doubts.push(format!("the trace is incomplete, so gaps may hide kernels: {completeness}"));

@@ -15,11 +15,11 @@ pub struct TableSize {
 }
 
 /// A row's figures, and the names that end it.
-pub(crate) type Row<'a> = (Vec<String>, Vec<&'a Title>);
+pub type Row<'a> = (Vec<String>, Vec<&'a Title>);
 
 impl TableSize {
     /// Columns of figures aligned to the right, and a last column of names, joined by arrows, that takes the rest.
-    pub(crate) fn table<'a>(self, headings: &[&str], rows: impl ExactSizeIterator<Item = Row<'a>>) -> String {
+    pub fn table<'a>(self, headings: &[&str], rows: impl ExactSizeIterator<Item = Row<'a>>) -> String {
         let left_out = rows.len().saturating_sub(self.rows);
         let (rows, (last, headings)) =
             (Vec::from_iter(rows.take(self.rows)), headings.split_last().unwrap_or((&"", &[])));

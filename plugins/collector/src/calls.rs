@@ -1,6 +1,7 @@
 //! The recent calls of a process, from which those that still matter are sifted: the calls behind operations that have
 //! yet to be written, and the collectives that say how far it has come.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use rocprof_records::{
@@ -27,6 +28,9 @@ pub struct Calls {
     last_call: u64,
     last_graph_launch: u32,
     last_batch: u32,
+    /// The thread of `last_call`, and each other thread's last call. A hang keeps back only its own thread's records.
+    last_thread: u32,
+    last_of_others: FxHashMap<u32, u64>,
 }
 
 impl Calls {
@@ -42,7 +46,10 @@ impl Calls {
     }
 
     #[inline]
-    pub fn note_operation(&mut self, Submitted { correlation, graph_launch, batch, .. }: Submitted) {
+    pub fn note_operation(&mut self, Submitted { correlation, graph_launch, batch, thread, .. }: Submitted) {
+        if correlation != 0 && thread != self.last_thread {
+            self.last_of_others.insert(std::mem::replace(&mut self.last_thread, thread), self.last_call);
+        }
         // CUPTI's ids wrap, so the highest would not do.
         self.last_call = if correlation == 0 { self.last_call } else { correlation };
         (self.last_graph_launch, self.last_batch) =
@@ -58,14 +65,23 @@ impl Calls {
         self.all::<ApiCall>().find(|call| call.correlation == operation.correlation)
     }
 
-    /// The launch calls since the last one that an operation has named.
+    /// The launch calls since the last one that an operation has named, and that one if it launched a CUDA graph.
     pub fn unanswered(&self, process: &ProcessInfo) -> Vec<ApiCall> {
         let mut roles = FxHashMap::default();
-        let mut launches = |call: &ApiCall| {
-            let role = *roles.entry(call.function).or_insert_with(|| Role::of(process.text(call.function)));
-            matches!(role, Role::Launch | Role::GraphLaunch) && call.api != Api::RCCL
+        let is_unanswered = |call: &ApiCall| {
+            let is_cudas = call.api == Api::CUDA;
+            let last = match is_cudas && call.thread != self.last_thread {
+                true => self.last_of_others.get(&call.thread).copied().unwrap_or(0),
+                false => self.last_call,
+            };
+            let mut role = || *roles.entry(call.function).or_insert_with(|| Role::of(process.text(call.function)));
+            match call.correlation.cmp(&last) {
+                Ordering::Less => false,
+                Ordering::Equal => is_cudas && role() == Role::GraphLaunch,
+                Ordering::Greater => matches!(role(), Role::Launch | Role::GraphLaunch) && call.api != Api::RCCL,
+            }
         };
-        self.all::<ApiCall>().filter(|call| call.correlation > self.last_call && launches(call)).collect()
+        self.all().filter(is_unanswered).collect()
     }
 
     pub fn are_many(&self, is_caught_up: bool) -> bool {
@@ -101,6 +117,8 @@ impl Calls {
         self.records.clear();
         self.records.extend_from_slice(&kept);
         self.sifted = kept.len();
+        let threads = FxHashSet::from_iter(self.all::<ApiCall>().map(|call| call.thread));
+        self.last_of_others.retain(|thread, _| threads.contains(thread));
     }
 
     /// Those whose call has not returned or whose kernel is yet to come, and each communicator's last. Without that,

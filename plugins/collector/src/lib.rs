@@ -13,6 +13,7 @@ mod capture_file;
 mod counts;
 mod metrics;
 mod order;
+mod pace;
 mod pipeline;
 mod plugin_set;
 mod preamble;

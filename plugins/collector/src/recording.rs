@@ -94,7 +94,13 @@ impl<'a> Recording<'a> {
 
     /// Whether every record has reached [`Self::run`] or [`Self::rows`], unless it waits behind a long kernel.
     pub(crate) fn is_caught_up(&self) -> bool {
-        self.window.is_some() || self.capture.iter().all(|it| it.reader.position() == it.writer.length())
+        self.lag() == 0
+    }
+
+    /// How many bytes of the capture the outputs have yet to read.
+    pub(crate) fn lag(&self) -> u64 {
+        let capture = self.capture.as_ref().ok().filter(|_| self.window.is_none());
+        capture.map_or(0, |it| it.writer.length() - it.reader.position())
     }
 
     /// Whether every record has reached them.

@@ -13,6 +13,7 @@ use rocprof_text::terminal::{escape, print_message};
 use rocprof_transport::{Link, Offer, Segment};
 
 use crate::counts::{close, end};
+use crate::pace::Pace;
 use crate::steering::{Moment, Steering};
 use crate::{Outcome, Recording, Summary, capture_file};
 
@@ -101,14 +102,15 @@ impl<'a> Session<'a> {
     /// Collects until the process ends. `watch` is called at each turn.
     pub fn run(mut self, link: &Link, mut watch: impl FnMut(&mut Self)) -> Collected {
         let interval = self.settings.output.flush_interval_ms.unwrap_or(DEFAULT_FLUSH_INTERVAL_MS);
-        let (mut flush_due, mut pause) = (None, BUSY_POLL);
+        let (mut flush_due, mut pause, mut pace) = (None, BUSY_POLL, Pace::new(self.settings));
         let mut steering = Steering::start(self.segment, self.settings, link.caller());
         let is_gone = loop {
             let (moment, words) = (Moment::of(self.segment), self.save_batch(false));
             let mut has_more = words >= BATCH_WORDS;
             if let Some(recording) = &mut self.recording {
+                let waits = pace.waits(Instant::now(), words, recording.lag());
                 // Emptying the ring comes first, since rows can wait in the capture and the program cannot.
-                let has_advanced = !has_more && recording.advance();
+                let has_advanced = !has_more && !waits && recording.advance();
                 if has_advanced || words > 0 {
                     flush_due.get_or_insert_with(|| Instant::now() + Duration::from_millis(interval));
                 }
@@ -121,6 +123,9 @@ impl<'a> Session<'a> {
                 // The capture may be another file now, and a successor must know how much of that is good.
                 self.segment.ring().free(0, recording.saved().map_or(0, |(_, length)| length));
                 steering.turn(recording, (words < BATCH_WORDS && recording.is_caught_up()).then_some(moment));
+                if steering.is_watched {
+                    pace.stop_waiting();
+                }
             } else {
                 steering.turn_without_gpu(&self.batch);
             }
@@ -142,10 +147,13 @@ impl<'a> Session<'a> {
     fn save_batch(&mut self, writers_are_dead: bool) -> usize {
         let (ring, batch) = (self.segment.ring(), &mut self.batch);
         batch.clear();
+        // If one of CUDA's first kernels hangs, no record shows that there was any.
+        let has_launched = self.recording.is_none() && Moment::of(self.segment).awaited > 0;
         let words =
             ring.peek(batch, if self.recording.is_some() { BATCH_WORDS } else { MAX_UNUSED_WORDS }, writers_are_dead);
         self.is_damaged |= words.is_err();
-        if self.recording.is_none() && (batch.len() >= MAX_UNUSED_WORDS || frames(batch).any(shows_gpu_use)) {
+        let is_used = || has_launched || batch.len() >= MAX_UNUSED_WORDS || frames(batch).any(shows_gpu_use);
+        if self.recording.is_none() && is_used() {
             let recording = self.recording.insert(Recording::open(self.settings, self.open, batch));
             self.segment.set_capture_path(recording.saved().map_or(Path::new(NO_CAPTURE), |(path, _)| path));
         }

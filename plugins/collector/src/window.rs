@@ -1,6 +1,6 @@
 //! When a flight recorder's capture drops its old part.
 //!
-//! It does so once the next capture holds a whole window, so it always holds between one window and two.
+//! It does so once the next capture holds a whole window, so it always holds between one window and two, long gaps aside.
 
 use rocprof_settings::FlightRecorder;
 use rocprof_text::terminal::duration;
@@ -16,6 +16,10 @@ pub struct Window {
     /// When the newest capture began, and the length at which it is full.
     newest: Option<(u64, u64)>,
     dispatches: u64,
+    /// When the last of them came.
+    dispatched: u64,
+    /// The newest capture's time in gaps between dispatches that were longer than the window.
+    idle: u64,
     /// The least time that a capture had room for, if that was less than the window.
     shortest: Option<u64>,
 }
@@ -23,15 +27,21 @@ pub struct Window {
 impl Window {
     pub fn new(recorder: &FlightRecorder) -> Self {
         let (length, most_bytes) = (recorder.window.0, recorder.most_bytes());
-        Self { length, most_bytes, newest: None, dispatches: 0, shortest: None }
+        Self { length, most_bytes, newest: None, dispatches: 0, dispatched: 0, idle: 0, shortest: None }
     }
 
-    /// Only a new dispatch makes the past grow old, so what led to a hang, a fault or a pause stays.
+    /// Only a new dispatch makes the past grow old, so what led to a hang, a fault or a pause stays. A long gap does not
+    /// count either, since CUPTI tells of the kernels at a hang or a fault only after one.
     pub fn is_full(&mut self, capture: &CaptureFile, dispatches: u64, time: u64) -> bool {
         let (began, full_length) = *self.newest.get_or_insert_with(|| (time, limit(capture, self.most_bytes)));
         let age = time - began;
-        if std::mem::replace(&mut self.dispatches, dispatches) != dispatches && age >= self.length {
-            return true;
+        if self.dispatches != dispatches {
+            let gap = time - self.dispatched.max(began);
+            (self.dispatches, self.dispatched) = (dispatches, time);
+            self.idle += if gap > self.length { gap } else { 0 };
+            if age - self.idle >= self.length {
+                return true;
+            }
         }
         let is_full = capture.newest_length() > full_length;
         if is_full && age < self.length {
@@ -42,7 +52,7 @@ impl Window {
 
     /// The next capture has begun.
     pub fn restart(&mut self, capture: &CaptureFile, time: u64) {
-        self.newest = Some((time, limit(capture, self.most_bytes)));
+        (self.newest, self.idle) = (Some((time, limit(capture, self.most_bytes))), 0);
     }
 
     pub fn warning(&self) -> Option<String> {

@@ -105,9 +105,7 @@ fn entry(run: &Run, call: &Collective) -> Entry {
 }
 
 fn place(run: &Run, stack: u32) -> String {
-    let Some(frame) = run.stacks.place(stack) else { return String::new() };
-    let source = frame.line.zip(frame.file.rsplit('/').next()).map(|(line, file)| format!(" ({file}:{line})"));
-    format!(" at {}{}", frame.short_function(), source.unwrap_or_default())
+    run.stacks.place(stack).map(|frame| format!(" at {frame}")).unwrap_or_default()
 }
 
 fn doing(run: &Run) -> Option<String> {

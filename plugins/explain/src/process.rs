@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_analysis::doubts;
 use rocprof_analysis::limit::Limits;
-use rocprof_records::{TextId, Traced, Vendor};
-use rocprof_run::{Exchange, NO_ROW, Run, Table, TimedOperation, Work};
+use rocprof_records::{Ending, TextId, Traced, Vendor};
+use rocprof_run::{Exchange, NO_ROW, QueueHead, Run, Table, TimedOperation, Work};
 
 use crate::critical_path::CriticalPath;
 use crate::membership::{self, Membership};
@@ -16,7 +16,7 @@ use crate::replay::{Change, Gain, Replay};
 use crate::rules::{self, Bench, Proposal};
 use crate::step::Step;
 use crate::threads::side_by_side;
-use crate::{Budget, Cause, GpuTime, KernelTime, Options, Place, causes};
+use crate::{Budget, Cause, GpuTime, KernelTime, Options, Place, Unfinished, causes};
 
 /// What [`join`](crate::join) needs of one process. It is small beside the run.
 #[derive(Debug, Default)]
@@ -37,6 +37,7 @@ pub struct ProcessExplanation {
     /// The name and place of each kind of collective.
     pub(crate) collective_kinds: Vec<(String, Place)>,
     pub(crate) memberships: Vec<Membership>,
+    pub(crate) unfinished: Vec<Unfinished>,
     pub(crate) range_names: Vec<String>,
     pub(crate) notes: Vec<String>,
 }
@@ -115,6 +116,7 @@ pub fn explain(run: &Run, options: &Options, mut progress: impl FnMut(f64)) -> P
         collectives,
         collective_kinds: kinds.values().iter().map(kind).collect(),
         memberships: membership::of(run),
+        unfinished: unfinished(&model),
         range_names: model.places.range_names().to_vec(),
         notes: notes(&model, has_calls, is_faithful),
         overhead: bench.overhead,
@@ -130,6 +132,18 @@ fn step_and_gpus(model: &Model<'_>) -> (Option<Step>, Vec<GpuTime>) {
         step.fill(model, entries);
     }
     (step, gpus)
+}
+
+fn unfinished(model: &Model<'_>) -> Vec<Unfinished> {
+    let (process, places) = (&model.run.process, &model.places);
+    let has_exited_cuda = model.costs.vendor == Vendor::NVIDIA && model.run.completeness.ending == Ending::EXITED;
+    let describe = |(&(gpu, _), &QueueHead { dispatch, kernel, call, behind })| {
+        let (kernel, place) =
+            (model.kernel_name(kernel, false), places.describe(places.of_call(call.unwrap_or(NO_ROW))));
+        let may_precede_fault = has_exited_cuda && behind > 0;
+        Unfinished { pid: process.pid, rank: process.rank, gpu, dispatch, kernel, behind, may_precede_fault, place }
+    };
+    model.timeline.unfinished.iter().map(describe).collect()
 }
 
 fn short_name(run: &Run, kernel: u32) -> &str {

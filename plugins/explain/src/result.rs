@@ -15,6 +15,8 @@ pub struct Explanation {
     pub gpus: Vec<GpuTime>,
     /// The collectives that had not ended when the captures did, those that hold up the others first.
     pub hangs: Vec<Hang>,
+    /// The first kernel of each queue that had not ended then, by rank and in order of launch.
+    pub unfinished: Vec<Unfinished>,
     /// The largest saving first.
     pub findings: Vec<Finding>,
     /// False if the capture lacks what findings need, so that having none proves nothing.
@@ -40,6 +42,21 @@ pub struct Hang {
     pub without_capture: Vec<u32>,
     /// The same in words, with places.
     pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Unfinished {
+    pub pid: u32,
+    pub rank: Option<u32>,
+    pub gpu: u32,
+    pub dispatch: u64,
+    pub kernel: String,
+    /// The kernels that waited behind it.
+    pub behind: u64,
+    /// It may have ended after all: a GPU fault leaves CUPTI without the times of the kernels just before it.
+    pub may_precede_fault: bool,
+    #[serde(flatten)]
+    pub place: Place,
 }
 
 /// One process's use of one GPU.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rocprof_text::terminal::{duration, escape, shorten};
 
-use crate::{Cause, Explanation, Finding, GpuTime, KernelTime, Rule};
+use crate::{Cause, Explanation, Finding, GpuTime, KernelTime, Rule, Unfinished};
 
 const WIDTH: usize = 100;
 const SHOWN_CAUSES: usize = 5;
@@ -19,7 +19,7 @@ impl Explanation {
     /// The verdict's first sentences.
     pub fn headline(&self) -> String {
         if self.gpus.is_empty() {
-            let more = if self.hangs.is_empty() { "" } else { " more" };
+            let more = if self.hangs.is_empty() && self.unfinished.is_empty() { "" } else { " more" };
             return format!("The GPU ran nothing that was recorded, so there is nothing{more} to explain.");
         }
         let busy = percent(self.gpus.iter().map(|gpu| gpu.budget.busy() as f64).sum(), self.gpu_time());
@@ -45,7 +45,7 @@ impl Explanation {
     }
 
     pub fn to_text(&self) -> String {
-        let mut lines = self.unfinished();
+        let mut lines = self.ending();
         lines.extend(wrap(&self.headline(), "", "", 2));
         if !self.gpus.is_empty() {
             lines.extend(["".into(), "Where the time went".into()]);
@@ -59,15 +59,27 @@ impl Explanation {
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 
-    /// A hang comes before all else.
-    fn unfinished(&self) -> Vec<String> {
-        let mut lines =
-            Vec::from_iter(self.hangs.first().map(|_| "The run ended with ranks waiting in a collective".into()));
-        lines.extend(self.hangs.iter().take(SHOWN_HANGS).flat_map(|hang| wrap(&hang.text, "  ", "  ", 5)));
-        if let more @ 1.. = self.hangs.len().saturating_sub(SHOWN_HANGS) {
-            lines.push(format!("  {more} more communicators: see --json."));
+    /// What the run was waiting for when its captures ended. A collective's account covers its kernels.
+    pub fn waits_at_end(&self) -> Vec<String> {
+        match &self.hangs[..] {
+            [] => self.unfinished.iter().map(describe_unfinished).collect(),
+            hangs => hangs.iter().map(|hang| hang.text.clone()).collect(),
         }
-        lines.extend(self.hangs.first().map(|_| String::new()));
+    }
+
+    /// A hang comes before all else.
+    fn ending(&self) -> Vec<String> {
+        let (heading, others) = match (&self.hangs[..], &self.unfinished[..]) {
+            ([], []) => return Vec::new(),
+            ([], _) => ("The capture ends before these kernels did", "queues"),
+            _ => ("The run ended with ranks waiting in a collective", "communicators"),
+        };
+        let (waits, mut lines) = (self.waits_at_end(), vec![heading.to_owned()]);
+        lines.extend(waits.iter().take(SHOWN_HANGS).flat_map(|wait| wrap(wait, "  ", "  ", 5)));
+        if let more @ 1.. = waits.len().saturating_sub(SHOWN_HANGS) {
+            lines.push(format!("  {more} more {others}: see --json."));
+        }
+        lines.push(String::new());
         lines
     }
 
@@ -195,6 +207,14 @@ impl Explanation {
         }
         lines
     }
+}
+
+fn describe_unfinished(Unfinished { rank, gpu, kernel, behind, may_precede_fault, place, .. }: &Unfinished) -> String {
+    let name = rocprof_run::names::compact(kernel);
+    let rank = rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
+    let place = if place.text.is_empty() { String::new() } else { format!(" It was launched at {}.", place.text) };
+    let fault = if *may_precede_fault { " Or it did finish, and one of those faulted." } else { "" };
+    format!("{} had not finished on GPU {gpu}{rank}, with {behind} behind it.{place}{fault}", shorten(&name, WIDTH))
 }
 
 fn time(nanoseconds: u64) -> String {

@@ -40,7 +40,7 @@ pub fn describe(explanation: &Explanation) -> Value {
         .findings
         .first()
         .map(|best| format!("The first change below would save {}.", duration(best.saving as f64)));
-    let hang = explanation.hangs.first().map(|hang| cut(&hang.text, 1000).to_owned());
+    let hang = explanation.waits_at_end().first().map(|wait| cut(wait, 1000).to_owned());
     let lead = [hang, Some(start_up.trim().to_owned()), best, explanation.prediction()];
     let notes = explanation.overhead_note().into_iter().chain(explanation.notes.iter().cloned());
     json!({

@@ -34,6 +34,8 @@ pub use run::{Columns, KernelKey, KernelTime, Run};
 pub use sample::students_t;
 pub use shapes::{CounterTotal, Shape, ShapeTotal};
 pub use stacks::{StackFrame, Stacks};
-pub use timeline::{Call, NO_ROW, OpenRanges, RangeInstance, Role, Site, Table, TimedOperation, Timeline, Work};
+pub use timeline::{
+    Call, NO_ROW, OpenRanges, QueueHead, RangeInstance, Role, Site, Table, TimedOperation, Timeline, Work,
+};
 pub use topology::{Node, Topology};
 pub use total::{Total, totals_by_name};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rocprof_records::{
     Agent, Api, CodeObject, Frame, Gpu, Kernel, KernelCode, OperationKind, Process, Record, Submitted, TextId, Traced,
-    UNKNOWN_KERNEL, Vendor,
+    UNKNOWN_KERNEL, Vendor, Warning,
 };
 use rustc_hash::FxHashMap;
 
@@ -27,6 +27,8 @@ pub struct ProcessInfo {
     pub sample: Option<u32>,
     /// 0 unless the stream starts in the middle of the run. The files that hold the beginning must then be kept.
     pub part: u32,
+    /// For a dump, the warning that says why it was made.
+    pub dump: Option<String>,
     pub started: u64,
     /// Nanoseconds since 1970 at `started`.
     pub started_wall: u64,
@@ -113,6 +115,9 @@ impl ProcessInfo {
                 self.system = SystemInfo { parent_pid: Some(system.parent_pid), names };
             }
             Record::Text(text, bytes) => _ = self.texts.insert(text.id, String::from_utf8_lossy(bytes).into()),
+            Record::Warning(_, text) if text.starts_with(Warning::DUMP.as_bytes()) => {
+                self.dump = Some(String::from_utf8_lossy(text).into_owned());
+            }
             Record::Runtime(runtime) => {
                 let runtime = (runtime.vendor, self.shared_text(runtime.description));
                 if !self.runtimes.contains(&runtime) {

@@ -169,7 +169,10 @@ impl Run {
         if submitted.is_dispatch() {
             self.completeness.unfinished += 1;
             self.collectives.add(submitted, Progress::Unfinished, &self.process);
-            self.count_kernel(submitted, Total { unfinished: 1, ..Total::default() }, None);
+            let kernel = self.count_kernel(submitted, Total { unfinished: 1, ..Total::default() }, None);
+            if self.columns.timeline {
+                self.timeline.add_unfinished(submitted, kernel);
+            }
         }
     }
 

@@ -41,7 +41,7 @@ fn job(sandbox: &Sandbox, mode: &str, ranks: &[u32]) {
     }
 }
 
-fn as_json(sandbox: &Sandbox, words: &str) -> Value {
+pub fn as_json(sandbox: &Sandbox, words: &str) -> Value {
     serde_json::from_str(&tool(sandbox, &format!("{words} --json")).stdout).unwrap()
 }
 

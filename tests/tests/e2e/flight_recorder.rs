@@ -5,8 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 
 use rocprof_tests::{Run, Running, Sandbox, Table, assert_rows_equal_log, hip, source, wait_until};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::collectives::as_json;
 use crate::guest::{guest, wait_for_line};
 use crate::nvidia_mock::{compile, profile, with_mock};
 use crate::steering::{convert, ctl, server, server_program, status_when};
@@ -40,6 +41,12 @@ fn dumps(running: &Running, count: usize) -> Vec<String> {
     let paths = || running.stderr().lines().filter_map(|it| Some(it.split_once("; wrote ")?.1.to_owned())).collect();
     wait_until("the dumps are written", || Vec::len(&paths()) >= count);
     paths()
+}
+
+/// The first kernel that `explain` finds unfinished, and how many waited behind it.
+fn unfinished(sandbox: &Sandbox, dump: &str) -> Value {
+    let first = &as_json(sandbox, &format!("explain {}", dump.trim()))["unfinished"][0];
+    json!([first["kernel"], first["behind"]])
 }
 
 /// Checks that a capture has dropped the beginning of the run, and that its rows are the last in the device's log.
@@ -97,6 +104,7 @@ fn a_hang_gives_one_dump_with_the_last_rows_and_the_unfinished_kernels() {
     let (dump, log) = (dumps(&running, 1).pop().unwrap(), sandbox.device_log());
     let ran = log.len() as u64;
     assert_eq!(assert_holds_the_last(&sandbox, &dump, &log), [[ran + 2, ran, 0, 2, 0]]);
+    assert_eq!(unfinished(&sandbox, &dump), json!(["hold", 1]));
     status_when(&sandbox, &running, |status| status[0]["long_kernels"][0]["for_ns"].as_u64() > Some(2_000_000_000));
     sandbox.write("end", "");
     let run = running.finish();
@@ -249,17 +257,64 @@ fn bad_limits_are_refused_before_the_program_starts() {
 }
 
 #[test]
-fn on_nvidia_a_hang_shows_as_launches_without_records() {
+fn on_nvidia_a_hang_is_named_even_while_another_threads_kernels_go_on() {
+    for mode in ["stuck", "stuck-beside"] {
+        let sandbox = with_mock();
+        let mut running = profile(&sandbox, "--launch-stacks --flight-recorder 300ms --hang-after 1s", mode).start();
+        let dump = dumps(&running, 1).pop().unwrap();
+        let status = status_when(&sandbox, &running, |it| it[0]["long_kernels"][0]["name"] == "endless");
+        let long = &status[0]["long_kernels"][0];
+        assert_eq!(json!([long["queue"], long["behind"], long["call"]]), json!([13, 1, "cudaLaunchKernel"]));
+        assert_eq!((convert(&sandbox, &dump).counts()[0][3], unfinished(&sandbox, &dump)), (2, json!(["endless", 1])));
+        if mode == "stuck" {
+            assert_eq!(sandbox.csv("rows/results_run.csv").texts("Kernel_Name"), ["scale(float*, int)", "before"]);
+        }
+
+        sandbox.write("end", "");
+        let run = running.finish();
+        assert_eq!(run.says("endless has not finished in").says("has no times").counts()[0][2..], [0, 0, 0]);
+        assert_eq!(run.stderr.matches("; wrote ").count(), 1, "{run}");
+    }
+}
+
+#[test]
+fn on_nvidia_a_status_leaves_a_long_kernel_alone_and_a_dump_names_it() {
     let sandbox = with_mock();
-    let mut running = profile(&sandbox, "--launch-stacks --flight-recorder 50ms --hang-after 1s", "hang").start();
-    wait_until("the hang is found", || running.stderr().contains("CUPTI has told of no kernel"));
-    let status = status_when(&sandbox, &running, |it| it[0]["recorded"] == 1 && it[0]["long_kernels"][0].is_object());
+    let mut running = profile(&sandbox, "", "stuck-beside").start();
+    let status = status_when(&sandbox, &running, |it| it[0]["long_kernels"][0].is_object());
+    assert!(status[0]["long_kernels"][0]["name"].is_null());
+    assert_eq!(unfinished(&sandbox, &ctl(&sandbox, running.child.id(), "dump").stdout), json!(["endless", 1]));
+    status_when(&sandbox, &running, |it| it[0]["long_kernels"][0]["name"] == "endless");
+    sandbox.write("end", "");
+    assert!(running.finish().status.success());
+}
+
+#[test]
+fn on_nvidia_a_hang_that_locks_cupti_out_gives_a_dump_and_costs_no_times() {
+    let sandbox = with_mock();
+    let mut running = profile(&sandbox, "--launch-stacks --flight-recorder 20s --hang-after 1s", "locked").start();
+    let dump = dumps(&running, 1).pop().unwrap();
+    let status = status_when(&sandbox, &running, |it| it[0]["long_kernels"][0].is_object());
     let long = &status[0]["long_kernels"][0];
-    assert_eq!(json!([long["name"], long["behind"], long["call"]]), json!([null, 0, "cudaLaunchKernel"]));
-    assert_eq!(convert(&sandbox, &dumps(&running, 1).pop().unwrap()).counts(), [[2, 1, 0, 0, 1]]);
+    assert_eq!(json!([long["name"], long["behind"], long["call"]]), json!([null, 1, "cudaLaunchKernel"]));
+    assert_eq!(convert(&sandbox, &dump).counts(), [[2, 0, 0, 0, 2]]);
     assert_eq!(sandbox.csv("rows/cuda_api_trace_run.csv").texts("Function"), ["cudaLaunchKernel"; 2]);
+    let verdict = as_json(&sandbox, &format!("explain {dump}"));
+    assert!(verdict["notes"].to_string().contains("this is a dump: a kernel that CUPTI has not named"), "{verdict}");
+    sandbox.write("end", "");
+    let run = running.finish();
+    assert!(run.counts() == [[2, 2, 0, 0, 0]] && !run.stderr.contains("no times"), "{run}");
+}
+
+#[test]
+fn on_nvidia_a_hang_outside_the_filter_and_a_slow_range_each_give_a_dump() {
+    let sandbox = with_mock();
+    let flags = "--kernel-include-regex scale --flight-recorder 50ms --hang-after 1s";
+    let mut running = profile(&sandbox, flags, "hang").start();
+    convert(&sandbox, &dumps(&running, 1).pop().unwrap());
+    assert_eq!(sandbox.csv("rows/results_run.csv").texts("Kernel_Name"), ["scale(float*, int)"]);
     running.signal(libc::SIGTERM, false);
-    assert_eq!(running.finish().status.signal(), Some(libc::SIGTERM));
+    assert_eq!(running.finish().says("CUPTI has not named").status.signal(), Some(libc::SIGTERM));
 
     running = profile(&sandbox, "--flight-recorder 1s --slow-range whole:1us", "timeline").start();
     assert!(running.finish().says("'whole' took").status.success());

@@ -268,3 +268,15 @@ fn a_kernel_that_never_ends_costs_none_of_the_many_rows_behind_it() {
     let sandbox = with_mock();
     assert_eq!(profile(&sandbox, "", "persistent").succeed().counts(), [[40_002, 40_001, 0, 1, 0]]);
 }
+
+#[test]
+fn explaining_traces_queries_only_if_calls_were_asked_for() {
+    let sandbox = with_mock();
+    let queries = ["--explain", "--explain --cuda-api"].map(|flags| {
+        profile(&sandbox, &format!("{flags} --plugin file"), "queries").succeed();
+        let calls = sandbox.csv("cuda_api_trace_run.csv");
+        assert!(calls.texts("Function").contains(&"cudaLaunchKernel"));
+        calls.texts("Function").contains(&"cudaGetDevice")
+    });
+    assert_eq!(queries, [false, true]);
+}

@@ -595,6 +595,17 @@ def nccl() -> str:
     return "PyTorch's calls to NCCL, for one rank"
 
 
+def queries() -> str:
+    script = "import torch; torch.ones(9).cuda().sum().item()"
+    for flags, are_traced in ("--explain", False), ("--explain --cuda-api", True):
+        trace = profile(f"{flags} --plugin file", sys.executable, "-c", script)
+        calls = trace.column("Function", "cuda_api_trace")
+        expect(
+            ("cudaLaunchKernel" in calls, "cudaGetDevice" in calls), (True, are_traced)
+        )
+    return "--explain leaves them out, unless calls are asked for"
+
+
 def sampled() -> str:
     trace = profile("--sample 10 --plugin capture ./launches stream 3000")
     report = json.loads(output(options.profiler, "report", "--json", trace.folder))
@@ -848,20 +859,21 @@ def decoding() -> str:
 
 
 def training() -> str:
-    """Microseconds per step under --explain, from a batch that is bound by launches to one that keeps the GPU busy."""
+    """Microseconds per step under --explain, from a batch that launching bounds to one that keeps the GPU busy."""
     tools = {
         "unprofiled": [],
+        "floor": ["env", "CUDA_INJECTION64_PATH=./floor.so"],
         "explain": [options.profiler, "-qd", "training", "--explain"],
     }
-    batches = ["1", "16", "32"]
-    samples = in_turns("train_steps.py", tools, batches)
+    samples = in_turns("train_steps.py", tools, ["1", "28", "33"])
     report = json.loads(output(options.profiler, "report", "--json", "training"))
-    steps = 20 * options.rounds * len(batches)
+    steps = 20 * options.rounds * len(samples)
     kernels = sum(kernel["calls"] for kernel in report["kernels"]) / steps
     figures = f"{kernels:.0f} kernels a step" + "".join(
-        f"\n  batch {batch}: {summary(samples[batch])[1]}" for batch in batches
+        f"\n  batch {batch}: {summary(it)[1]}" for batch, it in samples.items()
     )
-    busy, _ = summary(samples["16"])
+    busy, _ = summary(samples["33"])
+    assert busy["unprofiled"] < 50 * kernels, figures
     assert busy["explain"] <= 1.03 * busy["unprofiled"], figures
     return figures
 
@@ -890,7 +902,7 @@ CHECKS: list[Callable[[], str]] = [
     by_hand,
 ]
 CHECKS += [counters, passes, roofline, leaks, domains, untimed, torch_profiler]
-CHECKS += [sampled, nccl, pytorch, compilers, python_stacks, late_cupti]
+CHECKS += [queries, sampled, nccl, pytorch, compilers, python_stacks, late_cupti]
 CHECKS += [training, decoding, savings, overhead]
 
 
@@ -916,16 +928,13 @@ def main() -> int:
         type=resolved,
         help="also write new captures for the tests to this folder",
     )
-    parser.add_argument(
-        "--skip",
-        action="append",
-        default=[],
-        choices=[check.__name__ for check in CHECKS],
-    )
+    names = [check.__name__ for check in CHECKS]
+    parser.add_argument("--skip", action="append", default=[], choices=names)
+    parser.add_argument("--only", nargs="+", default=names, choices=names)
     parser.parse_args(namespace=options)
-    checks = [check for check in CHECKS if check.__name__ not in options.skip] + (
-        [fixtures] if options.fixtures else []
-    )
+    chosen = set(options.only) - set(options.skip)
+    checks = [check for check in CHECKS if check.__name__ in chosen]
+    checks += [fixtures] if options.fixtures else []
     print(
         output(
             "nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"

@@ -4,7 +4,8 @@ use std::sync::{Mutex, Once, OnceLock};
 
 use rocprof_recorder::Recorder;
 
-use crate::activity::Buffers;
+use crate::activity::Activity;
+use crate::buffers::Buffers;
 use crate::calls::Calls;
 use crate::counters::Counters;
 use crate::cuda::{Cupti, Driver};
@@ -23,8 +24,9 @@ pub struct Backend {
     pub cupti: Cupti,
     pub driver: Driver,
     pub gpus_described: Once,
-    /// Those since the last flush.
+    /// These two hold what has come since the last flush.
     pub launches: Mutex<Vec<LaunchEvent>>,
+    pub activities: Mutex<Vec<Activity>>,
     pub buffers: Mutex<Buffers>,
     pub calls: Calls,
     pub graphs: Mutex<Graphs>,

@@ -8,9 +8,11 @@ use rocprof_recorder::guest::{guard, lock};
 use rocprof_recorder::library::c_bytes;
 use rocprof_recorder::{context, now, overhead};
 use rocprof_records::{Api, ApiCall, TextId, Traced};
+use rocprof_settings::is_query;
 
-use crate::activity::{Activity, SMALL_BUFFER_BYTES};
+use crate::activity::Activity;
 use crate::backend::{Backend, backend};
+use crate::buffers::SMALL_BYTES;
 use crate::calls::CALLBACK_IDS;
 use crate::counters::Counters;
 use crate::cuda::abi::{Call, Handle, Resource, call, domain, kind, resource};
@@ -60,20 +62,41 @@ pub fn enable(Backend { recorder, cupti, gate, counters, memory, .. }: &Backend)
     if recorder.settings.start_paused {
         cupti.watch(domain::DRIVER, &[call::PROFILER_START, call::PROFILER_STOP]);
     }
+    let watch_named = |domain, is_wanted: &dyn Fn(&str) -> bool| {
+        let ids = (1..CALLBACK_IDS).filter(|&id| cupti.callback_name(domain, id).is_some_and(|name| is_wanted(&name)));
+        cupti.watch(domain, &Vec::from_iter(ids));
+    };
     if trace.has(Traced::CUDA_DRIVER_API) {
-        let is_traced =
-            |&id: &u32| cupti.callback_name(domain::DRIVER, id).is_some_and(|it| driver_calls::is_traced(&it));
-        cupti.watch(domain::DRIVER, &(1..CALLBACK_IDS).filter(is_traced).collect::<Vec<_>>());
+        watch_named(domain::DRIVER, &driver_calls::is_traced);
     }
-    if trace.has(Traced::CUDA_API) { cupti.watch_all(domain::RUNTIME) } else { Ok(()) }
+    if recorder.settings.skips_queries {
+        watch_named(domain::RUNTIME, &|name| !is_query(name));
+    } else if trace.has(Traced::CUDA_API) {
+        cupti.watch_all(domain::RUNTIME)?;
+    }
+    Ok(())
+}
+
+/// A graph's launch writes hundreds of records, and huge pages spare it most of their misses in the TLB.
+fn allocate(bytes: usize) -> *mut u8 {
+    const HUGE_PAGE: usize = 2 << 20;
+    // SAFETY: neither has preconditions, and the advice is for memory that is ours.
+    unsafe {
+        if bytes < HUGE_PAGE {
+            return libc::malloc(bytes).cast();
+        }
+        let buffer = libc::aligned_alloc(HUGE_PAGE, bytes);
+        libc::madvise(buffer, bytes, libc::MADV_HUGEPAGE);
+        buffer.cast()
+    }
 }
 
 unsafe extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
     let adaptable = backend().filter(|backend| backend.cupti.flush_ends_buffers);
     let next = |backend: &Backend| lock(&backend.buffers).next(IN_GRAPH_LAUNCH.get());
-    let (bytes, spare) = adaptable.map_or((SMALL_BUFFER_BYTES, None), next);
-    // SAFETY: `calloc` has no preconditions. Given null, CUPTI drops records and counts them.
-    *buffer = spare.map_or_else(|| unsafe { libc::calloc(1, bytes) }.cast(), |address| address as *mut u8);
+    let (bytes, spare) = adaptable.map_or((SMALL_BYTES, None), next);
+    // CUPTI clears the buffer. Given null, it drops records and counts them.
+    *buffer = spare.map_or_else(|| allocate(bytes), |address| address as *mut u8);
     (*size, *max_records) = (bytes, 0);
     backend().filter(|_| !buffer.is_null()).inspect(|backend| lock(&backend.buffers).lend(buffer.addr(), bytes));
 }
@@ -83,16 +106,12 @@ unsafe extern "C" fn take_buffer(context: Handle, stream: u32, buffer: *mut u8, 
         let Some(backend) = backend() else { return };
         // SAFETY: CUPTI is done with the buffer, and has filled this much of it.
         let records = unsafe { backend.cupti.records(buffer, used) };
-        let mut activities = records.map(|record| Activity::new(backend.recorder, record)).collect();
+        lock(&backend.activities).extend(Activity::all(backend.recorder, records));
         flush::count_dropped(backend, context, stream);
-        let mut buffers = lock(&backend.buffers);
-        buffers.activities.append(&mut activities);
-        let Some((_, bytes)) = buffers.lent.remove(&buffer.addr()) else { return };
-        let is_kept = buffers.wants(bytes);
-        drop(buffers);
-        // SAFETY: it came from `lend_buffer` with this size, and not from an earlier client of CUPTI's.
-        unsafe { if is_kept { buffer.write_bytes(0, used) } else { libc::free(buffer.cast()) } };
-        lock(&backend.buffers).spare.extend(is_kept.then_some(buffer as usize));
+        if lock(&backend.buffers).take_back(buffer as usize) {
+            // SAFETY: it came from `lend_buffer`, and not from an earlier client of CUPTI's.
+            unsafe { libc::free(buffer.cast()) };
+        }
     });
 }
 

@@ -7,6 +7,7 @@ use rocprof_recorder::guest::{guard, lock};
 use rocprof_recorder::now;
 
 use crate::backend::{Backend, backend};
+use crate::buffers::are_graphs_fast;
 use crate::cuda::abi::Handle;
 use crate::operations::Operations;
 
@@ -32,30 +33,39 @@ pub fn periodically(backend: &Backend) {
 
 fn flush(backend: &Backend, operations: &mut Operations) {
     backend.cupti.flush(false);
-    if lock(&backend.buffers).lent.values().map(|&(_, bytes)| bytes).sum::<usize>() > MAX_LENT_BYTES {
-        backend.recorder.warn("a long kernel kept back 128 MiB of records; kernels running now count as unfinished");
+    let reason = {
+        let buffers = lock(&backend.buffers);
+        let is_wanted = buffers.oldest().is_some_and(|since| backend.recorder.is_kept_back_wanted(since));
+        let are_many = buffers.lent.values().map(|&(_, bytes)| bytes).sum::<usize>() > MAX_LENT_BYTES;
+        let for_dump = is_wanted.then_some("a dump needed the name of a long kernel");
+        for_dump.or(are_many.then_some("a long kernel kept back 128 MiB of records"))
+    };
+    if let Some(reason) = reason {
+        backend.recorder.warn(&format!("{reason}, so what was running or queued at that moment has no times"));
         backend.cupti.flush(true);
     }
     publish(backend, operations, now());
 }
 
 fn publish(backend: &Backend, operations: &mut Operations, deadline: u64) {
-    // Activities are taken first, so that the launch of each is among the launches.
-    let mut buffers = lock(&backend.buffers);
-    let mut activities = std::mem::take(&mut buffers.activities);
+    // In this order, each buffer that is back has its activities among these, and each of those its launch.
+    let oldest_lent = lock(&backend.buffers).oldest();
+    let (activities, mut arriving) = (&mut operations.spare_activities, lock(&backend.activities));
+    std::mem::swap(activities, &mut arriving);
     // A counted kernel's record can come back before its values do.
     if let Some(counters) = backend.counters.as_ref().filter(|_| deadline != u64::MAX) {
-        buffers.activities.extend(activities.extract_if(.., |activity| counters.is_measuring(activity.correlation)));
+        arriving.extend(activities.extract_if(.., |activity| counters.is_measuring(activity.correlation)));
     }
-    let oldest_lent = buffers.lent.values().map(|&(lent, _)| lent).min().unwrap_or(u64::MAX);
-    drop(buffers);
+    drop(arriving);
+    are_graphs_fast(activities).inspect(|&are_fast| lock(&backend.buffers).are_graphs_fast = are_fast);
     std::mem::swap(&mut operations.spare_launches, &mut lock(&backend.launches));
     let (order, arrived) = (&mut operations.order, now());
     operations.spare_launches.drain(..).for_each(|event| order.note(event, arrived));
     activities.retain(|activity| activity.kernel.is_none() || !order.is_counted_as_untimed(activity.correlation));
-    activities.into_iter().for_each(|activity| order.add(activity.correlation, activity, arrived));
-    order.expect_nothing_before(oldest_lent);
+    activities.drain(..).for_each(|activity| order.add(activity.correlation, activity, arrived));
+    order.expect_nothing_before(oldest_lent.unwrap_or(u64::MAX));
     operations.publish(backend.recorder, &backend.graphs, backend.counters.as_ref(), deadline);
+    backend.recorder.note_kept_back(oldest_lent);
 }
 
 /// Takes what CUPTI still holds, finished or not.
@@ -84,6 +94,9 @@ pub fn publish_rest() {
     publish(backend, &mut operations, u64::MAX);
     let lost = operations.order.give_up();
     recorder.count_awaited(-(operations.order.take_settled() as i64));
+    if operations.has_unfinished() {
+        recorder.warn("the last kernels have no times: they had not ended, or the GPU faulted just after them");
+    }
     if lost > 0 {
         recorder.count_lost_dispatches(lost);
         recorder.warn(

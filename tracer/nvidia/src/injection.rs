@@ -107,7 +107,8 @@ fn connect(recorder: &'static Recorder) -> Result<Backend, String> {
     let tracer = cupti.as_ref().map_or("no CUPTI", |cupti| &cupti.description);
     let description = recorder.text(&format!("CUDA {major}.{minor} driver, {tracer}"));
     recorder.define(&Runtime { vendor: Vendor::NVIDIA, description }, &[]);
-    let (gpus_described, (launches, buffers, calls, graphs, operations)) = (std::sync::Once::new(), Default::default());
+    let (gpus_described, (launches, activities, buffers, calls, graphs, operations)) =
+        (std::sync::Once::new(), Default::default());
     let (cupti, settings) = (cupti?, &recorder.settings);
     Ok(Backend {
         selection: Default::default(),
@@ -119,6 +120,7 @@ fn connect(recorder: &'static Recorder) -> Result<Backend, String> {
         driver,
         gpus_described,
         launches,
+        activities,
         buffers,
         calls,
         graphs,

@@ -9,6 +9,7 @@
 
 mod activity;
 mod backend;
+mod buffers;
 mod callbacks;
 mod calls;
 mod cost;

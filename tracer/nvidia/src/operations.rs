@@ -20,13 +20,31 @@ pub const WITH_OPERATIONS: Traced = Traced(Traced::CUDA_API.0 | Traced::HIP_ACTI
 #[derive(Default)]
 pub struct Operations {
     pub order: LaunchOrder<Activity>,
-    /// Swapped with the launching threads' list, so that theirs seldom has to grow.
+    /// Swapped with the back end's lists, which then seldom grow: mapping and freeing memory holds up every thread.
     pub spare_launches: Vec<LaunchEvent>,
+    pub spare_activities: Vec<Activity>,
     /// The process is exiting, and CUPTI may be gone.
     pub is_stopped: bool,
     pub cost: Cost,
-    /// How many kernels each GPU's streams have run.
-    streams: FxHashMap<(u32, u32), u64>,
+    /// By GPU and id.
+    streams: FxHashMap<(u32, u32), Stream>,
+}
+
+#[derive(Default)]
+struct Stream {
+    kernels: u64,
+    /// The dispatches whose records were taken before they had ended, and when the last one was.
+    unfinished: Vec<u64>,
+    taken: u64,
+}
+
+impl Stream {
+    /// CUPTI never tells of those again, but they are over once later work of their stream has started.
+    fn note_start(&mut self, recorder: &Recorder, start: u64) {
+        if start > self.taken {
+            self.unfinished.drain(..).for_each(|id| recorder.publish(&Completed::at(id, 0, 0), &[]));
+        }
+    }
 }
 
 impl Untimed for Activity {
@@ -36,6 +54,11 @@ impl Untimed for Activity {
 }
 
 impl Operations {
+    /// Whether the records of some kernels came without their ends.
+    pub fn has_unfinished(&self) -> bool {
+        self.streams.values().any(|stream| !stream.unfinished.is_empty())
+    }
+
     /// Publishes those whose turn has come by the time `now`.
     pub fn publish(
         &mut self,
@@ -55,10 +78,11 @@ impl Operations {
                     is_collecting: recorder.pause.was_collecting(start),
                     ..Caller::default()
                 });
-                let kernels = self.streams.entry((operation.gpu, operation.queue)).or_insert_with(|| {
+                let stream = self.streams.entry((operation.gpu, operation.queue)).or_insert_with(|| {
                     recorder.publish(&Queue { gpu: operation.gpu, id: operation.queue }, &[]);
-                    0
+                    Stream::default()
                 });
+                stream.note_start(recorder, start);
                 (operation.thread, operation.correlation) = (thread, call_id(recorder, correlation));
                 operation.batch = batch;
                 if let Some(launch @ 1..) = graph_launch {
@@ -68,7 +92,8 @@ impl Operations {
                     (operation.api, operation.operation) = (Api::CUDA, recorder.text(name(&operation)));
                 }
                 if let Some(kernel) = kernel {
-                    operation.queue_index = std::mem::replace(kernels, *kernels + 1);
+                    operation.queue_index = stream.kernels;
+                    stream.kernels += 1;
                     let id = recorder.submit(is_collecting, kernel, operation.gpu, label, || operation);
                     match (id, counters.and_then(|counters| counters.take(correlation))) {
                         (Some(id), Some(Measured { start, end, values })) => {
@@ -85,7 +110,11 @@ impl Operations {
                                 recorder.warn("the kernels of a CUDA graph are timed, but not counted");
                             }
                         }
-                        _ => {}
+                        (Some(id), None) => {
+                            stream.unfinished.push(id);
+                            stream.taken = rocprof_recorder::now();
+                        }
+                        (None, _) => {}
                     }
                 } else if is_collecting && end != 0 && (operation.api != Api::NONE || operation.graph_launch != 0) {
                     recorder.report(operation, start, end);

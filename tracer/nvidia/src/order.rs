@@ -137,7 +137,10 @@ impl<W: Untimed> LaunchOrder<W> {
 
     /// Hands over, in order of launch, the work that no earlier launch holds up or that has waited long enough.
     pub fn release(&mut self, now: u64, mut take: impl FnMut(W, Option<Caller>)) {
-        self.waiting.sort_by_key(|entry| entry.place);
+        // Sorting maps megabytes, even for what is in order.
+        if !self.waiting.is_sorted_by_key(|entry| entry.place) {
+            self.waiting.sort_by_key(|entry| entry.place);
+        }
         let first_awaited = self.awaited.range(self.turn..).next().map_or(u64::MAX, |(&place, _)| place);
         let is_due = |entry: &Entry<W>| entry.place < first_awaited || now.saturating_sub(entry.arrived) >= PATIENCE;
         let due = self.waiting.iter().rposition(is_due).map_or(0, |last| last + 1);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::error::Error;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use rocprof_records::{
@@ -242,6 +242,16 @@ impl Recorder {
     #[inline]
     pub fn count_awaited(&self, change: i64) {
         self.publisher.segment.counts().awaited.fetch_add(change as u64, Relaxed);
+    }
+
+    /// Tells the collector when the runtime began the oldest records that it keeps back.
+    pub fn note_kept_back(&self, since: Option<u64>) {
+        self.publisher.segment.counts().kept_back_since.store(since.unwrap_or(0), Release);
+    }
+
+    /// Whether the collector has asked for the records that were begun then.
+    pub fn is_kept_back_wanted(&self, since: u64) -> bool {
+        self.publisher.segment.counts().wanted_since.load(Relaxed) == since
     }
 
     /// Counts dispatches that the back end knows it missed.

@@ -13,7 +13,9 @@ pub trait Body: Pod {
     #[inline]
     fn words(&self) -> &[u64] {
         let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(self));
-        &words[..=words.iter().rposition(|&word| word != 0).unwrap_or(0)]
+        // Reading a word that was just written in two halves would stall the processor.
+        let halves: &[u32] = bytemuck::cast_slice(words);
+        &words[..=halves.iter().rposition(|&half| half != 0).unwrap_or(0) / 2]
     }
 
     /// Appends the whole record to `out`. A tail is cut at [`MAX_TAIL_BYTES`].

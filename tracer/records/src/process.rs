@@ -183,3 +183,8 @@ fixed! {
         pub id: u32,
     }
 }
+
+impl Warning {
+    /// Begins the message that says why a dump was made.
+    pub const DUMP: &str = "this is a dump: ";
+}

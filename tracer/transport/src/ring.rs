@@ -89,7 +89,7 @@ impl<'a> Ring<'a> {
 
     /// Writes encoded records, all or none, if there is room.
     pub fn write_encoded(self, record: &[u64]) -> bool {
-        self.reserve(record.len()).map(|slot| slot.store(record[0], record[1..].iter().copied())).is_some()
+        self.reserve(record.len()).map(|slot| slot.store(record[0], &record[1..], std::iter::empty())).is_some()
     }
 
     /// Gives a dispatch the next id and, if `wanted` accepts that id, room for a record as long as `body`.
@@ -203,15 +203,18 @@ impl Slot<'_> {
     #[inline]
     pub fn fill<B: Body>(self, body: &B, tail: &[u8]) {
         let header = Header::of(body, tail);
-        self.store(header.0, body.words().iter().copied().chain(header.tail_words(tail)));
+        self.store(header.0, body.words(), header.tail_words(tail));
     }
 
     #[inline]
-    fn store(self, header: u64, rest: impl Iterator<Item = u64>) {
+    fn store(self, header: u64, fixed: &[u64], tail: impl Iterator<Item = u64>) {
         let Self { ring, position } = self;
         ring.word(position).store(header | PENDING, Relaxed);
         // Release keeps the pending header ahead of the rest, which reading after a kill relies on.
-        rest.enumerate().for_each(|(at, word)| ring.word(position.wrapping_add(1 + at as u64)).store(word, Release));
+        let put = |at: usize, word| ring.word(position.wrapping_add(1 + at as u64)).store(word, Release);
+        // The compiler does not inline one loop over their chain.
+        fixed.iter().enumerate().for_each(|(at, &word)| put(at, word));
+        tail.enumerate().for_each(|(at, word)| put(fixed.len() + at, word));
         ring.word(position).store(header, Release);
     }
 }

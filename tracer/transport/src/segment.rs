@@ -17,7 +17,7 @@ use rustix::fs::{MemfdFlags, SealFlags};
 use crate::{Cursors, Ring, Switch, Tallies};
 
 /// Changes with the layout, so that a library and a collector of different releases refuse each other.
-const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG3");
+const MAGIC: u64 = u64::from_le_bytes(*b"rprsRNG4");
 
 /// What the process counts instead of recording, and how far it and its collector are.
 #[repr(C)]
@@ -28,6 +28,10 @@ pub struct Counts {
     pub untraced_packets: AtomicU64,
     /// Launches that have no dispatch id yet, because the back end has not heard what they ran.
     pub awaited: AtomicU64,
+    /// When the runtime began the oldest records that it keeps back until their work is over, or 0 if it has none.
+    pub kept_back_since: AtomicU64,
+    /// The collector copies that time here to have those records as they are. A late reader can tell if they came anyway.
+    pub wanted_since: AtomicU64,
     /// Set when the process begins a normal exit.
     pub exited: AtomicU32,
     /// Set if no command waits for this process's files, so that its exit has to.

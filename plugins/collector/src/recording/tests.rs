@@ -2,7 +2,7 @@
 
 use rocprof_capture::Reader;
 use rocprof_records::{
-    ApiCall, BatchEnd, Body, Collective, Communicator, Completed, End, Ending, Frame, GraphNode, Process, Record,
+    Api, ApiCall, BatchEnd, Body, Collective, Communicator, Completed, End, Ending, Frame, GraphNode, Process, Record,
     Submitted, Text, TextId, frames,
 };
 use rocprof_settings::{FlightRecorder, Nanoseconds, Output};
@@ -89,6 +89,13 @@ fn the_capture_holds_between_one_window_and_two_and_forgets_nothing_while_no_ker
         recording.trim_at(time);
     }
     assert_eq!(dispatches(&recording), before);
+
+    // What a hang had kept back comes long after its launch, and must not push out what led to it.
+    for late in 0..3 {
+        recording.append(&launch(7 * WINDOW + late));
+        recording.trim_at((20 + 2 * late) * WINDOW);
+    }
+    assert_eq!(dispatches(&recording), [before, Vec::from_iter(7 * WINDOW..7 * WINDOW + 3)].concat());
 }
 
 #[test]
@@ -126,6 +133,31 @@ fn a_launch_whose_kernel_is_yet_to_be_told_of_outlasts_the_calls_after_it() {
         recording.replace_capture(time).unwrap();
     }
     assert_eq!((dispatches(&recording), launch_calls(&recording)), (vec![], vec![2]));
+}
+
+#[test]
+fn a_cuda_launch_outlasts_the_kernels_of_other_threads_and_its_own_graphs_first() {
+    const GRAPH_LAUNCH: TextId = TextId(3);
+    let folder = tempfile::tempdir().unwrap();
+    let settings = settings(folder.path());
+    let mut recording = begin(&settings);
+    recording.append(&record(Text { id: GRAPH_LAUNCH, ..Text::default() }, "cudaGraphLaunch"));
+    // Each call with its thread, and whether a kernel of it has ended.
+    let calls = [(LAUNCH, 7, true), (LAUNCH, 7, false), (GRAPH_LAUNCH, 8, true), (LAUNCH, 9, false), (LAUNCH, 6, true)];
+    for (correlation, (function, thread, ends)) in (1..).zip(calls) {
+        recording.append(&record(ApiCall { function, correlation, thread, api: Api::CUDA, ..ApiCall::default() }, ""));
+        if ends {
+            let kernel = Submitted { id: correlation, correlation, thread, ..Submitted::default() };
+            recording.append(&[record(kernel, ""), record(Completed::at(correlation, 1, 2), "")].concat());
+        }
+    }
+    for time in 0..3 {
+        recording.replace_capture(time).unwrap();
+    }
+    assert_eq!(
+        held(&recording, |it| if let Record::ApiCall(it) = it { Some(it.correlation) } else { None }),
+        [2, 3, 4]
+    );
 }
 
 #[test]

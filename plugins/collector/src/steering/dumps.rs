@@ -108,7 +108,7 @@ fn save(path: &Path, reason: &str, Snapshot { capture, length, definitions, time
         return Err(io::Error::other("the capture was cut short"));
     }
     let mut last = with_stacks(Run::default(), &definitions).stacks.name_records();
-    Warning { time }.encode(format!("this is a dump: {reason}").as_bytes(), &mut last);
+    Warning { time }.encode([Warning::DUMP, reason].concat().as_bytes(), &mut last);
     last.extend(end);
     capture_file::resume(copy.path(), length, |_| {})?.append(&last)?;
     Ok(copy.persist(path).map(drop)?)

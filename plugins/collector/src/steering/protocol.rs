@@ -68,7 +68,7 @@ pub struct KernelTotal {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LongKernel {
-    /// These four are `None` on NVIDIA, since CUPTI tells of a kernel only once it is over.
+    /// These four are `None` on NVIDIA until a dump, since CUPTI tells of a kernel only once it is over.
     pub name: Option<String>,
     pub dispatch: Option<u64>,
     pub gpu: Option<u32>,

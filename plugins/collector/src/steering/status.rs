@@ -8,11 +8,8 @@ use rocprof_transport::Segment;
 use rustc_hash::FxHashMap;
 
 use super::protocol::{KernelTotal, LongKernel, ProcessStatus};
-use super::stalls::{Moment, Stall};
+use super::stalls::{LONG, Moment, Stall};
 use crate::Recording;
-
-/// From how many nanoseconds a kernel is listed as long.
-const LONG: u64 = 1_000_000_000;
 
 /// A status whose long kernels lack their places, since reading debug information can take seconds.
 #[derive(Default)]
@@ -29,7 +26,7 @@ pub fn counts(segment: &Segment, process: &ProcessInfo, pid: u32) -> ProcessStat
     // Each of these is counted after its dispatch is, so in this order they never exceed the submitted.
     let [filtered, lost] = [&segment.counts().filtered, &segment.counts().lost].map(|count| count.load(Relaxed));
     let untimed = segment.tallies().untimed();
-    let Moment { time, dispatches: submitted, awaited } = Moment::of(segment);
+    let Moment { time, dispatches: submitted, awaited, .. } = Moment::of(segment);
     ProcessStatus {
         pid,
         rank: process.rank,

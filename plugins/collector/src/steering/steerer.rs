@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
@@ -16,7 +17,7 @@ use super::dumps::{Cause, Dumps, Snapshot};
 use super::listener::{Request, Requests};
 use super::protocol::Answer;
 use super::slow_ranges::SlowRanges;
-use super::stalls::{Moment, Stall, Stalls};
+use super::stalls::{LONG, Moment, Stall, Stalls};
 use super::status::{self, Unplaced};
 use crate::Recording;
 use crate::counts::{close, end};
@@ -26,12 +27,18 @@ const LOOK_INTERVAL: u64 = 100_000_000;
 const FOLDER_INTERVAL: u64 = 1_000_000_000;
 /// How long a dump waits for the kernels that were in flight at its trigger. CUPTI tells of one about 200 ms late.
 const PATIENCE: u64 = 500_000_000;
+/// How long the first status waits for outputs that have been giving way to the program.
+const STATUS_PATIENCE: u64 = 3_000_000_000;
 
 pub struct Steering<'a> {
     segment: &'a Segment,
     settings: &'a Settings,
     pid: u32,
     requests: io::Result<Requests>,
+    /// Somebody has asked for a status.
+    pub is_watched: bool,
+    /// A status that is yet to be given: when it is due, and the parts of its request.
+    asked: Option<(u64, usize, Sender<Unplaced>)>,
     stalls: Stalls,
     slow_ranges: SlowRanges<'a>,
     /// By cause.
@@ -60,7 +67,22 @@ impl<'a> Steering<'a> {
         let limits = settings.flight_recorder.as_ref().map_or(&[][..], |recorder| &recorder.slow_ranges);
         let (requests, slow_ranges) = (Requests::listen(segment.clone(), pid, &settings.job), SlowRanges::new(limits));
         let (stalls, wanted, rested, dumps, looked_at_folder, writer) = Default::default();
-        Self { segment, settings, pid, requests, stalls, slow_ranges, wanted, rested, dumps, looked_at_folder, writer }
+        let (is_watched, asked) = (false, None);
+        Self {
+            segment,
+            settings,
+            pid,
+            requests,
+            is_watched,
+            asked,
+            stalls,
+            slow_ranges,
+            wanted,
+            rested,
+            dumps,
+            looked_at_folder,
+            writer,
+        }
     }
 
     /// For a process that has not used a GPU yet, and whose records so far are these.
@@ -83,6 +105,9 @@ impl<'a> Steering<'a> {
             self.look_for_trouble(recording, moment.time);
         }
         self.take_news(recording);
+        if self.asked.as_ref().is_some_and(|&(due, ..)| recording.is_caught_up() || now() >= due) {
+            self.give_status(recording);
+        }
         if self.writer.as_ref().is_some_and(|writer| !writer.is_finished()) {
             return;
         }
@@ -94,7 +119,9 @@ impl<'a> Steering<'a> {
             let is_over = known.is_some_and(|known| known.time > wanted.since && known.dispatches >= wanted.dispatches);
             now() >= wanted.not_before
                 && (now() - wanted.since >= PATIENCE
-                    || is_over && unfinished.into_iter().all(|row| row.submitted.id >= wanted.dispatches))
+                    || is_over
+                        && !self.stalls.is_asking()
+                        && unfinished.into_iter().all(|row| row.submitted.id >= wanted.dispatches))
         };
         if let Some(cause) = Cause::ALL.into_iter().find(|&it| self.wanted[it as usize].as_ref().is_some_and(is_due)) {
             self.dump(cause, recording);
@@ -105,6 +132,7 @@ impl<'a> Steering<'a> {
     pub fn finish(mut self, recording: Option<&mut Recording<'_>>) -> Vec<String> {
         if let Some(recording) = recording {
             self.take_news(recording);
+            self.give_status(recording);
             // The capture itself holds a range that is still open, but its name has been seen.
             self.slow_ranges.check_open(&recording.preamble.open_ranges(0), u64::MAX);
             Cause::ALL.into_iter().for_each(|cause| self.dump(cause, recording));
@@ -132,23 +160,33 @@ impl<'a> Steering<'a> {
                     wanted.callers.push(caller);
                 }
                 Request::Status(known, reply) => {
-                    let counts = status::counts(self.segment, &recording.run().process, self.pid);
-                    let _ = reply.send(status::describe(counts, recording, &self.stalls.all, known));
+                    let patience = if std::mem::replace(&mut self.is_watched, true) { 0 } else { STATUS_PATIENCE };
+                    self.asked = Some((now() + patience, known, reply));
                 }
             }
         }
     }
 
+    fn give_status(&mut self, recording: &Recording<'_>) {
+        if let Some((_, known, reply)) = self.asked.take() {
+            let counts = status::counts(self.segment, &recording.run().process, self.pid);
+            let _ = reply.send(status::describe(counts, recording, &self.stalls.all, known));
+        }
+    }
+
     fn look_for_trouble(&mut self, recording: &Recording<'_>, time: u64) {
         let Some(recorder) = &self.settings.flight_recorder else { return };
-        let is_hang = |it: &&Stall| !it.is_dumped && recorder.hang_after.is_some_and(|limit| it.nanoseconds >= limit.0);
+        let limit = recorder.hang_after.map_or(u64::MAX, |limit| limit.0);
+        self.stalls.ask_for_names(self.segment, limit);
+        let is_hang = |it: &&Stall| !it.is_dumped && it.nanoseconds >= limit;
         if let Some(stall) = self.stalls.all.iter().find(is_hang) {
             let long = duration(stall.nanoseconds as f64);
             let reason = match stall.kernel.map(|kernel| status::name_of(&recording.run().process, &kernel)) {
                 Some(name) => format!("{} has not finished in {long}", shorten(&name, 100)),
-                None => format!("CUPTI has told of no kernel for {long}, with {} launched", stall.behind + 1),
+                None => format!("a kernel that CUPTI has not named has not finished in {long}"),
             };
-            self.want(Cause::Hang, reason);
+            // The name may have come since the last look.
+            self.want(Cause::Hang, String::new()).reason = reason;
         }
         if !self.slow_ranges.is_empty()
             && let Some(reason) = self.slow_ranges.check_open(&recording.preamble.open_ranges(time), recorder.window.0)
@@ -167,6 +205,9 @@ impl<'a> Steering<'a> {
     }
 
     fn want(&mut self, cause: Cause, reason: String) -> &mut Wanted {
+        if cause != Cause::Slow {
+            self.stalls.ask_for_names(self.segment, LONG);
+        }
         let (moment, not_before) = (Moment::of(self.segment), self.rested[cause as usize]);
         let new = || Wanted { reason, since: moment.time, not_before, ..Wanted::default() };
         let wanted = self.wanted[cause as usize].get_or_insert_with(new);

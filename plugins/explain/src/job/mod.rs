@@ -24,6 +24,8 @@ const OUT_OF_STEP: &str =
 pub fn join(mut processes: Vec<ProcessExplanation>, options: &Options) -> Result<Explanation, String> {
     check_range(&processes, options)?;
     let hangs = hangs::find(&processes);
+    let mut unfinished = Vec::from_iter(processes.iter_mut().flat_map(|process| process.unfinished.drain(..)));
+    unfinished.sort_by_key(|kernel| (kernel.rank, kernel.pid, kernel.dispatch));
     // Launchers and data loaders have captures too.
     if processes.iter().any(|process| !process.gpus.is_empty()) {
         processes.retain(|process| !process.gpus.is_empty());
@@ -54,6 +56,7 @@ pub fn join(mut processes: Vec<ProcessExplanation>, options: &Options) -> Result
         range: options.range.clone(),
         gpus: processes.iter().flat_map(|process| process.gpus.clone()).collect(),
         hangs,
+        unfinished,
         findings,
         has_searched: processes.iter().all(|process| process.has_searched),
         critical_path: longest.critical_path.clone(),

@@ -1,5 +1,6 @@
 //! The words and the JSON.
 
+use rocprof_records::Submitted;
 use serde_json::json;
 
 use crate::host::{Host, explain};
@@ -33,6 +34,26 @@ fn the_verdict_fits_one_screen_whatever_the_names() {
     assert!(explanation.findings.len() > 3 && text.contains("(train.py:1"), "{text}");
     assert!(text.lines().count() <= 30 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
     assert!(!text.contains('\x1b'), "{text}");
+}
+
+#[test]
+fn the_first_unfinished_kernel_of_each_queue_leads_the_verdict_with_its_line() {
+    let mut host = Host::new();
+    host.at(7).launch("gemm", 0, 200).push("exchange");
+    for (line, name, queue) in [(8, "hold", 5), (9, "behind", 5), (10, "beside", 1)] {
+        host.at(line).call("hipLaunchKernel", Some(queue), 0, 0);
+        let kernel = Submitted { correlation: host.calls(), gpu: 2, queue, ..host.trace.launch(name) };
+        host.trace.add(kernel, &[]);
+    }
+    let explanation = host.work(1).pop().explain();
+    let expected = "The capture ends before these kernels did
+  hold had not finished on GPU 2, with 1 behind it. It was launched at exchange (train.py:8).
+  beside had not finished on GPU 2, with 0 behind it. It was launched at exchange (train.py:10).
+
+The GPU was busy";
+    assert!(explanation.to_text().starts_with(expected), "{}", explanation.to_text());
+    let first = &serde_json::to_value(explanation).unwrap()["unfinished"][0];
+    assert_eq!(json!([first["kernel"], first["dispatch"], first["line"]]), json!(["hold", 1, 8]));
 }
 
 #[test]

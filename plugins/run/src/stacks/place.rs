@@ -6,10 +6,10 @@ use super::frame::{StackFrame, file_name};
 
 /// Parts of the paths of installed code, be it a library, a header or a Python module.
 #[rustfmt::skip]
-const INSTALLED: [&str; 14] = [
+const INSTALLED: [&str; 15] = [
     "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/include/c++/", "/include/hip/",
     "/targets/x86_64-linux/", "/include/thrust/", "/include/cub/", "/include/rocprim/", "/torchinductor_", "/.triton/",
-    "/rustc/", ".cudafe1.",
+    "/rustc/", ".cudafe1.", "/desul/",
 ];
 /// Their beginnings. Python puts the names of code that has no file in angle brackets.
 #[rustfmt::skip]
@@ -100,6 +100,8 @@ fn is_plumbing(frames: &[StackFrame], index: usize) -> bool {
         || function.contains(STUB)
         || function == "_start"
         || starts_with_any(&function, &GENERATED)
+        // Inlined functions may be named without their scope.
+        || file_name(&frame.file).starts_with("Kokkos_")
         || starts_with_any(library, &PLUMBING)
         || library == "python"
         || library.starts_with("python3")
@@ -136,6 +138,17 @@ mod tests {
         ];
         assert_eq!(chosen(&nvcc), Some(5));
         assert_eq!(chosen(&["__device_stub__Z5scalePf(float*)||/a/app", "main||/a/app", "_start||/a/app"]), Some(1));
+    }
+
+    #[test]
+    fn kokkos_is_passed_over_when_it_is_built_with_the_program() {
+        let stack = [
+            "operator()|/a/kokkos/tpls/desul/include/desul/atomics/Lock_Array_CUDA.hpp|/a/app",
+            "execute|/a/kokkos/core/src/Cuda/Kokkos_Cuda_Parallel_MDRange.hpp|/a/app",
+            "parallel_reduce<P, F, double>|/a/kokkos/core/src/Kokkos_Parallel_Reduce.hpp|/a/app",
+            "main|/a/stencil.cpp|/a/app",
+        ];
+        assert_eq!(chosen(&stack), Some(3));
     }
 
     #[test]

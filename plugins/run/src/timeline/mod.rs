@@ -8,15 +8,16 @@ mod table;
 mod turns;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rocprof_records::{
-    Api, ApiCall, Caveats, MarkerKind, OperationFlags, OperationKind, Record, TextId, Traced, volume,
+    Api, ApiCall, Caveats, MarkerKind, OperationFlags, OperationKind, Record, Submitted, TextId, Traced, volume,
 };
 use rustc_hash::FxHashMap;
 
 pub use open_ranges::OpenRanges;
 pub use role::Role;
-pub use rows::{Call, NO_ROW, RangeInstance, Site, TimedOperation, Work};
+pub use rows::{Call, NO_ROW, QueueHead, RangeInstance, Site, TimedOperation, Work};
 pub use table::Table;
 
 use crate::{Operation, ProcessInfo, Range, Span};
@@ -34,6 +35,8 @@ pub struct Timeline {
     /// In order of start, outer ones first.
     pub ranges: Vec<RangeInstance>,
     pub open_ranges: OpenRanges,
+    /// By GPU and queue.
+    pub unfinished: BTreeMap<(u32, u32), QueueHead>,
     pub sites: Table<Site>,
     pub works: Table<Work>,
     pub range_names: Table<String>,
@@ -149,6 +152,12 @@ impl Timeline {
         });
     }
 
+    pub(crate) fn add_unfinished(&mut self, submitted: &Submitted, kernel: u32) {
+        let call = (submitted.correlation != 0).then_some(submitted.correlation as u32);
+        let first = QueueHead { dispatch: submitted.id, kernel, call, behind: 0 };
+        self.unfinished.entry((submitted.gpu, submitted.queue)).and_modify(|head| head.behind += 1).or_insert(first);
+    }
+
     pub(crate) fn add_range(&mut self, range: &Range) {
         let span = usable(Span::new(range.opening.time, range.end)).filter(|_| range.opening.kind != MarkerKind::MARK);
         let Some(span) = span else { return };
@@ -214,6 +223,9 @@ impl Timeline {
             operation.call = last;
         }
         self.operations.sort_unstable_by_key(|operation| (operation.call, operation.span));
+        for head in self.unfinished.values_mut() {
+            head.call = head.call.and_then(|id| Some(rows[rows.binary_search_by_key(&id, |row| row.0).ok()?].1));
+        }
     }
 }
 

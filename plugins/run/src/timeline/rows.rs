@@ -53,6 +53,18 @@ pub struct TimedOperation {
     pub is_serialized: bool,
 }
 
+/// The first kernel of a queue that had not finished when the stream ended.
+#[derive(Clone, Copy, Debug)]
+pub struct QueueHead {
+    pub dispatch: u64,
+    /// An index into [`Run::kernels`](crate::Run).
+    pub kernel: u32,
+    /// The call that submitted it, if that is known.
+    pub call: Option<u32>,
+    /// The unfinished kernels after it.
+    pub behind: u64,
+}
+
 /// What operations that do the same thing have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Work {

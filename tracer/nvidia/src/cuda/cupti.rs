@@ -18,7 +18,6 @@ pub type BufferRequested = unsafe extern "C" fn(&mut *mut u8, &mut usize, &mut u
 pub type BufferCompleted = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
 
 pub const MULTIPLE_SUBSCRIBERS: u32 = 39;
-const ZEROED_BUFFERS: u32 = 5;
 const PER_THREAD_BUFFERS: u32 = 9;
 
 functions! {
@@ -84,7 +83,6 @@ impl Cupti {
             Self { functions, subscriber: Handle::default(), library, description, flush_ends_buffers: false };
         cupti.subscribe(callback)?;
         cupti.flush_ends_buffers = cupti.turn_on(PER_THREAD_BUFFERS);
-        cupti.turn_on(ZEROED_BUFFERS);
         Ok(cupti)
     }
 
@@ -117,7 +115,7 @@ impl Cupti {
     }
 
     fn turn_on(&self, attribute: u32) -> bool {
-        // SAFETY: both of our attributes are one byte.
+        // SAFETY: our attribute is one byte.
         unsafe { (self.functions.cuptiActivitySetAttribute)(attribute, &mut 1, &mut 1) == 0 }
     }
 
@@ -132,7 +130,7 @@ impl Cupti {
         self.check("cuptiEnableDomain", unsafe { (self.functions.cuptiEnableDomain)(1, self.subscriber, domain) })
     }
 
-    /// Starts recording `kinds`, on our clock. Buffers must come zeroed.
+    /// Starts recording `kinds`, on our clock.
     pub fn record(&self, kinds: &[u32], request: BufferRequested, complete: BufferCompleted) -> Result<(), String> {
         extern "C" fn clock() -> u64 {
             rocprof_recorder::now()
