@@ -124,9 +124,12 @@ fn rocprofv3() {
 fn tracing() {
     let modes = [
         (STREAM, "--hip-api"),
+        // With this flag the outputs never wait, as in a long run.
+        (STREAM, "--hip-api --flush-interval 50"),
         (STREAM, "--hip-trace"),
         (STREAM, "--sys-trace"),
         (STREAM, "--explain"),
+        (GRAPH, "--graph-timing whole"),
         (GRAPH, "--graph-trace"),
     ];
     let modes = modes.map(|(workload, flags)| (workload, [Tool::Ours(flags), Tool::None]));
