@@ -1,6 +1,6 @@
 //! The words and the JSON.
 
-use rocprof_records::Submitted;
+use rocprof_records::{Runtime, Submitted, Vendor};
 use serde_json::json;
 
 use crate::host::{Host, explain};
@@ -54,6 +54,22 @@ The GPU was busy";
     assert!(explanation.to_text().starts_with(expected), "{}", explanation.to_text());
     let first = &serde_json::to_value(explanation).unwrap()["unfinished"][0];
     assert_eq!(json!([first["kernel"], first["dispatch"], first["line"]]), json!(["hold", 1, 8]));
+}
+
+#[test]
+fn only_on_nvidia_may_an_unfinished_kernel_have_ended_before_a_fault_behind_it() {
+    let doubts = [(Vendor::NVIDIA, 2), (Vendor::NVIDIA, 1), (Vendor::AMD, 2)].map(|(vendor, unfinished)| {
+        let mut host = Host::new();
+        host.trace.add(Runtime { vendor, ..Runtime::default() }, &[]);
+        host.launch("gemm", 0, 200);
+        for _ in 0..unfinished {
+            let kernel = host.trace.launch("last");
+            host.trace.add(kernel, &[]);
+        }
+        let explanation = host.explain();
+        [explanation.unfinished[0].may_precede_fault, explanation.to_text().contains("one of those faulted")]
+    });
+    assert_eq!(doubts, [[true; 2], [false; 2], [false; 2]]);
 }
 
 #[test]
