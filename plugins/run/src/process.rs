@@ -189,6 +189,11 @@ impl ProcessInfo {
         if self.traced.has(Traced::KERNELS) { &kernel.full_name } else { &kernel.name }
     }
 
+    /// A kernel's whole name for people to read, which is the same whichever flags made the capture.
+    pub fn full_title(&self, kernel: u32, label: TextId, basenames: bool) -> String {
+        names::labelled(self.text(label), names::without_suffix(&self.kernel(kernel).name), basenames)
+    }
+
     /// The name of an operation's kernel in the table of its API; empty for other work.
     pub fn kernel_of(&self, operation: &Submitted) -> &str {
         if operation.kind == OperationKind::KERNEL { &self.kernel(operation.kernel).name } else { "" }

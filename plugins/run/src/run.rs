@@ -213,11 +213,11 @@ impl Run {
         names::labelled(self.process.text(key.label), name, basenames)
     }
 
-    /// The name for people to read, which is the same whichever flags made the capture.
+    /// The [full title](ProcessInfo::full_title), and a short one.
     pub fn kernel_title(&self, key: KernelKey, basenames: bool) -> names::Title {
         let (label, name) =
             (self.process.text(key.label), names::without_suffix(&self.process.kernel(key.kernel).name));
-        let full = names::labelled(label, name, basenames);
+        let full = self.process.full_title(key.kernel, key.label, basenames);
         let short = if basenames { full.clone() } else { names::labelled(label, &names::compact(name), false) };
         names::Title { full, short }
     }

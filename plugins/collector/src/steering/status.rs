@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_records::{Caveats, Completed, Submitted};
-use rocprof_run::{ProcessInfo, Span, Total, names, totals_by_name};
+use rocprof_run::{ProcessInfo, Span, Total, totals_by_name};
 use rocprof_transport::Segment;
 use rustc_hash::FxHashMap;
 
@@ -56,10 +56,6 @@ pub fn describe(counts: ProcessStatus, recording: &Recording<'_>, stalls: &[Stal
     Unplaced { status: ProcessStatus { recorded, has_read_all, kernels, long_kernels, ..counts }, stacks, definitions }
 }
 
-pub fn name_of(process: &ProcessInfo, Submitted { kernel, label, .. }: &Submitted) -> String {
-    names::labelled(process.text(*label), names::without_suffix(&process.kernel(*kernel).name), false)
-}
-
 /// The dispatches that have finished, and wait for an earlier one that has not.
 fn finished_rows<'a>(recording: &'a Recording<'_>) -> impl Iterator<Item = (&'a Submitted, Completed)> {
     let finished = recording.rows().filter_map(|row| Some((&row.submitted, row.result.completed?)));
@@ -77,7 +73,7 @@ fn totals(recording: &Recording<'_>) -> Vec<KernelTotal> {
         total.calls += u64::from(weight);
         total.nanoseconds += u128::from(weight) * u128::from(span.map_or(0, Span::length));
     }
-    let name = |(kernel, label)| name_of(&run.process, &Submitted { kernel, label, ..Submitted::default() });
+    let name = |(kernel, label)| run.process.full_title(kernel, label, false);
     let totals = totals_by_name(totals.into_iter().map(|(key, total)| (name(key), total))).into_iter();
     totals.map(|(name, total)| KernelTotal { name, calls: total.calls, total_ns: total.nanoseconds as u64 }).collect()
 }
@@ -92,7 +88,7 @@ fn long_kernel(recording: &Recording<'_>, stall: &Stall) -> (LongKernel, u32) {
     let thread = call.map(|call| call.thread).or(kernel.map(|kernel| kernel.thread)).filter(|&thread| thread != 0);
     let ranges = preamble.open_ranges(0).into_iter().filter(|range| Some(range.opening.thread) == thread);
     let long_kernel = LongKernel {
-        name: kernel.map(|kernel| name_of(process, kernel)),
+        name: kernel.map(|it| process.full_title(it.kernel, it.label, false)),
         dispatch: kernel.map(|kernel| kernel.id),
         gpu: kernel.map(|kernel| kernel.gpu),
         queue: kernel.map(|kernel| kernel.queue),

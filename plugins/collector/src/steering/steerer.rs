@@ -181,7 +181,7 @@ impl<'a> Steering<'a> {
         let is_hang = |it: &&Stall| !it.is_dumped && it.nanoseconds >= limit;
         if let Some(stall) = self.stalls.all.iter().find(is_hang) {
             let long = duration(stall.nanoseconds as f64);
-            let reason = match stall.kernel.map(|kernel| status::name_of(&recording.run().process, &kernel)) {
+            let reason = match stall.kernel.map(|it| recording.run().process.full_title(it.kernel, it.label, false)) {
                 Some(name) => format!("{} has not finished in {long}", shorten(&name, 100)),
                 None => format!("a kernel that CUPTI has not named has not finished in {long}"),
             };
