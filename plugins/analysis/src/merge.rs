@@ -58,6 +58,8 @@ pub fn merge(captures: &[PathBuf], output: &Path, basenames: bool) -> io::Result
     // Each doubt, with the first process that raised it and how many did.
     let mut notes = BTreeMap::<String, (String, usize)>::new();
     in_order(&sources, u64::MAX, draw, |Source { process, placement, .. }, Drawn { totals, doubts }| {
+        // Filling the page cache with gigabytes can take longer than writing them, and pushes out others' files.
+        sink.release_cache();
         for doubt in doubts {
             notes.entry(doubt).or_insert_with(|| (process.title(), 0)).1 += 1;
         }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use rocprof_text::terminal::error_at;
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::FlockOperation;
+use rustix::fs::{Advice, FlockOperation};
 
 const FILE_BATCH_BYTES: usize = 64 << 10;
 /// A pipe takes this much in one piece, so the program's own output cannot land inside a line.
@@ -66,6 +66,12 @@ impl Sink {
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.write_out(self.buffer.len())
+    }
+
+    /// Sends what has been written on to the disk, and gives back the memory that cached what has arrived there.
+    pub fn release_cache(&self) {
+        // It is only advice, which a pipe refuses.
+        let _ = rustix::fs::fadvise(&self.file, 0, None, Advice::DontNeed);
     }
 
     /// Writes what remains, and returns the file's path unless this is standard output.
