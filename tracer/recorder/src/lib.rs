@@ -32,4 +32,5 @@ pub use lifecycle::{finish, get, give_up, leave_suddenly, prepare, start};
 pub use own_collector::{LONE_COLLECTOR, OUR_PATH, collector_assignment};
 pub use recorder::Recorder;
 pub use rocprof_records::now;
+pub use rocprof_transport::prefetch;
 pub use stacks::gets_stack;

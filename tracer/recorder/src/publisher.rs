@@ -60,14 +60,13 @@ impl Publisher {
     /// Gives a dispatch its id, and publishes it if `wanted` accepts that id and there is room.
     #[inline]
     pub fn submit(&self, submitted: Submitted, wanted: impl Fn(u64) -> bool) -> Option<u64> {
-        let (ring, counts) = (self.segment.ring(), self.segment.counts());
-        let claim = || Some(ring.claim_dispatch(&submitted, &wanted)).filter(|claim| !matches!(claim, Claim::Full));
-        let count = match self.patiently(claim) {
+        let (claim, counts) = (|| self.segment.ring().claim_dispatch(&submitted, &wanted), self.segment.counts());
+        let count = match self.patiently(|| Some(claim()).filter(|claim| !matches!(claim, Claim::Full))) {
             Some(Claim::Granted(id, slot)) => {
                 slot.fill(&Submitted { id, ..submitted }, &[]);
                 return Some(id);
             }
-            None if wanted(ring.skip_dispatch()) => &counts.lost,
+            None if wanted(self.segment.ring().skip_dispatch()) => &counts.lost,
             _ => &counts.filtered,
         };
         count.fetch_add(1, Relaxed);

@@ -6,6 +6,7 @@
 
 #[cfg(not(loom))]
 mod link;
+mod prefetch;
 mod ring;
 #[cfg(not(loom))]
 mod segment;
@@ -16,6 +17,7 @@ mod tallies;
 
 #[cfg(not(loom))]
 pub use link::{ADDRESS_VARIABLE, Link, Listener, Offer};
+pub use prefetch::prefetch;
 pub use ring::{Claim, Cursors, Damaged, Ring, Slot};
 #[cfg(not(loom))]
 pub use segment::{Counts, Segment};

@@ -21,13 +21,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crossbeam_utils::CachePadded;
 use rocprof_records::{Body, Header};
 
-use crate::AtomicU64;
+use crate::{AtomicU64, prefetch};
 
 /// Positions count words modulo 2^24, which leaves 40 bits for dispatches: 12 days at a million a second.
 const POSITION_BITS: u32 = 24;
 const POSITION_MASK: u64 = (1 << POSITION_BITS) - 1;
 const ONE_DISPATCH: u64 = 1 << POSITION_BITS;
 const PENDING: u64 = 1 << 63;
+/// A writer fetches the two cache lines that lie this many words on, which is as much as most records take.
+const WORDS_AHEAD: [u64; 2] = [64, 72];
 
 /// The ring's shared state; all zeros when new.
 #[derive(Default)]
@@ -216,6 +218,8 @@ impl Slot<'_> {
         fixed.iter().enumerate().for_each(|(at, &word)| put(at, word));
         tail.enumerate().for_each(|(at, word)| put(fixed.len() + at, word));
         ring.word(position).store(header, Release);
+        // A store that misses the cache would hold up the thread's next atomic operation.
+        WORDS_AHEAD.iter().for_each(|ahead| prefetch(ring.word(position.wrapping_add(*ahead))));
     }
 }
 

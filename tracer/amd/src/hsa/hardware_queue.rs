@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Release;
 
 use hsa_sys::{HSA_STATUS_SUCCESS, amd_queue_t, hsa_queue_t};
+use rocprof_recorder::prefetch;
 
 use super::packet::Packet;
 use super::runtime::Runtime;
@@ -50,13 +51,6 @@ pub struct Writer {
 pub fn store_fence() {
     // SAFETY: every x86-64 processor has SSE.
     unsafe { std::arch::x86_64::_mm_sfence() }
-}
-
-/// Starts fetching a cache line that we will soon write. Rings are far larger than the cache, so slots are cold.
-#[inline]
-pub fn prefetch<T>(address: *const T) {
-    // SAFETY: it is only a hint, which never faults, and which write-combined memory ignores.
-    unsafe { std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
 }
 
 impl HardwareQueue {

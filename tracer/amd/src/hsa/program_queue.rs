@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use hsa_sys::*;
+use rocprof_recorder::prefetch;
 
-use super::hardware_queue::{HardwareQueue, SLOTS_AHEAD, prefetch};
+use super::hardware_queue::{HardwareQueue, SLOTS_AHEAD};
 use super::packet::Packet;
 use super::runtime::Runtime;
 use super::signal::Signal;
