@@ -201,11 +201,15 @@ mod tests {
     #[test]
     fn memory_is_private_and_memory_that_could_shrink_is_refused() {
         let (_, sealed) = Segment::create().unwrap();
-        let stat = rustix::fs::fstat(sealed).unwrap();
+        let stat = rustix::fs::fstat(&sealed).unwrap();
         assert_eq!(stat.st_mode & 0o777, 0o600);
         let unsealed = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::ALLOW_SEALING).unwrap();
         rustix::fs::ftruncate(&unsealed, stat.st_size as u64).unwrap();
-        rustix::io::write(&unsealed, b"rprsRNG3").unwrap();
-        assert!(Segment::open(unsealed).is_err());
+        let mut magic = [0; 8];
+        rustix::io::pread(&sealed, &mut magic, 0).unwrap();
+        rustix::io::write(&unsealed, &magic).unwrap();
+        assert!(Segment::open(&unsealed).is_err());
+        rustix::fs::fcntl_add_seals(&unsealed, rustix::fs::SealFlags::SHRINK).unwrap();
+        assert!(Segment::open(&unsealed).is_ok());
     }
 }
