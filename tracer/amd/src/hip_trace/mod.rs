@@ -231,7 +231,7 @@ impl HipTracer {
         if self.runtime.traces(NEEDS_CALLS) {
             self.runtime.recorder.report_loss(why);
         } else if self.whole_graphs.is_some() {
-            self.runtime.warn(&format!("each node of a graph is timed, despite --graph-timing whole: {why}"));
+            WholeGraphs::warn_of_obstacle(self.runtime.recorder, why);
         } else {
             self.runtime.warn(&format!("Stream_Id may not be HIP's stream: {why}"));
         }

@@ -43,8 +43,7 @@ fn can_time_whole_graphs(runtime: &Runtime) -> bool {
         (!hip::is_direct_dispatch(), "with AMD_DIRECT_DISPATCH=0, a kernel's launch cannot be told"),
     ];
     let why = obstacles.into_iter().find_map(|(holds, why)| holds.then_some(why));
-    why.inspect(|why| runtime.warn(&format!("each node of a graph is timed, despite --graph-timing whole: {why}")))
-        .is_none()
+    why.inspect(|why| WholeGraphs::warn_of_obstacle(runtime.recorder, why)).is_none()
 }
 
 /// Traces the dispatches of one queue.

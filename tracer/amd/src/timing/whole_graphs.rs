@@ -49,6 +49,10 @@ pub fn surely(recorder: &Recorder) -> impl Fn(&Completed) -> bool {
 }
 
 impl WholeGraphs {
+    pub fn warn_of_obstacle(recorder: &Recorder, why: &str) {
+        recorder.warn(&format!("each node of a graph is timed, despite --graph-timing whole: {why}"));
+    }
+
     /// The calling thread begins to launch this executable graph.
     pub fn begin(&self, recorder: &Recorder, executable: u64) {
         let State { kernels, last_graph, launches, last_launch } = &mut *lock(&self.0);
